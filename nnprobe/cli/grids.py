@@ -6,8 +6,8 @@ from typing import Any
 
 import optax
 
+from nnprobe.checks import choose
 from nnprobe.errors import NnprobeError
-from nnprobe.models.choices import choose
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.training.grid import grid

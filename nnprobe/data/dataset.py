@@ -211,13 +211,13 @@ def stratified_holdout(
     for _ in range(min(wanted, int((counts - 1).sum())) - taken.sum()):
         taken[np.argmax(np.where(taken < counts - 1, share * counts - taken, -np.inf))] += 1
 
-    order = np.lexsort((lots(len(y)), groups))
+    order = np.lexsort((sort_keys(len(y)), groups))
     rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
     held = rank < np.repeat(taken, counts)
     return np.sort(order[~held]), np.sort(order[held])
 
 
-def lots(count: int) -> np.ndarray:
+def sort_keys(count: int) -> np.ndarray:
     """A random number for each example to be sorted by, the same on every call."""
     # With a common seed, such as 0, the lots would repeat the draws that made a user's own data.
     # NumPy promises a bit generator's raw stream across releases, but not its shuffles.

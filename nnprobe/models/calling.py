@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-Tree = dict[str, Any]
+from nnprobe.trees import Tree
 
 # The usual names for a module's mode, each with the value that means "training".
 _MODE_FLAGS = {

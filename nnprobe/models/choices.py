@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any, TypeVar
 
 import jax
@@ -11,7 +10,7 @@ import jax.numpy as jnp
 from flax.linen import initializers
 from jaxtyping import Array
 
-from nnprobe.errors import NnprobeError
+from nnprobe.checks import choose
 
 T = TypeVar("T")
 Initializer = Callable[..., Array]
@@ -53,26 +52,12 @@ INITIALISERS: Mapping[str, tuple[Initializer, Initializer]] = {
 }
 
 
-def choose(what: str, name: Any, options: Mapping[str, T]) -> T:
-    """Look a name up, or say which names there are."""
-    if not isinstance(name, str) or name not in options:
-        raise NnprobeError(f"Unknown {what} {name!r}. Choose from: {', '.join(options)}.")
-    return options[name]
-
-
 def layer_initialisers(init: str | Initializer) -> dict[str, Any]:
     """A layer's ``kernel_init`` and ``bias_init``, from a name or a Flax initialiser."""
     if callable(init):
         return {"kernel_init": init}
     kernel, bias = choose("initialiser", init, INITIALISERS)
     return {"kernel_init": kernel, "bias_init": bias}
-
-
-def whole_number(what: str, value: Any, *, least: int = 1) -> int:
-    """``value`` as an int, if it is a whole number of at least ``least``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise NnprobeError(f"{what} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def takes_init(cls: type[T]) -> type[T]:

@@ -4,6 +4,7 @@ import flax.linen as nn
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.errors import NnprobeError
 from nnprobe.models import choices
 
@@ -24,12 +25,12 @@ class CNN(nn.Module):
     outputs: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        self.width = choices.whole_number("width", self.width)
-        self.depth = choices.whole_number("A CNN's depth", self.depth)
-        self.kernel_size = choices.whole_number("kernel_size", self.kernel_size)
+        self.width = whole_number("width", self.width)
+        self.depth = whole_number("A CNN's depth", self.depth)
+        self.kernel_size = whole_number("kernel_size", self.kernel_size)
         if self.outputs is not None:
-            self.outputs = choices.whole_number("outputs", self.outputs)
-        choices.choose("activation", self.activation, choices.ACTIVATIONS)
+            self.outputs = whole_number("outputs", self.outputs)
+        choose("activation", self.activation, choices.ACTIVATIONS)
         choices.layer_initialisers(self.initialiser)
         super().__post_init__()
 

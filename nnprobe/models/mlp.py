@@ -7,6 +7,7 @@ import numpy as np
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.errors import NnprobeError
 from nnprobe.models import choices
 
@@ -33,18 +34,18 @@ class MLP(nn.Module):
                 f"width is one number, not {self.width!r}. For layers of different sizes use "
                 "MLP(hidden=(4, 2)); to sweep over widths use grid(MLP, width=[4, 2])."
             )
-        self.depth = choices.whole_number("depth", self.depth, least=0)
-        self.width = choices.whole_number("width", self.width, least=min(self.depth, 1))
+        self.depth = whole_number("depth", self.depth, least=0)
+        self.width = whole_number("width", self.width, least=min(self.depth, 1))
         if self.hidden is not None:
             if np.ndim(self.hidden) != 1:
                 raise NnprobeError(
                     f"hidden is a tuple of layer sizes such as (4, 2), not {self.hidden!r}. In a "
                     "grid, a list is an axis: write hidden=(4, 2) or hidden=[(4, 2), (8, 4)]."
                 )
-            self.hidden = tuple(choices.whole_number("A layer's size", n) for n in self.hidden)
+            self.hidden = tuple(whole_number("A layer's size", n) for n in self.hidden)
         if self.outputs is not None:
-            self.outputs = choices.whole_number("outputs", self.outputs)
-        choices.choose("activation", self.activation, choices.ACTIVATIONS)
+            self.outputs = whole_number("outputs", self.outputs)
+        choose("activation", self.activation, choices.ACTIVATIONS)
         choices.layer_initialisers(self.initialiser)
         super().__post_init__()
 

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nnprobe.checks import whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.models.choices import whole_number
 from nnprobe.plot import tiles
 from nnprobe.plot.canvas import (
     INK,

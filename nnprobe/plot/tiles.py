@@ -12,7 +12,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, Normalize
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 
-from nnprobe.models.choices import choose
+from nnprobe.checks import choose
 from nnprobe.plot.canvas import FAINT, bare, short
 
 SIGNED = {

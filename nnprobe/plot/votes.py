@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from nnprobe.models.choices import whole_number
+from nnprobe.checks import whole_number
 from nnprobe.plot import tiles
 from nnprobe.plot.against import _draw_seeds
 from nnprobe.plot.bands import metric_axis

@@ -8,13 +8,13 @@ from jaxtyping import Float
 from scipy.optimize import linear_sum_assignment
 
 from nnprobe.errors import NotApplicable
-from nnprobe.models.calling import Tree
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.probes import symmetries
 from nnprobe.probes.members import one_blas_thread
 from nnprobe.probes.symmetries import Link, Move
 from nnprobe.results.network import Network
+from nnprobe.trees import Tree
 
 _MOST_ROUNDS = 50
 _DEAD = 1e-3  # The length of a unit's weights, as a share of the longest in its layer.

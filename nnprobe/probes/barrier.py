@@ -8,10 +8,10 @@ import scipy.special
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
-from nnprobe.models.choices import choose, whole_number
 from nnprobe.probes.align import align, can_align, check_comparable
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.labels import check_answers, class_indices

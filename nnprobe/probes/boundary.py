@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import whole_number
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
-from nnprobe.models.choices import whole_number
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.labels import check_answers, class_indices

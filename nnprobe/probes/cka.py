@@ -10,8 +10,8 @@ import pandas as pd
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.choices import whole_number
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.members import distinguish, one_blas_thread, shuffled

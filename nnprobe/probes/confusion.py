@@ -9,9 +9,8 @@ import scipy.special
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import whole_number
 from nnprobe.models import outputs
-from nnprobe.models.calling import Tree
-from nnprobe.models.choices import whole_number
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.labels import check_answers, class_indices, class_names
 from nnprobe.probes.members import ok_members
@@ -19,6 +18,7 @@ from nnprobe.results import forward
 from nnprobe.results.intervals import interval
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
+from nnprobe.trees import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,9 +12,9 @@ import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models.calling import initialise
-from nnprobe.models.choices import whole_number
 from nnprobe.probes import layers, matching
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.matching import Sample, Units

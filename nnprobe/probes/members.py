@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from nnprobe.data.dataset import lots
+from nnprobe.data.dataset import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
@@ -62,4 +62,4 @@ def shuffled(x: np.ndarray, most: int) -> np.ndarray:
     """At most ``most`` examples in a random order, which is the same on every call."""
     if len(x) < 2:
         raise NnprobeError(f"Units are compared over two or more examples, but x has {len(x)}.")
-    return x[np.argsort(lots(len(x)))[:most]]
+    return x[np.argsort(sort_keys(len(x)))[:most]]

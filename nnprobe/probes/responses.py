@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from nnprobe.models.choices import whole_number
+from nnprobe.checks import whole_number
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.wiring import Layer, Wiring

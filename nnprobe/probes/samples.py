@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.models.choices import choose, whole_number
 from nnprobe.probes.display import ShownAsFigure
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from nnprobe.checks import choose
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.choices import choose
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.stack import Stack
@@ -107,7 +107,7 @@ def scores(
                     ~diverged
                 ]
             # A configuration that ignores an axis, as a linear model does width, has many places.
-            for place in stack.places:
+            for place in stack.coordinates:
                 others = tuple((n, place[n]) for n in varying if n != along and n in place)
                 at = stack.parameters if axis == "parameters" else place.get(along or "")
                 point = Point(at, values, interval(values), int(diverged.sum()))
@@ -120,7 +120,7 @@ def scores(
 def _varying(sweep: Sweep) -> list[str]:
     if not isinstance(sweep, Sweep):
         raise NnprobeError(f"Scores over seeds come from a Sweep, not a {type(sweep).__name__}.")
-    places = [place for stack in sweep.stacks for place in stack.places]
+    places = [place for stack in sweep.stacks for place in stack.coordinates]
     return [name for name in sweep.axes if len({place.get(name) for place in places}) > 1]
 
 

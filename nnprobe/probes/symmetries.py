@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from nnprobe.models.calling import Tree
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
+from nnprobe.trees import Tree
 
 # The activations that can be turned round, each with the value that it turns about.
 MIDDLES = {"tanh": 0.0, "sigmoid": 0.5}

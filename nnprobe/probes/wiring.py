@@ -15,7 +15,8 @@ import jax.numpy as jnp
 from flax.core.tracers import current_trace
 from jax.extend.core import jaxpr_as_fun
 
-from nnprobe.models.calling import Tree, evaluate
+from nnprobe.models.calling import evaluate
+from nnprobe.trees import Tree
 
 INPUT = -1  # Among a layer's sources: the network's input.
 _MATRIX = -2  # A weight matrix that belongs to no Dense or Conv layer.

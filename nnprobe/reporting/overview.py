@@ -30,7 +30,9 @@ def overview(sweep: Sweep, embedded: Sequence[Sequence[int]]) -> dict[str, Any]:
         configurations.append(
             {
                 "name": name or type(stack.model).__name__,
-                "places": [[_position(axis, place) for axis in axes] for place in stack.places],
+                "places": [
+                    [_position(axis, place) for axis in axes] for place in stack.coordinates
+                ],
                 "settings": _settings(stack),
                 "parameters": stack.parameters,
                 "seeds": stack.members.seeds,
@@ -64,7 +66,7 @@ def _text(value: Any) -> str:
 
 def _axis(sweep: Sweep, name: str) -> dict[str, Any]:
     """An axis's values as text: numbers in their order, and others as they were given."""
-    places = [place for stack in sweep.stacks for place in stack.places]
+    places = [place for stack in sweep.stacks for place in stack.coordinates]
     values = [place[name] for place in places if name in place]
     if all(isinstance(value, Real) and not math.isnan(value) for value in values):
         values.sort()

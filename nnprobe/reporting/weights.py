@@ -7,12 +7,12 @@ import jax
 import numpy as np
 
 from nnprobe.errors import NotApplicable
-from nnprobe.models.calling import Tree
 from nnprobe.models.mlp import MLP
 from nnprobe.probes.templates import templates
 from nnprobe.reporting.blocks import Rounded
 from nnprobe.results import forward
 from nnprobe.results.stack import Stack
+from nnprobe.trees import Tree
 
 _MOST_TO_RUN = 2_000_000  # Weights; a network with more would fill the page alone.
 _MOST_EXACT = 4096

@@ -14,7 +14,8 @@ from jaxtyping import Float
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
-from nnprobe.models.calling import Tree, evaluate, initialise
+from nnprobe.models.calling import evaluate, initialise
+from nnprobe.trees import Tree
 
 _EXAMPLES_AT_ONCE = 1024
 _VALUES_AT_ONCE = 2**23

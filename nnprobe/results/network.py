@@ -14,14 +14,14 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from nnprobe.checks import choose
 from nnprobe.data.scaling import Scaling, resolve_scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
-from nnprobe.models.calling import Tree
-from nnprobe.models.choices import choose
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.results import forward
+from nnprobe.trees import Tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from nnprobe.data.scaling import Scaling
-from nnprobe.models.calling import Tree
 from nnprobe.results.network import Network
+from nnprobe.trees import Tree
 
 
 class Members(NamedTuple):
@@ -47,12 +47,12 @@ def join(parts: Sequence[Members]) -> Members:
 class Stack:
     """One configuration and its members.
 
-    ``places`` holds the grid points that came to this configuration: one, unless several were
+    ``coordinates`` holds the grid points that came to this configuration: one, unless several were
     identical. ``settings`` describes it in plain values, for the manifest. ``recipe`` is what
     trained it, which a run's folder cannot hold.
     """
 
-    places: tuple[Mapping[str, Any], ...]
+    coordinates: tuple[Mapping[str, Any], ...]
     model: nn.Module
     input_shape: tuple[int, ...]
     classes: tuple[str, ...] | None
@@ -70,8 +70,8 @@ class Stack:
         """The axis values, less those that make no difference, such as a linear model's width."""
         return {
             name: value
-            for name, value in self.places[0].items()
-            if all(place.get(name) == value for place in self.places)
+            for name, value in self.coordinates[0].items()
+            if all(place.get(name) == value for place in self.coordinates)
         }
 
     @property

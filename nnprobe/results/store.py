@@ -64,7 +64,7 @@ def _write_stack(stack: Stack, index: int, folder: Path) -> dict[str, Any]:
     name = f"weights/{index:03}-{checksum[:12]}.safetensors"
     files.write(folder / name, content)
     return {
-        "places": stack.places,
+        "places": stack.coordinates,
         "settings": stack.settings,
         "input_shape": stack.input_shape,
         "classes": stack.classes,

@@ -11,11 +11,11 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.calling import Tree
 from nnprobe.results import forward, tables
 from nnprobe.results.axes import RESERVED, label, same
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
+from nnprobe.trees import Tree
 
 
 class Sweep:
@@ -38,7 +38,7 @@ class Sweep:
     @property
     def axes(self) -> list[str]:
         """The names of the axes, without ``seed``."""
-        return list(dict.fromkeys(name for stack in self.stacks for name in stack.places[0]))
+        return list(dict.fromkeys(name for stack in self.stacks for name in stack.coordinates[0]))
 
     @property
     def configurations(self) -> list["Sweep"]:
@@ -76,7 +76,7 @@ class Sweep:
         seeds, statuses = wanted.pop("seed", None), wanted.pop("status", None)
         chosen = []
         for stack in self.stacks:
-            places = tuple(place for place in stack.places if _matches(place, wanted))
+            places = tuple(place for place in stack.coordinates if _matches(place, wanted))
             keep = np.ones(len(stack.members.seeds), bool)
             if seeds is not None:
                 keep &= np.isin(stack.members.seeds, seeds)
@@ -84,7 +84,7 @@ class Sweep:
                 keep &= np.isin(tables.status(stack), statuses)
             if places and keep.any():
                 members = stack.members if keep.all() else stack.members.take(keep)
-                chosen.append(stack.replace(places=places, members=members))
+                chosen.append(stack.replace(coordinates=places, members=members))
         if not chosen:
             known = "; ".join(f"{n}: {self.members[n].unique()[:12].tolist()}" for n in axes)
             raise NnprobeError(f"No member has {axes}. The sweep has {known}.")
@@ -193,7 +193,9 @@ def concat(sweeps: Mapping[Any, Sweep], axis: str) -> Sweep:
     if axis in RESERVED or any(axis in sweep.axes for sweep in sweeps.values()):
         raise NnprobeError(f"The name {axis!r} is taken. Choose another for the new axis.")
     stacks = [
-        stack.replace(places=tuple({axis: label(name), **place} for place in stack.places))
+        stack.replace(
+            coordinates=tuple({axis: label(name), **place} for place in stack.coordinates)
+        )
         for name, sweep in sweeps.items()
         for stack in sweep.stacks
     ]

@@ -96,7 +96,7 @@ class Journal:
     def _mend(self, folder: Path, sweep: Sweep) -> None:
         """With nothing trained, bring back deleted tables and take on new names. Keep edits."""
         damaged = store.damaged_tables(folder, self.manifest)
-        places = json.loads(json.dumps([stack.places for stack in sweep.stacks]))
+        places = json.loads(json.dumps([stack.coordinates for stack in sweep.stacks]))
         if edited := [name for name in damaged if (folder / name).exists()]:
             for name in edited:
                 warnings.warn(f"{folder / name} is damaged or edited.", stacklevel=4)

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from nnprobe.models.calling import Tree, apply_in_training, evaluate
+from nnprobe.models.calling import apply_in_training, evaluate
 from nnprobe.models.outputs import decide
 from nnprobe.results import forward
 from nnprobe.training import step
@@ -19,6 +19,7 @@ from nnprobe.training.order import order
 from nnprobe.training.plan import Configuration
 from nnprobe.training.task import Task
 from nnprobe.training.tuning import convolution, layout, precision
+from nnprobe.trees import Tree
 
 _CACHE_LINE = 64
 _CACHED_BYTES = 2**22

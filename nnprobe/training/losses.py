@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
+from nnprobe.checks import choose
 from nnprobe.errors import NnprobeError
-from nnprobe.models.choices import choose
 from nnprobe.models.outputs import OUTPUTS, decide
 
 Loss = str | Callable[[Array, Array], Array]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nnprobe.errors import NnprobeError
-from nnprobe.models.calling import Tree, apply_in_training, evaluate, initialise
+from nnprobe.models.calling import apply_in_training, evaluate, initialise
 from nnprobe.models.description import describe, is_plain
 from nnprobe.results import forward
 from nnprobe.results.axes import label
@@ -19,6 +19,7 @@ from nnprobe.training import identity
 from nnprobe.training.grid import Point
 from nnprobe.training.losses import Loss, mean_loss
 from nnprobe.training.step import State, update
+from nnprobe.trees import Tree
 
 _ROWS = 3  # The size of the batch that functions are traced with.
 _KEY = jax.ShapeDtypeStruct((), np.int32)

@@ -10,9 +10,9 @@ from typing import Any
 import flax.linen as nn
 import numpy as np
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.data.scaling import Scaling, default_scaling, resolve_scaling, standard_targets
 from nnprobe.errors import NnprobeError
-from nnprobe.models.choices import choose, whole_number
 from nnprobe.models.description import is_plain
 from nnprobe.models.mlp import MLP
 from nnprobe.models.outputs import OUTPUTS

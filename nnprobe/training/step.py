@@ -12,9 +12,10 @@ from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int
 
 from nnprobe.errors import NnprobeError
-from nnprobe.models.calling import Tree, apply_in_training, initialise
+from nnprobe.models.calling import apply_in_training, initialise
 from nnprobe.models.outputs import decide
 from nnprobe.training.losses import Loss, mean_loss
+from nnprobe.trees import Tree
 
 
 class State(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from nnprobe.checks import choose, whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, RunError
-from nnprobe.models.choices import choose, whole_number
 from nnprobe.results import files, store, tensors
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Members, join

@@ -16,8 +16,9 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array, Float
 
-from nnprobe.models.calling import Tree, apply_in_training
+from nnprobe.models.calling import apply_in_training
 from nnprobe.training.tuning import rewrite
+from nnprobe.trees import Tree
 
 _MOST_OFFSETS = 16  # Each offset within a window is an operation to compile.
 _STORED = (1, 3, 2, 0)  # (height, channel, width, example)
