@@ -7,7 +7,6 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from nnprobe.checks import whole_number
 from nnprobe.plot import tiles
-from nnprobe.plot.against import _draw_seeds
 from nnprobe.plot.bands import metric_axis
 from nnprobe.plot.canvas import (
     INK,
@@ -21,7 +20,8 @@ from nnprobe.plot.canvas import (
     short,
     styled,
 )
-from nnprobe.plot.examples import _captioned
+from nnprobe.plot.samples import _captioned
+from nnprobe.plot.scores import _draw_seeds
 from nnprobe.probes.agreement import Agreement
 from nnprobe.probes.noise import Noise
 

@@ -25,7 +25,7 @@ from nnprobe.plot.canvas import (
     styled,
     write,
 )
-from nnprobe.plot.patterns import COLOUR_KEY, as_tiles, templates
+from nnprobe.plot.templates import COLOUR_KEY, as_tiles, templates
 from nnprobe.probes.ablate import Ablation
 from nnprobe.probes.readout import Readout
 from nnprobe.probes.responses import Responses

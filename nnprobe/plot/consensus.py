@@ -26,8 +26,8 @@ from nnprobe.plot.canvas import (
     styled,
     write,
 )
-from nnprobe.plot.patterns import as_tiles
-from nnprobe.plot.recurring import searched
+from nnprobe.plot.recurrence import searched
+from nnprobe.plot.templates import as_tiles
 from nnprobe.probes.align import align
 from nnprobe.probes.consensus import Consensus
 from nnprobe.probes.templates import templates

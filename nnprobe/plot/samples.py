@@ -11,6 +11,7 @@ from nnprobe.checks import whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.plot import tiles
+from nnprobe.plot.boundary import draw_points
 from nnprobe.plot.canvas import (
     INK,
     MUTED,
@@ -24,8 +25,7 @@ from nnprobe.plot.canvas import (
     short,
     styled,
 )
-from nnprobe.plot.matrix import MOST_CLASSES, count_text, over_seeds
-from nnprobe.plot.surface import draw_points
+from nnprobe.plot.confusion import MOST_CLASSES, count_text, over_seeds
 from nnprobe.probes import samples as sampling
 from nnprobe.probes.confusion import Confusion
 

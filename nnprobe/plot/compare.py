@@ -10,7 +10,6 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from nnprobe.plot import tiles
-from nnprobe.plot.against import _draw_seeds
 from nnprobe.plot.bands import metric_axis
 from nnprobe.plot.canvas import (
     FAINT,
@@ -28,6 +27,7 @@ from nnprobe.plot.canvas import (
     styled,
     write,
 )
+from nnprobe.plot.scores import _draw_seeds
 from nnprobe.probes.barrier import Barrier
 from nnprobe.probes.cka import CkaMatrix
 from nnprobe.probes.compare import Comparison
