@@ -5,17 +5,15 @@ import json
 import os
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from nnprobe.errors import RunError
+from nnprobe.results import locks
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-_LOCK = ".lock"
 _UNFINISHED = ".nnprobe-partial"
 
 
@@ -26,6 +24,7 @@ def digest(content: bytes) -> str:
 
 def write(path: Path, content: bytes) -> None:
     """Put a file in place in one step, so that a kill or a full disk leaves the old one."""
+    locks.check_held(path)
     partial = path.with_name(f".{secrets.token_hex(8)}{_UNFINISHED}")
     try:
         path.parent.mkdir(exist_ok=True)
@@ -90,6 +89,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Be the only writer of a folder that is new, empty or a run."""
+    held = ExitStack()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = sorted(path.name for path in folder.iterdir() if not _is_litter(path.name))
@@ -100,19 +100,17 @@ def claim(folder: Path) -> Iterator[None]:
                 f"{folder} is not empty and is not an nnprobe run: it holds {', '.join(names[:3])}"
                 f"{' and more' if names[3:] else ''}. Choose a new or empty folder."
             )
-        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise RunError(f"Another process is writing to {folder}. Wait for it to end.") from None
+        held.enter_context(locks.hold(folder))
     except OSError as error:
         raise RunError(f"Cannot use {folder} as a run's folder: {error.strerror}.") from None
-    with lock:
+    with held:
         for partial in folder.rglob(f".*{_UNFINISHED}"):
             partial.unlink()
         yield
 
 
 def _is_litter(name: str) -> bool:
-    return name in (_LOCK, ".DS_Store") or name.endswith(_UNFINISHED)
+    return locks.is_lock_file(name) or name == ".DS_Store" or name.endswith(_UNFINISHED)
 
 
 def _checksum(manifest: Mapping[str, Any]) -> str:
