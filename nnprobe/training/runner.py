@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import jax
 from tqdm import tqdm
 
+from nnprobe.backends.cluster import Cluster
 from nnprobe.results.stack import Members
-from nnprobe.training.cluster import Cluster
 from nnprobe.training.journal import Journal
 from nnprobe.training.loop import Loop
 from nnprobe.training.placement import Cost, Hardware

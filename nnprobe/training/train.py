@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nnprobe.backends.cluster import Cluster
 from nnprobe.checks import choose, whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.data.scaling import Scaling
@@ -18,7 +19,6 @@ from nnprobe.results.network import Network
 from nnprobe.results.stack import Members, join
 from nnprobe.results.sweep import Sweep
 from nnprobe.training import environment
-from nnprobe.training.cluster import Cluster
 from nnprobe.training.journal import Journal
 from nnprobe.training.losses import Loss
 from nnprobe.training.plan import Configuration, Request, configurations

@@ -21,7 +21,8 @@ pytestmark = [
 COMMAND = """
 import itertools, os, signal, sys
 from nnprobe.cli import main, outputs
-from nnprobe.training import cluster, runner
+from nnprobe.backends import cluster
+from nnprobe.training import runner
 
 runner._SECONDS_BETWEEN_SAVES = runner._TRAINING_PER_SAVING = 0
 cluster._HEARTBEAT_SECONDS = 6

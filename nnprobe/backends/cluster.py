@@ -4,8 +4,11 @@ Members are independent, so the processes share no computation. They split the c
 results through the coordinator's key-value store.
 """
 
+import atexit
 import itertools
 import json
+import os
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +16,13 @@ from typing import Any
 
 import jax
 
+from nnprobe.backends.launchers import local_gpus
 from nnprobe.errors import NnprobeError, RunError
 
 _HEARTBEAT_SECONDS = 20
 _PIECE_BYTES = 2**25
-_calls = itertools.count()
+_ENDED = "nnprobe/ended"
+_calls: list["Cluster"] = []
 
 
 class Cluster:
@@ -33,8 +38,12 @@ class Cluster:
 
         self.rank, self.size = global_state.process_id, global_state.num_processes
         self._store: Any = global_state.client
-        self._prefix = f"nnprobe/{next(_calls)}"
+        self._call = len(_calls)
+        self._prefix = f"nnprobe/{self._call}"
         self._exchanges = itertools.count()
+        if not _calls:
+            atexit.register(self._wait_for_the_others_to_end)  # It runs before JAX's own handler.
+        _calls.append(self)
 
     def exchange(self, message: bytes) -> Iterator[bytes]:
         """Give a message, and get every other process's. It waits for all of them."""
@@ -71,6 +80,12 @@ class Cluster:
         if self.size > 1:
             for _, message in self._store.key_value_dir_get(f"{self._prefix}/failed"):
                 raise RunError(message)
+            for key, calls in self._store.key_value_dir_get(_ENDED):
+                if int(calls) <= self._call:
+                    raise RunError(
+                        f"Process {key.rpartition('/')[2]} has ended without making this call. "
+                        "Every process must make the same distributed calls, in the same order."
+                    )
 
     @contextmanager
     def failing_together(self) -> Iterator[None]:
@@ -83,6 +98,19 @@ class Cluster:
                 self._store.key_value_set(f"{self._prefix}/failed/{self.rank}", message)
             raise
 
+    def _wait_for_the_others_to_end(self) -> None:
+        """Hold this process at its exit for as long as any other is drawing or analysing.
+
+        JAX aborts every process five minutes after the first one starts to shut down.
+        """
+        if self.size == 1 or not jax.distributed.is_initialized():
+            return
+        self._store.key_value_set(f"{_ENDED}/{self.rank}", str(len(_calls)))
+        if hasattr(sys, "last_value"):
+            return  # An uncaught error: the others may be stuck, so let JAX's time limit apply.
+        while len(self._store.key_value_dir_get(_ENDED)) < self.size:
+            time.sleep(0.2)
+
 
 def _initialize(options: Mapping[str, Any]) -> None:
     # JAX would otherwise catch SIGTERM and carry on, and open sockets for collectives.
@@ -92,6 +120,8 @@ def _initialize(options: Mapping[str, Any]) -> None:
     if str(options.get("coordinator_address")).startswith(("127.", "localhost:")):
         # JAX would listen on every interface.
         defaults["coordinator_bind_address"] = options["coordinator_address"]
+    if options.get("cluster_detection_method") != "deactivate":
+        defaults["local_device_ids"] = local_gpus(os.environ)
     try:
         jax.distributed.initialize(**{**defaults, **options})
     except (TypeError, ValueError, RuntimeError) as error:

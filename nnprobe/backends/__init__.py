@@ -1,0 +1,1 @@
+"""Where networks train: cores, devices and processes."""
