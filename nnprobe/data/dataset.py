@@ -1,18 +1,25 @@
 """The `Dataset` that everything else takes, checked when it is built."""
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnprobe.data.labels import Task, encode_labels
+from nnprobe.data.derived import Pool
+from nnprobe.data.encoding import TableEncoding
+from nnprobe.data.labels import TaskName, encode_labels
+from nnprobe.data.scaling import needs_float64
+from nnprobe.data.splitting import TEST_SHARE, VALIDATION_SHARE, hold_out, is_truth_table
+from nnprobe.data.splitting import sort_keys as sort_keys
+from nnprobe.data.splitting import stratified_holdout as stratified_holdout
 from nnprobe.errors import DataError
 
-TEST_SHARE = 0.2
 # What sources call each split.
 SPLIT_WORDS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
 
@@ -35,10 +42,17 @@ class Dataset:
     Attributes:
         train, test, validation: The splits. ``validation`` is None unless the source has one.
         classes: The names that ``y`` indexes, or None for regression.
-        features, label: The names of a table's columns.
+        features: The name of each input of a table.
+        label: The name of the label's column.
+        targets: In regression, the name of each target, if they have names.
+        encoding: For a table in a file, how its columns became inputs.
+        rows: For a table in a file, each example's row, by the name of its split. Rows count
+            from 1 and include the header, as in a spreadsheet.
         files: For image folders, each example's file, by the name of its split.
         source, options: ``load_dataset(source, **options)`` gives the same data again.
             The source of data made from arrays is ``"arrays"``.
+        derivation: The calls of `subset` and `with_label_noise` that followed, for `derive`.
+        notes: What was left out, filled in or found twice while the data was read.
     """
 
     train: Split
@@ -50,6 +64,11 @@ class Dataset:
     source: str = "arrays"
     options: dict[str, Any] = field(default_factory=dict)
     label: str | None = None
+    targets: tuple[str, ...] | None = None
+    encoding: TableEncoding | None = None
+    rows: Mapping[str, tuple[int, ...]] | None = None
+    derivation: list[dict[str, Any]] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.classes is not None:
@@ -65,8 +84,11 @@ class Dataset:
                     f"The {name} inputs are {split.x.dtype} of shape {split.x.shape[1:]}, but the "
                     f"train inputs are {self.train.x.dtype} of shape {self.input_shape}."
                 )
-            if self.files is not None and len(self.files.get(name, ())) != len(split.x):
-                raise DataError(f"files must name one file for each {name} example.")
+            for what, origins in (("file", self.files), ("row", self.rows)):
+                if origins is not None and len(origins.get(name, ())) != len(split.x):
+                    raise DataError(f"{what}s must name one {what} for each {name} example.")
+        if self.targets is not None and len(self.targets) != self.train.y[0].size:
+            raise DataError(f"Found {len(self.targets)} names for {self.train.y[0].size} targets.")
         if self.features is not None and (len(self.features),) != self.input_shape:
             raise DataError(
                 f"Found {len(self.features)} feature names for inputs of shape {self.input_shape}."
@@ -97,14 +119,15 @@ class Dataset:
         validation: tuple[Any, Any] | None = None,
         classes: Sequence[Any] | None = None,
         features: Sequence[str] | None = None,
-        task: Task | None = None,
+        task: TaskName | None = None,
     ) -> "Dataset":
         """Build a data set from arrays, lists or pandas tables.
 
         Args:
             x: Features as ``(example, feature)``, or images as ``(example, height, width)`` with
                 or without a last axis of channels. Integer images become ``uint8``; all else
-                becomes ``float32``.
+                becomes ``float32``, or ``float64`` where that would lose a column, such as one
+                of Unix times.
             y: Words, booleans, integers or one-hot rows for classes; fractions for regression.
             test: ``(x, y)``. Without it a seeded, stratified fifth is held out, except from a
                 truth table, which trains and scores on all its rows.
@@ -123,7 +146,106 @@ class Dataset:
                 raise DataError(f"The {name} columns must be {list(x)}, not {list(pair[0])}.")
         if features is None and hasattr(x, "columns"):
             features = x.columns
-        return assemble(pairs, classes=classes, features=features, task=task)
+        data = assemble(pairs, classes=classes, features=features, task=task)
+        name = getattr(y, "name", None)
+        names = getattr(y, "columns", [name] if isinstance(name, str) else [])
+        return name_labels(data, [str(name) for name in names])
+
+    def subset(self, size: int, *, seed: int = 0) -> "Dataset":
+        """Take exactly ``size`` training examples, with each class in proportion.
+
+        The validation rows are set aside first, so all subsets of one set share its validation
+        and test examples. With one seed, a smaller subset lies inside a larger one.
+
+        Args:
+            size: How many examples to train on.
+            seed: Chooses them.
+
+        Returns:
+            A data set that shares its memory with the other subsets of this seed.
+
+        Example:
+            >>> small, large = data.subset(100), data.subset(1000)
+            >>> np.bincount(small.train.y).tolist()
+            [10, 10, 10, 10, 10, 10, 10, 10, 10, 10]
+            >>> np.array_equal(small.train.x, large.train.x[:100]), small.test is large.test
+            (True, True)
+        """
+        return self._pool.subset(size, seed)
+
+    def with_label_noise(self, share: float, *, seed: int = 0) -> "Dataset":
+        """Draw a share of the training labels again. Validation and test labels stay as they are.
+
+        A new label is any class with equal chance, so it may be the old one. In regression it is
+        the target of a random training example.
+
+        Args:
+            share: From 0 to 1. With one seed, a larger share adds to a smaller one's changes.
+            seed: Chooses the examples and their new labels.
+
+        Returns:
+            A data set with the validation rows set aside, as in `subset`.
+
+        Example:
+            >>> clean, noisy = data.with_label_noise(0), data.with_label_noise(0.5)
+            >>> round(float(np.mean(clean.train.y != noisy.train.y)), 1) in (0.4, 0.5)
+            True
+        """
+        return self._pool.with_label_noise(share, seed)
+
+    def derive(self, derivation: Sequence[Mapping[str, Any]]) -> "Dataset":
+        """Make a subset or noisy set again, from its source or from any other set made of that.
+
+        Args:
+            derivation: The `derivation` of the set to make.
+
+        Returns:
+            The data set, with the same fingerprint as before.
+
+        Example:
+            >>> noisy = data.subset(100).with_label_noise(0.2)
+            >>> data.derive(noisy.derivation).fingerprint == noisy.fingerprint
+            True
+        """
+        done = len(self.derivation)
+        if list(derivation[:done]) != self.derivation:
+            if "_parent" not in vars(self):
+                raise DataError("This set was derived in another way. Pass the whole data set.")
+            return vars(self)["_parent"].derive(derivation)
+        data = self
+        for step in derivation[done:]:
+            if step["step"] == "subset":
+                data = data.subset(step["size"], seed=step["seed"])
+            elif step["step"] == "label_noise":
+                data = data.with_label_noise(step["share"], seed=step["seed"])
+            else:
+                raise DataError(f"Unknown way to derive a data set: {step['step']!r}.")
+        return data
+
+    def holdout(self, share: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Choose the training examples that `train` holds out for validation.
+
+        Args:
+            share: By default a tenth, or none if the data has its own validation split or is a
+                truth table. Each class gives its share, and copies of an example stay together.
+
+        Returns:
+            The positions in ``train`` of the kept examples, and of the held ones.
+
+        Example:
+            >>> [len(positions) for positions in data.holdout()]
+            [3600, 400]
+        """
+        if share is None:
+            settled = self.validation is not None or self.derivation or self.is_truth_table
+            share = 0 if settled else VALIDATION_SHARE
+        if not isinstance(share, Real) or not 0 <= float(share) < 1:
+            raise DataError(f"validation is a share from 0 to below 1, not {share!r}.")
+        return hold_out(*self.train, share)
+
+    @cached_property
+    def _pool(self) -> Pool:
+        return Pool(self)
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -138,8 +260,8 @@ class Dataset:
 
     @property
     def is_truth_table(self) -> bool:
-        """Whether the data lists every binary input once, and trains and scores on all of them."""
-        return _lists_every_input(self.train.x) and all(map(np.array_equal, self.train, self.test))
+        """Whether the data lists all inputs of up to four bits, and trains and scores on all."""
+        return is_truth_table(self.train.x) and all(map(np.array_equal, self.train, self.test))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -164,10 +286,12 @@ def assemble(
     classes: Sequence[Any] | None = None,
     features: Sequence[str] | None = None,
     files: Mapping[str, Sequence[str]] | None = None,
-    task: Task | None = None,
+    task: TaskName | None = None,
 ) -> Dataset:
     """Build a `Dataset` from raw ``(x, y)`` pairs by split, holding out a test split if needed."""
-    inputs = {name: _as_inputs(name, x) for name, (x, _) in pairs.items()}
+    inputs = {"train": _as_inputs("train", pairs["train"][0])}
+    precise = inputs["train"].dtype == np.float64
+    inputs |= {name: _as_inputs(name, pairs[name][0], precise) for name in pairs if name != "train"}
     for name, x in inputs.items():
         _check_inputs(name, x, len(np.atleast_1d(pairs[name][1])))
     labels, names = encode_labels({name: y for name, (_, y) in pairs.items()}, classes, task)
@@ -176,15 +300,15 @@ def assemble(
     splits = {name: Split(inputs[name], labels[name]) for name in pairs}
     paths = None if files is None else {name: tuple(files[name]) for name in pairs}
 
-    if "test" not in splits and _lists_every_input(inputs["train"]):
+    if "test" not in splits and is_truth_table(inputs["train"]):
         splits["test"] = splits["train"]
     elif "test" not in splits:
         x, y = splits["train"]
-        kept, held = stratified_holdout(y, TEST_SHARE, stratify=names is not None)
+        kept, held = hold_out(x, y, TEST_SHARE)
         if not len(held):
             raise DataError(
                 f"Cannot hold out a test split from {len(y):,} examples: each is the only one of "
-                "its class. Check the labels, add examples, or give a test split."
+                "its class, or a copy of it. Check the labels, add examples, or give a test split."
             )
         splits |= {"train": Split(x[kept], y[kept]), "test": Split(x[held], y[held])}
         if paths is not None:
@@ -194,34 +318,10 @@ def assemble(
     return Dataset(splits["train"], splits["test"], splits.get("validation"), names, columns, paths)
 
 
-def stratified_holdout(
-    y: np.ndarray, share: float, *, stratify: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split positions into sorted ``(kept, held)``, the same way on every call.
-
-    About ``share`` of the examples are held, and at least one if ``share`` is not 0. With
-    ``stratify`` each class gives its share. A class's last example is always kept.
-    """
-    if not 0 <= share < 1:
-        raise DataError(f"The share to hold out must be at least 0 and below 1, not {share}.")
-    groups = np.unique(y, return_inverse=True)[1] if stratify else np.zeros(len(y), int)
-    counts = np.bincount(groups)
-    wanted = max(round(share * len(y)), 1) if share else 0
-    taken = np.minimum(np.floor(share * counts).astype(int), counts - 1)
-    for _ in range(min(wanted, int((counts - 1).sum())) - taken.sum()):
-        taken[np.argmax(np.where(taken < counts - 1, share * counts - taken, -np.inf))] += 1
-
-    order = np.lexsort((sort_keys(len(y)), groups))
-    rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
-    held = rank < np.repeat(taken, counts)
-    return np.sort(order[~held]), np.sort(order[held])
-
-
-def sort_keys(count: int) -> np.ndarray:
-    """A random number for each example to be sorted by, the same on every call."""
-    # With a common seed, such as 0, the lots would repeat the draws that made a user's own data.
-    # NumPy promises a bit generator's raw stream across releases, but not its shuffles.
-    return np.random.PCG64(int.from_bytes(b"nnprobe lots")).random_raw(count)
+def name_labels(data: Dataset, names: Sequence[str]) -> Dataset:
+    """The data with the names of its label's columns."""
+    targets = tuple(names) if names and data.classes is None else None
+    return dataclasses.replace(data, label=names[0] if len(names) == 1 else None, targets=targets)
 
 
 def single_class_error(found: Sequence[str]) -> DataError:
@@ -232,14 +332,17 @@ def single_class_error(found: Sequence[str]) -> DataError:
     )
 
 
-def _as_inputs(name: str, values: Any) -> np.ndarray:
+def _as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarray:
     try:
         x = np.atleast_1d(values)
         if x.dtype.kind not in "biufO":
             raise TypeError(f"found {x.dtype}")
         pixels = x.ndim > 2 and x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < 256
+        precise = needs_float64(x) if precise is None else precise
         with np.errstate(over="ignore"):
-            x = np.ascontiguousarray(x, np.uint8 if pixels else np.float32)
+            x = np.ascontiguousarray(
+                x, np.uint8 if pixels else np.float64 if precise else np.float32
+            )
     except (TypeError, ValueError) as error:
         raise DataError(f"The {name} inputs must be an array of real numbers: {error}.") from None
     if x.ndim == 4 and x.shape[1] in (1, 3) and min(x.shape[2:]) > 4:
@@ -266,10 +369,3 @@ def _check_inputs(name: str, x: np.ndarray, labels: int) -> None:
             f"The {name} inputs hold NaN or infinity: x{where.tolist()} is {x[tuple(where)]}. "
             "Fill in or remove that example."
         )
-
-
-def _lists_every_input(x: np.ndarray) -> bool:
-    """Whether the rows are all the patterns of 0 and 1 (or of -1 and 1), each once."""
-    if x.ndim != 2 or len(x) != 2 ** x.shape[1]:
-        return False
-    return set(np.unique(x).tolist()) in ({0, 1}, {-1, 1}) and len(np.unique(x, axis=0)) == len(x)

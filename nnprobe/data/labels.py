@@ -8,7 +8,7 @@ import numpy as np
 
 from nnprobe.errors import DataError
 
-Task = Literal["classification", "regression"]
+TaskName = Literal["classification", "regression"]
 
 MAX_CLASSES = 10_000
 FEW_VALUES = 20  # So few distinct numbers are taken for classes even with gaps between them.
@@ -25,7 +25,7 @@ def natural_order(names: Iterable[str]) -> list[str]:
 
 
 def encode_labels(
-    labels: Mapping[str, Any], classes: Sequence[Any] | None, task: Task | None
+    labels: Mapping[str, Any], classes: Sequence[Any] | None, task: TaskName | None
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...] | None]:
     """Encode every split's labels alike. Returns them with the class names, None for regression."""
     if task not in (None, "classification", "regression"):
@@ -89,7 +89,7 @@ def _is_one_hot(y: np.ndarray) -> bool:
     return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
 
 
-def _guess_task(y: np.ndarray) -> Task:
+def _guess_task(y: np.ndarray) -> TaskName:
     """Words and integers are classes, fractions are targets, and whole floats may be either."""
     if y.dtype.kind == "f" and (y.shape[1] > 1 or (y != np.round(y)).any()):
         return "regression"

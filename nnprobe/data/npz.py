@@ -9,14 +9,14 @@ import numpy as np
 
 from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
 from nnprobe.data.files import check_size, open_data
-from nnprobe.data.labels import Task
+from nnprobe.data.labels import TaskName
 from nnprobe.errors import DataError
 
 _PATTERNS = (("x_{}", "y_{}"), ("{}_images", "{}_labels"), ("{}_x", "{}_y"))
 _UNSPLIT = (("x", "y"), ("images", "labels"))
 
 
-def read_npz(path: Path, *, task: Task | None = None) -> Dataset:
+def read_npz(path: Path, *, task: TaskName | None = None) -> Dataset:
     """Read the splits that the file has, and its class names from the key ``classes``."""
     with open_data(path) as stream, zipfile.ZipFile(stream) as archive:
         members = {info.filename.removesuffix(".npy").lower(): info for info in archive.infolist()}

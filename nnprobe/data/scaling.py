@@ -1,5 +1,6 @@
 """The affine map from inputs as a data set holds them to inputs as a network sees them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,23 @@ from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 2048, 2**21
+_TOLERANCE = 0.01  # The share of a column's deviation that rounding to float32 may cost.
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Scaling:
-    """``(x - offset) / scale``. Each is a number, or an array over an input's last axes."""
+    """``(x - offset) / scale``. Each is a number, or an array over an input's last axes.
+
+    Args:
+        offset: What is subtracted. It is kept as ``float64`` where ``float32`` has too few digits
+            for this scale, as with Unix times.
+        scale: What the result is divided by.
+
+    Example:
+        >>> nnp.Scaling(offset=10, scale=[2, 5])(np.array([[14, 0]])).tolist()
+        [[2.0, -2.0]]
+    """
 
     offset: np.ndarray
     scale: np.ndarray
@@ -25,13 +37,22 @@ class Scaling:
             raise NnprobeError("A scaling's offset and scale must be finite numbers.")
         if not self.scale.all():
             raise NnprobeError("A scaling's scale must not be zero: inputs are divided by it.")
+        exact = np.asarray(offset, np.float64)
+        if np.abs(exact - self.offset).max() > _TOLERANCE * np.abs(self.scale).min():
+            object.__setattr__(self, "offset", exact)
 
     def __call__(self, x: Any) -> Any:
         """Scale a NumPy or JAX array of inputs, to float32."""
+        if isinstance(x, np.ndarray) and np.float64 in (x.dtype, self.offset.dtype):
+            return ((x - self.offset.astype(np.float64)) / self.scale).astype(np.float32)
         x = x.astype(np.float32)
         if self.offset.any():
             x = x - np.array(self.offset, ndmin=x.ndim)
         return x / np.array(self.scale, ndmin=x.ndim)
+
+    def for_device(self, x: np.ndarray) -> tuple[np.ndarray, "Scaling"]:
+        """Inputs for compiled code, which has no float64, and the scaling left for it to apply."""
+        return (self(x), Scaling()) if x.dtype == np.float64 else (x, self)
 
     def undo(self, x: Any) -> Any:
         """The values that scale to ``x``."""
@@ -91,17 +112,43 @@ def resolve_scaling(scaling: "str | Scaling", training_rows: np.ndarray | None =
 def standard_targets(y: np.ndarray) -> Scaling:
     """Each target's mean, and one deviation for all, so that none gains weight in the loss."""
     mean = y.mean(0, dtype=np.float64)
-    return Scaling(mean, np.sqrt(np.square(y - mean).mean()) or 1.0)
+    return Scaling(mean.astype(np.float32), np.sqrt(np.square(y - mean).mean()) or 1.0)
+
+
+def input_spread(x: np.ndarray, scaling: Scaling | None) -> np.ndarray:
+    """Each scaled input's standard deviation over the examples ``x``, in the shape of one."""
+    deviation = _moments(x, x[0].size)[1].reshape(x.shape[1:])
+    return (deviation / np.abs((scaling or Scaling()).scale)).astype(np.float32)
+
+
+def needs_float64(x: np.ndarray) -> bool:
+    """Whether rounding to float32 would blur the differences within one of a table's columns."""
+    if x.ndim > 2 or not x.size or (x.dtype.kind != "O" and np.can_cast(x.dtype, np.float32)):
+        return False
+    x = np.asarray(x, np.float64).reshape(len(x), -1)
+    with np.errstate(all="ignore"):
+        mean, deviation = _moments(x, x.shape[1])
+        error = np.max([np.abs(b - b.astype(np.float32)).max(0) for b in _blocks(x)], axis=0)
+    varies = deviation > np.maximum(1e-12 * np.abs(mean), 1e-30)
+    return bool(np.isfinite(error).all() and (varies & (error > _TOLERANCE * deviation)).any())
 
 
 def _standard(x: np.ndarray) -> Scaling:
     """Mean and deviation of each feature, or of each channel of an image."""
-    blocks = [
-        x[start : start + _ROWS_AT_ONCE].reshape(-1, x.shape[-1])
-        for start in range(0, len(x), _ROWS_AT_ONCE)
-    ]
-    count = x.size // x.shape[-1]
-    mean = sum(block.sum(0, dtype=np.float64) for block in blocks) / count
-    deviation = np.sqrt(sum(np.square(block - mean).sum(0) for block in blocks) / count)
+    mean, deviation = _moments(x, x.shape[-1])
     constant = deviation <= 1e-12 * np.abs(mean)
-    return Scaling(mean, np.where(constant, 1.0, deviation))
+    offset = mean if x.dtype == np.float64 else mean.astype(np.float32)
+    return Scaling(offset, np.where(constant, 1.0, deviation))
+
+
+def _moments(x: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation of each column of ``x.reshape(-1, width)``, in little memory."""
+    count = x.size // width
+    mean = sum(block.reshape(-1, width).sum(0, dtype=np.float64) for block in _blocks(x)) / count
+    squares = sum(np.square(block.reshape(-1, width) - mean).sum(0) for block in _blocks(x))
+    return np.asarray(mean), np.sqrt(squares / count)
+
+
+def _blocks(x: np.ndarray) -> Iterator[np.ndarray]:
+    step = max(1, min(_ROWS_AT_ONCE, _VALUES_AT_ONCE // x[0].size))
+    return (x[start : start + step] for start in range(0, len(x), step))

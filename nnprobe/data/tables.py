@@ -10,7 +10,7 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset, assemble
 from nnprobe.data.files import GIB, check_size, open_data, read_at_most
-from nnprobe.data.labels import FEW_VALUES, Task
+from nnprobe.data.labels import FEW_VALUES, TaskName
 from nnprobe.data.table_cells import Cells
 from nnprobe.data.table_layout import LABEL_NAMES, find_layout
 from nnprobe.errors import DataError
@@ -34,7 +34,7 @@ def read_table(
     label: Column | None = None,
     ignore: Column | Sequence[Column] = (),
     decimal: str | None = None,
-    task: Task | None = None,
+    task: TaskName | None = None,
 ) -> Dataset:
     """Read a table. Columns are given by name, or by number from 1."""
     text = _read_text(path)
@@ -153,7 +153,7 @@ def _image_side(cells: Cells, columns: list[int]) -> int | None:
     return side if numbered or all(map(_PIXEL.fullmatch, names)) else None
 
 
-def _guess_label(cells: Cells, columns: list[int], task: Task | None) -> int:
+def _guess_label(cells: Cells, columns: list[int], task: TaskName | None) -> int:
     """The label's column, where its name or its place and values leave little doubt."""
     if len(columns) < 2:
         raise DataError(f"Expected features and a label. {_list_columns(cells)}")

@@ -1,0 +1,108 @@
+"""Tell copies of an example from rows that are equal by chance.
+
+A copy on each side of a split lets a network score by memory. But where inputs take few values,
+as XOR's do, equal rows are to be expected, and keeping them together would hide whole patterns
+from training. So equal rows are copies only if there are far more of them than chance explains.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+_WORDS_AT_ONCE = 2**19
+_FEW_PATTERNS = 16
+
+
+def copy_groups(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """For each example the position of its first copy, or None if there are no copies."""
+    first = _first_equal([x], [y])
+    return first if _beyond_chance(first, [x], [y]) else None
+
+
+def count_copies(seen: tuple[np.ndarray, np.ndarray], new: tuple[np.ndarray, np.ndarray]) -> int:
+    """How many of the ``new`` examples are copies of ``seen`` ones. Each is ``(x, y)``."""
+    xs, ys = zip(seen, new, strict=True)
+    first, size = _first_equal(xs, ys), len(seen[0])
+    count = int((first[size:] < size).sum())
+    # Chance would also have made some of the seen examples equal.
+    all_differ = np.array_equal(first[:size], np.arange(size))
+    return count if count and (all_differ or _beyond_chance(first, xs, ys)) else 0
+
+
+def _first_equal(xs: Sequence[np.ndarray], ys: Sequence[np.ndarray]) -> np.ndarray:
+    """For each row of the parts laid end to end, the position of the first that equals it.
+
+    Real targets are compared too: a second measurement at the same inputs is no copy.
+    """
+    sums = np.concatenate([_checksums(x) for x in xs])
+    _, inverse, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero(counts[inverse] > 1)
+    first = np.arange(len(sums))
+    if len(suspects):
+        rows = _bytes_at(xs, suspects)
+        if ys[0].dtype.kind == "f":
+            rows = np.hstack([rows, _bytes_at(ys, suspects)])
+        whole = rows.view(f"V{rows.shape[1]}")[:, 0]
+        _, index, inverse = np.unique(whole, return_index=True, return_inverse=True)
+        first[suspects] = suspects[index][inverse]
+    return first
+
+
+def _bytes(x: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(x).reshape(len(x), math.prod(x.shape[1:])).view(np.uint8)
+
+
+def _bytes_at(parts: Sequence[np.ndarray], positions: np.ndarray) -> np.ndarray:
+    found = []
+    for part in parts:
+        found.append(_bytes(part[positions[(positions >= 0) & (positions < len(part))]]))
+        positions = positions - len(part)
+    return np.concatenate(found)
+
+
+def _checksums(x: np.ndarray) -> np.ndarray:
+    """A number for each row, equal for equal rows."""
+    rows = _bytes(x)
+    words = rows.view(f"u{math.gcd(rows.shape[1], 4)}")
+    factors = np.random.PCG64(0).random_raw(words.shape[1]) | np.uint64(1)
+    step = max(1, _WORDS_AT_ONCE // words.shape[1])
+    return np.concatenate([words[at : at + step] @ factors for at in range(0, len(x), step)])
+
+
+def _beyond_chance(first: np.ndarray, xs: Sequence[np.ndarray], ys: Sequence[np.ndarray]) -> bool:
+    """Whether clearly more pairs of rows are equal than independent columns would make."""
+    sizes = np.bincount(first)
+    observed, pairs = _pairs(sizes), len(first) * (len(first) - 1) / 2
+    if not observed:
+        return False
+    expected = pairs
+    for parts in (xs, ys) if ys[0].dtype.kind == "f" else (xs,):
+        for column in _columns(parts):
+            expected *= _pairs(np.unique(column, return_counts=True)[1]) / pairs
+            if expected < 0.01:
+                return True
+    if np.count_nonzero(sizes) <= _FEW_PATTERNS and expected >= 1:
+        return False
+    return observed > 2 * expected + 3 * math.sqrt(expected)
+
+
+def _pairs(sizes: np.ndarray) -> float:
+    return float((sizes * (sizes - 1.0)).sum() / 2)
+
+
+def _columns(parts: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Each column's values. A run of one-hot columns counts as the one category that it is."""
+    flat = [part.reshape(len(part), -1) for part in parts]
+    category = np.zeros(sum(map(len, flat)), int)
+    for position in range(flat[0].shape[1]):
+        column = np.concatenate([part[:, position] for part in flat])
+        on = column == 1
+        if not (on | (column == 0)).all():
+            yield column
+            continue
+        if category[on].any():
+            yield category
+            category = np.zeros_like(category)
+        category[on] = position + 1
+    yield category
