@@ -82,6 +82,7 @@ def train(
     A LIST has commas between its values, as in --width 8,32,128. Every combination is trained.
     """
     from nnprobe.cli import grids, outputs
+    from nnprobe.cli.description import describe
 
     cluster = {"coordinator_address": coordinator, "num_processes": processes}
     cluster = {k: v for k, v in {**cluster, "process_id": process_id}.items() if v is not None}
@@ -103,7 +104,7 @@ def train(
     sides = _values("resize", resize and resize.lower().replace("x", ","), int)
     options = {"label": label, "ignore": ignore or None, "decimal": decimal, "task": task}
     dataset = nnp.load_dataset(data, **options, resize=grids.axis(sides), size=size, noise=noise)
-    print(outputs.description(dataset), file=sys.stderr)
+    print(describe(dataset), file=sys.stderr)
     try:
         sweep = nnp.train(
             dataset,

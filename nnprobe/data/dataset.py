@@ -339,10 +339,9 @@ def _as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarra
             raise TypeError(f"found {x.dtype}")
         pixels = x.ndim > 2 and x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < 256
         precise = needs_float64(x) if precise is None else precise
+        floats = np.float64 if precise else np.float32
         with np.errstate(over="ignore"):
-            x = np.ascontiguousarray(
-                x, np.uint8 if pixels else np.float64 if precise else np.float32
-            )
+            x = np.ascontiguousarray(x, np.uint8 if pixels else floats)
     except (TypeError, ValueError) as error:
         raise DataError(f"The {name} inputs must be an array of real numbers: {error}.") from None
     if x.ndim == 4 and x.shape[1] in (1, 3) and min(x.shape[2:]) > 4:

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import ndimage
 
 from nnprobe.data.drawings import find_ink, redraw, stroke_width
-from nnprobe.data.images import open_image, to_pixels
+from nnprobe.data.readers.images import open_image, to_pixels
 from nnprobe.errors import DataError
 
 _PHOTO_SIDE = 640  # Photos are searched for a drawing at this size.

@@ -38,7 +38,14 @@ class Scaling:
         if not self.scale.all():
             raise NnprobeError("A scaling's scale must not be zero: inputs are divided by it.")
         exact = np.asarray(offset, np.float64)
-        if np.abs(exact - self.offset).max() > _TOLERANCE * np.abs(self.scale).min():
+        try:
+            blurred = np.abs(exact - self.offset) > _TOLERANCE * np.abs(self.scale)
+        except ValueError:
+            raise NnprobeError(
+                f"The scaling's offset has shape {exact.shape}, which does not match its scale's, "
+                f"{self.scale.shape}."
+            ) from None
+        if blurred.any():
             object.__setattr__(self, "offset", exact)
 
     def __call__(self, x: Any) -> Any:

@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.data.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
-from nnprobe.data.cifar import ARCHIVES, is_cifar, read_cifar
 from nnprobe.data.dataset import Dataset
-from nnprobe.data.files import visible
-from nnprobe.data.folders import read_image_folders, unwrap
-from nnprobe.data.idx import is_idx, read_idx_folder
-from nnprobe.data.npz import read_npz
+from nnprobe.data.readers.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
+from nnprobe.data.readers.cifar import ARCHIVES, is_cifar, read_cifar
+from nnprobe.data.readers.files import visible
+from nnprobe.data.readers.folders import read_image_folders, unwrap
+from nnprobe.data.readers.idx import is_idx, read_idx_folder
+from nnprobe.data.readers.npz import read_npz
 from nnprobe.data.two_inputs import TWO_INPUT_SETS, generate
 from nnprobe.errors import DataError
 
@@ -111,7 +111,7 @@ def _file_reader(path: Path) -> Reader:
     if name.endswith(".npz"):
         return partial(read_npz, path)
     if name.removesuffix(".gz").endswith(_TABLES):
-        from nnprobe.data.tables import read_table  # Only tables need pandas.
+        from nnprobe.data.readers.tables import read_table  # Only tables need pandas.
 
         return partial(read_table, path)
     if name.endswith(ARCHIVES):

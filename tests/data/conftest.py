@@ -29,7 +29,7 @@ class NoTensorFlow(PathFinder):
         return None if name == "tensorflow" else super().find_spec(name, *arguments)
 
 sys.addaudithook(watch)
-if "nnprobe.data.tfds_worker" in sys.orig_argv:
+if "nnprobe.data.readers.tfds_worker" in sys.orig_argv:
     if not os.environ.get("SANDBOX_TENSORFLOW"):
         sys.meta_path[sys.meta_path.index(PathFinder)] = NoTensorFlow
     from tensorflow_datasets.core import dataset_builder, utils

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnprobe as nnp
-from nnprobe.data import files
+from nnprobe.data.readers import files
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (30, 4, 5), np.uint8)
 LABELS = np.arange(30) % 3

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
 import nnprobe as nnp
-from nnprobe.data import tables
+from nnprobe.data.readers import tables
 
 IRIS = load_iris()
 X, WORDS = IRIS.data[::5], IRIS.target_names[IRIS.target[::5]]

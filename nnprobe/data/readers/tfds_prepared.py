@@ -13,8 +13,8 @@ from tensorflow_datasets.core import hashing
 from tensorflow_datasets.proto import tf_example_pb2
 
 from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
-from nnprobe.data.files import read_at_most, reading
-from nnprobe.data.images import Size, decode_image, stack_images
+from nnprobe.data.readers.files import read_at_most, reading
+from nnprobe.data.readers.images import Size, decode_image, stack_images
 from nnprobe.errors import DataError
 
 

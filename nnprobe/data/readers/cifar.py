@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, assemble, single_class_error
-from nnprobe.data.files import Stream, check_size, open_data, reading, visible
 from nnprobe.data.labels import natural_order
+from nnprobe.data.readers.files import Stream, check_size, open_data, reading, visible
 from nnprobe.errors import DataError
 
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nnprobe.data.labels import label_name
-from nnprobe.data.table_layout import Layout
+from nnprobe.data.readers.table_layout import Layout
 from nnprobe.errors import DataError
 
 _MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.progress import track
 
 from nnprobe.data.dataset import Dataset, assemble, single_class_error
-from nnprobe.data.files import visible
-from nnprobe.data.images import Resize, is_image, open_image, parse_size, stack_images
 from nnprobe.data.labels import natural_order
+from nnprobe.data.readers.files import visible
+from nnprobe.data.readers.images import Resize, is_image, open_image, parse_size, stack_images
 from nnprobe.errors import DataError
 
 _SPLIT = re.compile(

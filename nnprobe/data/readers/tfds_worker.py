@@ -1,6 +1,6 @@
 """The child process that puts one set of tensorflow-datasets into the cache.
 
-Run as ``python -m nnprobe.data.tfds_worker NAME [HEIGHT WIDTH]``. Progress goes to standard error,
+Run as ``python -m nnprobe.data.readers.tfds_worker NAME [HEIGHT WIDTH]``. Progress goes to standard error,
 and one line of JSON to standard output. It changes the library's globals, so never import it.
 """
 
@@ -23,14 +23,14 @@ from tensorflow_datasets.core import read_only_builder, registered
 from tensorflow_datasets.core.download import download_manager, downloader
 from tensorflow_datasets.core.utils import gcs_utils
 
-from nnprobe.data.catalogue import ORIGINALS, cache_file, cache_folder, prepared_folder
-from nnprobe.data.cifar import read_cifar
 from nnprobe.data.dataset import Dataset
-from nnprobe.data.files import open_data
-from nnprobe.data.idx import read_idx_folder
-from nnprobe.data.images import Size
-from nnprobe.data.npz import write_npz
-from nnprobe.data.tfds_prepared import image_and_label, read_prepared
+from nnprobe.data.readers.catalogue import ORIGINALS, cache_file, cache_folder, prepared_folder
+from nnprobe.data.readers.cifar import read_cifar
+from nnprobe.data.readers.files import open_data
+from nnprobe.data.readers.idx import read_idx_folder
+from nnprobe.data.readers.images import Size
+from nnprobe.data.readers.npz import write_npz
+from nnprobe.data.readers.tfds_prepared import image_and_label, read_prepared
 from nnprobe.errors import DataError
 
 ANSWER_SECONDS = 6  # For a server's first answer, name look-up included.

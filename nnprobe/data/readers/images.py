@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from nnprobe.data.files import Stream, check_size, open_data
+from nnprobe.data.readers.files import Stream, check_size, open_data
 from nnprobe.errors import DataError
 
 Size = tuple[int, int]  # height, width

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
-from nnprobe.data.files import check_size, open_data
 from nnprobe.data.labels import TaskName
+from nnprobe.data.readers.files import check_size, open_data
 from nnprobe.errors import DataError
 
 _PATTERNS = (("x_{}", "y_{}"), ("{}_images", "{}_labels"), ("{}_x", "{}_y"))

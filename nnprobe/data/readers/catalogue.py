@@ -16,8 +16,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.data.images import Resize, Size, parse_size
-from nnprobe.data.npz import read_npz
+from nnprobe.data.readers.images import Resize, Size, parse_size
+from nnprobe.data.readers.npz import read_npz
 from nnprobe.errors import DataError
 
 ORIGINALS = ("mnist", "fashion_mnist", "kmnist", "cifar10")  # Read from their published files.
@@ -81,7 +81,14 @@ def _run_worker(name: str, size: Size | None) -> None:
         "TFDS_DATA_DIR": str(prepared_folder()),
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
     }
-    command = [sys.executable, "-P", "-m", "nnprobe.data.tfds_worker", name, *map(str, size or ())]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "nnprobe.data.readers.tfds_worker",
+        name,
+        *map(str, size or ()),
+    ]
     done = subprocess.run(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False
     )

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, assemble
-from nnprobe.data.files import GIB, check_size, open_data, read_at_most
 from nnprobe.data.labels import FEW_VALUES, TaskName
-from nnprobe.data.table_cells import Cells
-from nnprobe.data.table_layout import LABEL_NAMES, find_layout
+from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
+from nnprobe.data.readers.table_cells import Cells
+from nnprobe.data.readers.table_layout import LABEL_NAMES, find_layout
 from nnprobe.errors import DataError
 
 MAX_TEXT_BYTES = 2 * GIB

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, assemble
-from nnprobe.data.files import check_size, open_data, read_at_most, visible
+from nnprobe.data.readers.files import check_size, open_data, read_at_most, visible
 from nnprobe.errors import DataError
 
 _NAME = re.compile(
