@@ -2,8 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DATA ?= mnist
+CIFAR ?= cifar10
 
-.PHONY: demo test lint benchmark
+# Newer Pythons get a newer JAX, so the benchmark takes the newest one unless PYTHON is given.
+ifeq ($(origin PYTHON),file)
+PYTHONS = python3 $$(seq -f python3.%g 11 20) "$$(pyenv root)"/versions/3.*/bin/python
+else
+PYTHONS = $(PYTHON)
+endif
+
+.PHONY: demo test lint benchmark run-benchmark
 
 demo: $(VENV)/installed-core
 	$(BIN)/nnprobe train --width 8,32,128 --seeds 8 --epochs 30 --out runs/demo
@@ -16,8 +24,14 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: $(VENV)/installed-benchmarks
-	$(BIN)/python benchmarks/run.py $(DATA)
+benchmark:
+	@set -- $$(exec 2>/dev/null; for python in $(PYTHONS); do \
+		"$$python" -c 'import sys; print(sys.version_info[1], sys.executable)'; \
+	done | sort -n | tail -n 1); \
+	$(MAKE) run-benchmark PYTHON="$${2:?found no Python}" VENV=$(VENV)/benchmark-3.$$1
+
+run-benchmark: $(VENV)/installed-benchmarks
+	$(BIN)/python benchmarks/run.py $(DATA) --cifar $(CIFAR) $(BENCHMARK_ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,12 +1,14 @@
 """The benchmark's results as Markdown tables and as a plot."""
 
+import statistics
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
+from workloads import KINDS
 
-COLOURS = ("#c53030", "#0072b2", "#009e73", "#e69f00", "#8c6d31", "#777777")
+COLOURS = ("#c53030", "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#8c6d31", "#777777")
 
 
 def tables(results: dict[str, Any]) -> str:
@@ -18,8 +20,22 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
     yield f"{_hardware(results)}. Data: {results['data']}. {libraries}."
     if results["not_installed"]:
         yield f"Not installed, so not measured: {', '.join(results['not_installed'])}."
-    for title, part in results.get("peers", {}).items():
-        yield from _comparison(title, part["workload"], part["contenders"])
+    if peers := results.get("peers"):
+        yield from _overview({title: part["contenders"] for title, part in peers.items()})
+        for title, part in peers.items():
+            yield from _comparison(title, part["workload"], part["contenders"])
+    if recording := results.get("recording"):
+        yield "### What recording costs\n\nEach trains on the same number of rows."
+        yield _table(
+            ["workload", "training, s", "with validation", "its products alone", "and a metric"],
+            "`{title}`|{bare:.2f}|{validation:+.0%}|{arithmetic:+.0%}|{metric:+.0%}",
+            [
+                row
+                | {"title": title}
+                | {key: row[key] / row["bare"] - 1 for key in ("validation", "metric")}
+                for title, row in recording.items()
+            ],
+        )
     if products := results.get("products"):
         yield (
             f"`widths` runs its products at {products['widths']:.0f} GFLOP/s, which is "
@@ -48,38 +64,57 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
             "{name}|{accuracy:.2%}|{ci_low:.2%} to {ci_high:.2%}|{rate:.1f}",
             [row | {"name": name} for name, row in precision.items()],
         )
-    if command := results.get("command"):
-        yield (
-            f"### The command\n\n`nnprobe --help` takes {command['help_seconds']:.2f} s. "
-            "`nnprobe train` with five widths, 16 seeds and 10 epochs takes "
-            f"{command['train_seconds']:.0f} s with its figures and report, and peaks at "
-            f"{command['peak_mb']:,.0f} MB."
+    if commands := results.get("commands"):
+        yield "### Whole commands\n\nWith imports, figures and the report, from a cold start."
+        yield _table(
+            ["command", "", "whole, s", "training, s", "the rest, s", "peak memory, MB"],
+            "`nnprobe {words}`|{name}|{seconds:.2f}|{train_seconds:.1f}|{other_seconds:.1f}|"
+            "{peak_mb:,.0f}",
+            [
+                row | {"words": words, "name": name}
+                for words, checkouts in commands.items()
+                for name, row in checkouts.items()
+            ],
         )
 
 
+def _overview(peers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """How many times as fast nnprobe is as each peer, on every workload."""
+    ours = {title: rows["nnprobe"]["rate"] for title, rows in peers.items() if "nnprobe" in rows}
+    leads: dict[str, dict[str, float]] = {}
+    for title, rate in ours.items():
+        for name, row in peers[title].items():
+            if name != "nnprobe":
+                leads.setdefault(name, {})[title] = rate / row["rate"]
+    rows = [
+        [f"`{title}`", _figure(rate)]
+        + [f"{lead[title]:.2f} ×" if title in lead else "" for lead in leads.values()]
+        for title, rate in ours.items()
+    ]
+    means = [
+        f"{statistics.geometric_mean(lead[kind] for kind in KINDS):.2f} ×"
+        if set(KINDS) <= set(lead)
+        else ""
+        for lead in leads.values()
+    ]
+    if any(means):
+        rows.append(["geometric mean, without `widths`, `cnn` and `rates`", "", *means])
+    if rows:
+        yield _grid(["workload", "network-epochs/s", *(f"against {n}" for n in leads)], rows)
+    if {"rates", "seeds"} <= set(ours):
+        yield f"`rates` trains at {ours['rates'] / ours['seeds']:.2f} times the rate of `seeds`."
+
+
 def _comparison(title: str, workload: dict[str, Any], scores: dict[str, Any]) -> Iterator[str]:
-    widths = ", ".join(map(str, workload["widths"]))
     yield (
-        f"### `{title}`\n\n{workload['model'].upper()}s of width {widths}; seeds: "
-        f"{workload['seeds']}; epochs: {workload['epochs']}."
+        f"### `{title}`\n\n{workload['description']}; seeds: {workload['seeds']}; "
+        f"epochs: {workload['epochs']:,}."
     )
-    ours = scores["nnprobe"]
     yield _table(
+        ["", "network-epochs/s", "range", "first result, s", "peak memory, MB", "test loss"],
+        "{name}|{rate}|{range}|{total_seconds:.1f}|{peak_mb:,.0f}|{loss:.3f}",
         [
-            "",
-            "network-epochs/s",
-            "range",
-            "nnprobe is",
-            "first result, s",
-            "peak memory, MB",
-            "test loss",
-        ],
-        "{name}|{rate:.3g}|{low:.3g}–{high:.3g}|{ratio:.2f} ×|"
-        "{total_seconds:.1f}|{peak_mb:,.0f}|{loss:.3f}",
-        [
-            row
-            | {"name": name, "ratio": ours["rate"] / row["rate"]}
-            | {"low": min(row["rates"]), "high": max(row["rates"])}
+            row | {"name": name, "rate": _figure(row["rate"]), "range": _range(row["rates"])}
             for name, row in scores.items()
         ],
     )
@@ -88,21 +123,31 @@ def _comparison(title: str, workload: dict[str, Any], scores: dict[str, Any]) ->
         "time to the first result": "total_seconds",
         "memory": "peak_mb",
     }
-    losses = [
-        f"on {measure} to {', '.join(ahead)}"
-        for measure, key in measures.items()
-        if (ahead := [name for name, row in scores.items() if row[key] < ours[key]])
-    ]
-    if losses:
-        yield f"nnprobe loses {'; '.join(losses)}."
+    if ours := scores.get("nnprobe"):
+        losses = [
+            f"on {measure} to {', '.join(ahead)}"
+            for measure, key in measures.items()
+            if (ahead := [name for name, row in scores.items() if row[key] < ours[key]])
+        ]
+        if losses:
+            yield f"nnprobe loses {'; '.join(losses)}."
+
+
+def _figure(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def _range(values: list[float]) -> str:
+    return f"{_figure(min(values))}–{_figure(max(values))}" if values[1:] else "one round"
 
 
 def _table(headings: list[str], row_format: str, rows: Iterable[dict[str, Any]]) -> str:
-    cells = [
-        headings,
-        ["---"] * len(headings),
-        *(row_format.format(**row).split("|") for row in rows),
-    ]
+    return _grid(headings, [row_format.format(**row).split("|") for row in rows])
+
+
+def _grid(headings: list[str], rows: list[list[str]]) -> str:
+    cells = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
@@ -123,7 +168,7 @@ def throughput(results: dict[str, Any]) -> Figure:
         cold.plot(
             counts, [r["rate"] * r["train_seconds"] / r["total_seconds"] for r in rows], **style
         )
-    ticks = list(map(int, results["curve"]["nnprobe"]))
+    ticks = sorted({int(count) for points in results["curve"].values() for count in points})
     for ax, title in ((warm, "Warm training"), (cold, "Two epochs, with compilation and scoring")):
         ax.set(xscale="log", yscale="log", xlabel="networks of width 16")
         ax.set_title(title, loc="left", fontsize=10)
@@ -135,6 +180,6 @@ def throughput(results: dict[str, Any]) -> Figure:
         ax.grid(color="#e4e7ec")
         ax.spines[["top", "right"]].set_visible(False)
     warm.set_ylabel("network-epochs per second")
-    figure.legend(loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     figure.suptitle(f"{results['data']} on {_hardware(results)}", x=0.01, ha="left", fontsize=10)
     return figure

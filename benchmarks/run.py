@@ -1,173 +1,216 @@
 """Run the benchmarks, and write results.json, results.md and throughput.png.
 
     python benchmarks/run.py mnist --out runs/benchmark
+    python benchmarks/run.py mnist --workloads table --contenders nnprobe vmap --rounds 1
 
 Run nothing else on the machine meanwhile. Only figures from one run can be compared.
 """
 
 import argparse
 import json
-import os
 import platform
-import statistics
-import subprocess
 import sys
-from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import presenting
 import psutil
 import workloads
-from workloads import Workload
+from measuring import CORES, NNPROBE, Contender, commands, compare, once, slow_rounds
+from workloads import ON_A_CPU, ON_A_GPU
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-PARTS = ("peers", "curve", "growth", "xor", "precision", "command")
-
-
-class Contender(NamedTuple):
-    entry: str
-    library: str
-    batched: bool
-    per_core: bool = False  # a single-threaded process for each core, each with its own seeds
-
-
+PARTS = ("peers", "recording", "commands", "products", "curve", "growth", "xor", "precision")
 CONTENDERS = {
-    "nnprobe": Contender("with_jax.nnprobe", "jax", batched=True),
-    "plain vmap": Contender("with_jax.plain_vmap", "jax", batched=True),
-    "torch.func": Contender("with_torch.func", "torch", batched=True),
-    "PyTorch loop": Contender("with_torch.loop", "torch", batched=False),
-    "PyTorch loop per core": Contender("with_torch.loop", "torch", batched=False, per_core=True),
-    "scikit-learn": Contender("with_sklearn.loop", "scikit-learn", batched=False),
+    "nnprobe": NNPROBE,
+    "baseline": NNPROBE._replace(title="baseline"),
+    "vmap": Contender("plain vmap", "with_jax.plain_vmap"),
+    "each-core": Contender("plain JAX on each core", "with_jax.on_each_core"),
+    "torch.func": Contender("torch.func", "with_torch.func", "torch"),
+    "torch-loop": Contender("PyTorch loop", "with_torch.loop", "torch", batched=False),
+    "torch-each-core": Contender(
+        "PyTorch loop per core", "with_torch.loop", "torch", batched=False, per_core=True
+    ),
+    "sklearn": Contender("scikit-learn", "with_sklearn.loop", "scikit-learn", batched=False),
 }
+COMMANDS = {
+    "help": "--help",
+    "demo": "train --width 8,32,128 --seeds 8 --epochs 30",
+    "guide": "train DATA --width 8,16,32,64,128 --seeds 16 --epochs 10",
+}
+RECORDED = ("seeds", "table", "small-table")
 
 
-def trials(function: str, *calls: dict[str, Any], **environment: str) -> list[dict[str, Any]]:
-    """Run trial.py once for each call, all at the same time."""
-    script = [sys.executable, str(Path(__file__).with_name("trial.py")), function]
-    running = [
-        subprocess.Popen(
-            [*script, json.dumps(call)], stdout=subprocess.PIPE, env=os.environ | environment
-        )
-        for call in calls
-    ]
-    outputs = [process.communicate()[0] for process in running]
-    if any(process.returncode for process in running):
-        sys.exit(f"The trial {function} failed: {calls[0]}")
-    return [json.loads(output.splitlines()[-1]) for output in outputs]
-
-
-def measure(source: str, name: str, workload: Workload) -> dict[str, float]:
-    """One contender on one workload."""
-    print(f"{name}: {workload}", file=sys.stderr)
+def takes_part(name: str, workload: str) -> bool:
+    """Whether a contender is measured on a workload."""
     contender = CONTENDERS[name]
-    parts = min(CORES, workload.seeds) if contender.per_core else 1
-    call = {"source": source, "entry": contender.entry, "workload": workload, "parts": parts}
-    threads = {"OMP_NUM_THREADS": "1"} if contender.per_core else {}
-    results = trials("contender", *({**call, "part": part} for part in range(parts)), **threads)
-    seconds = max(result["train_seconds"] for result in results)
-    return {
-        "rate": workload.networks * workload.epochs / seconds,
-        "train_seconds": seconds,
-        "total_seconds": max(result["total_seconds"] for result in results),
-        "peak_mb": sum(result["peak_mb"] for result in results),
-        "loss": statistics.mean(result["loss"] for result in results),
-    }
+    if workload in ON_A_GPU:
+        return contender.batched and name != "each-core"
+    if workload == "cnn":  # scikit-learn has none, and plain JAX takes too long.
+        return name not in ("sklearn", "vmap", "each-core")
+    return contender.library == "jax" or workload in ("widths", "seeds")
 
 
-def compare(source: str, names: list[str], workload: Workload, repeats: int) -> dict[str, Any]:
-    """Medians of rounds in which the contenders take turns, so that a slow minute hits them all."""
-    rounds = [{name: measure(source, name, workload) for name in names} for _ in range(repeats)]
-    return {
-        name: {key: statistics.median(one[name][key] for one in rounds) for key in rounds[0][name]}
-        | {"rates": [one[name]["rate"] for one in rounds]}
-        for name in names
-    }
+class Benchmark:
+    """Each part is a method that gives its results."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.rounds = options, options.rounds
+        self.sources = {"mnist": options.data, "cifar": options.cifar}
+        self.device = once("machine")
+        self.on_gpu = self.device["platform"] != "cpu"
+        self.versions = once("versions")["versions"]
+        contenders = {name: CONTENDERS[name] for name in options.contenders}
+        if options.baseline is None:
+            contenders.pop("baseline", None)
+        else:
+            contenders["baseline"] = CONTENDERS["baseline"]._replace(checkout=options.baseline)
+        if options.torch_python is not None:
+            for name, contender in contenders.items():
+                if contender.library == "torch":
+                    contenders[name] = contender._replace(python=options.torch_python)
+            other = once("versions", NNPROBE._replace(python=options.torch_python))["versions"]
+            self.versions["torch"] = f"{other['torch']} (under Python {other['python']})"
+        self.contenders = {n: c for n, c in contenders.items() if c.library in self.versions}
+        self.not_installed = [c.title for n, c in contenders.items() if n not in self.contenders]
+
+    def setting(self) -> dict[str, Any]:
+        hardware = {"processor": _processor(), "cores": CORES, "device": self.device["device"]}
+        return {
+            "data": Path(self.options.data).name,
+            "versions": self.versions,
+            "hardware": hardware | {"memory_gb": round(psutil.virtual_memory().total / 1e9)},
+            "not_installed": self.not_installed,
+        }
+
+    def peers(self) -> dict[str, Any]:
+        results = {}
+        for title in self.options.workloads or ON_A_CPU | (ON_A_GPU if self.on_gpu else {}):
+            print(title, file=sys.stderr)
+            workload = (ON_A_CPU | ON_A_GPU)[title]
+            entries = {c: workload for n, c in self.contenders.items() if takes_part(n, title)}
+            if entries:
+                scores = compare(self.sources, entries, self.rounds)
+                results[title] = {"workload": workload._asdict(), "contenders": scores}
+        return results
+
+    def recording(self) -> dict[str, Any]:
+        """What the default validation scores and a user's metric add to training as many rows."""
+        results = {}
+        for title in [name for name in RECORDED if name in (self.options.workloads or RECORDED)]:
+            print(f"recording: {title}", file=sys.stderr)
+            workload = ON_A_CPU[title]
+            data = workloads.load(workload, self.sources)
+            held = round(len(data.train.y) / 10)
+            kept, shape = len(data.train.y) - held, (data.train.x[0].size, len(data.classes))
+            entries = {
+                NNPROBE._replace(title="bare"): workload._replace(examples=kept),
+                Contender("validation", "with_nnprobe.validated"): workload,
+                Contender("metric", "with_nnprobe.with_a_metric"): workload,
+            }
+            scores = compare(self.sources, entries, self.rounds)
+            training, _ = workloads.operations(workload, kept, *shape)
+            _, scoring = workloads.operations(workload, held, *shape)
+            results[title] = {name: row["train_seconds"] for name, row in scores.items()}
+            results[title]["arithmetic"] = scoring / training
+        return results
+
+    def commands(self) -> dict[str, Any]:
+        checkouts = [c for c in self.contenders.values() if c.entry == NNPROBE.entry]
+        results = {}
+        for name in self.options.commands:
+            print(f"nnprobe {COMMANDS[name]}", file=sys.stderr)
+            words = [self.options.data if w == "DATA" else w for w in COMMANDS[name].split()]
+            rounds = slow_rounds(self.rounds) if name == "guide" else self.rounds
+            results[COMMANDS[name].replace("DATA", "mnist")] = commands(words, checkouts, rounds)
+        return results
+
+    def products(self) -> dict[str, float]:
+        """GFLOP/s in the products of ``widths``, and in one large product."""
+        workload = ON_A_CPU["widths"]
+        data = workloads.load(workload, self.sources)
+        shape = len(data.train.y), data.train.x[0].size, len(data.classes)
+        work, _ = workloads.operations(workload, *shape)
+        seconds = self._alone(NNPROBE, workload)["train_seconds"]
+        machine = once("product_rate", cores=CORES)["gflops"]
+        return {"machine": machine, "widths": work / 1e9 / seconds}
+
+    def curve(self) -> dict[str, Any]:
+        counts = (1, 4, 16, 64, 256, 1024) if self.on_gpu else (1, 2, 4, 16, 64)
+        return {
+            contender.title: {
+                count: self._alone(contender, ON_A_CPU["seeds"]._replace(seeds=count, epochs=2))
+                for count in counts
+                if count <= 16 or contender.batched
+            }
+            for name, contender in self.contenders.items()
+            if name != "baseline"
+        }
+
+    def growth(self) -> list[dict[str, Any]]:
+        sizes = [(16, 60_000), (160, 60_000), (16, 600_000)]
+        return [
+            size | self._alone(NNPROBE, ON_A_CPU["seeds"]._replace(epochs=2, **size))
+            for size in ({"seeds": seeds, "examples": examples} for seeds, examples in sizes)
+        ]
+
+    def xor(self) -> dict[str, float]:
+        return once("xor", seeds=10_000, steps=2000)
+
+    def precision(self) -> dict[str, Any]:
+        return {
+            name: once("precision", source=self.options.data, name=name, seeds=16, epochs=10)
+            for name in ("float32", "bfloat16")
+        }
+
+    def _alone(self, contender: Contender, workload: workloads.Workload) -> dict[str, Any]:
+        return compare(self.sources, {contender: workload}, 1)[contender.title]
 
 
-def versions() -> dict[str, str]:
-    wanted = ("nnprobe", "jax", "flax", "optax", "numpy", "torch", "scikit-learn")
-    installed = {package.name: package.version for package in metadata.distributions()}
-    return {"python": platform.python_version()} | {
-        n: installed[n] for n in wanted if n in installed
-    }
-
-
-def processor() -> str:
+def _processor() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
     return next(iter(names), platform.processor())
 
 
-def main() -> None:
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", nargs="?", default="mnist", help="a name or a path")
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
-    parser.add_argument("--repeats", type=int, default=3, help="rounds of each comparison")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--gpu-workloads", action="store_true", help="run them even on a CPU")
-    args = parser.parse_args()
+    add = parser.add_argument
+    add("data", nargs="?", default="mnist", help="MNIST's name or path")
+    add("--cifar", default="cifar10", help="CIFAR-10's name or path")
+    add("--out", type=Path, default=Path("runs/benchmark"))
+    add("--rounds", type=int, default=3, help="of each comparison; slow loops get a third as many")
+    add("--only", nargs="+", choices=PARTS, help="all by default, or peers if a choice is made")
+    add("--workloads", nargs="+", choices=[*ON_A_CPU, *ON_A_GPU])
+    add("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    add("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
+    add("--baseline", type=Path, metavar="FOLDER", help="another checkout of nnprobe to measure")
+    add("--torch-python", metavar="PYTHON", help="an interpreter with PyTorch and nnprobe")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds is at least 1")
+    if options.baseline is not None and not (options.baseline / "nnprobe").is_dir():
+        parser.error(f"{options.baseline} is not a checkout of nnprobe")
+    if options.only is None:
+        chosen = options.workloads or options.contenders is not CONTENDERS
+        options.only = ["peers"] if chosen else PARTS
+    return options
 
-    source, libraries, (device,) = args.data, versions(), trials("machine", {})
-    on_gpu = device["platform"] != "cpu"
-    hardware = {"processor": processor(), "cores": CORES, "device": device["device"]}
-    hardware["memory_gb"] = round(psutil.virtual_memory().total / 1e9)
-    results: dict[str, Any] = {
-        "data": Path(source).name,
-        "versions": libraries,
-        "hardware": hardware,
-    }
-    present = [name for name, peer in CONTENDERS.items() if peer.library in libraries]
-    batched = [name for name in present if CONTENDERS[name].batched]
-    results["not_installed"] = [name for name in CONTENDERS if name not in present]
 
-    if "peers" in args.only:
-        results["peers"] = {}
-        chosen = workloads.ON_A_CPU | (workloads.ON_A_GPU if on_gpu or args.gpu_workloads else {})
-        for title, workload in chosen.items():
-            names = batched if title in workloads.ON_A_GPU else present
-            if workload.model == "cnn":  # scikit-learn has none, and plain vmap takes too long.
-                names = [name for name in names if name not in ("scikit-learn", "plain vmap")]
-            scores = compare(source, names, workload, args.repeats)
-            results["peers"][title] = {"workload": workload._asdict(), "contenders": scores}
-        (rate,) = trials("product_rate", {"source": source, "cores": CORES})
-        ours = results["peers"]["widths"]["contenders"]["nnprobe"]["train_seconds"]
-        results["products"] = {"machine": rate["gflops"], "widths": rate["widths_gflop"] / ours}
-    if "curve" in args.only:
-        counts = (1, 4, 16, 64, 256, 1024) if on_gpu else (1, 2, 4, 16, 64)
-        results["curve"] = {
-            name: {
-                n: measure(source, name, Workload((16,), n, 2))
-                for n in counts
-                if n <= 16 or name in batched
-            }
-            for name in present
-        }
-    if "growth" in args.only:
-        sizes = ((16, 60_000), (160, 60_000), (16, 600_000))
-        results["growth"] = [
-            {"seeds": seeds, "examples": examples}
-            | measure(source, "nnprobe", Workload((16,), seeds, 2, examples=examples))
-            for seeds, examples in sizes
-        ]
-    if "xor" in args.only:
-        (results["xor"],) = trials("xor", {"seeds": 10_000, "steps": 2000})
-    if "precision" in args.only:
-        call = {"source": source, "seeds": 16, "epochs": 10}
-        names = ("float32", "bfloat16")
-        results["precision"] = {n: trials("precision", call | {"name": n})[0] for n in names}
-    if "command" in args.only:
-        (results["command"],) = trials("command", {"source": source, "seeds": 16, "epochs": 10})
-
-    args.out.mkdir(parents=True, exist_ok=True)
-    (args.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
-    (args.out / "results.md").write_text(text := presenting.tables(results), "utf-8")
+def main() -> None:
+    options = _options()
+    benchmark = Benchmark(options)
+    results = benchmark.setting()
+    options.out.mkdir(parents=True, exist_ok=True)
+    for part in options.only:
+        results[part] = getattr(benchmark, part)()
+        (options.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    (options.out / "results.md").write_text(text := presenting.tables(results), "utf-8")
     if "curve" in results:
-        presenting.throughput(results).savefig(args.out / "throughput.png", dpi=160)
-    print(f"{text}\nWritten to {args.out}")
+        presenting.throughput(results).savefig(options.out / "throughput.png", dpi=160)
+    print(f"{text}\nWritten to {options.out}")
 
 
 if __name__ == "__main__":

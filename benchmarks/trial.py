@@ -1,39 +1,66 @@
-"""One measurement, in a process of its own so that it starts cold and has its own peak memory.
+"""Measurements, in a process of their own so that the first starts cold and has its own memory.
 
-python trial.py FUNCTION ARGUMENTS_AS_JSON
+Each line of input is ``[function, arguments]`` in JSON, and is answered with a line of output.
 """
 
+import functools
 import importlib
 import json
+import platform
 import resource
-import subprocess
+import statistics
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
 from typing import Any
 
 import numpy as np
-from workloads import FIVE_WIDTHS, ON_A_CPU, Workload, operations
+import workloads
+from workloads import Workload
 
 import nnprobe as nnp
 
+_LEAST_TRAINING_SECONDS, _MOST_REPEATING_SECONDS = 1.0, 3.0
 
-def contender(source: str, entry: str, workload: list, part: int, parts: int) -> dict[str, Any]:
-    """Train every ``parts``-th seed of a workload with ``module.function``."""
-    job, data = Workload(*workload), nnp.load_dataset(source)
-    if job.examples is not None:
-        rows = np.arange(job.examples) % len(data.train.y)
-        data = nnp.Dataset.from_arrays(data.train.x[rows], data.train.y[rows], test=data.test)
+
+def contender(
+    sources: dict[str, str], entry: str, workload: list, part: int, parts: int
+) -> dict[str, Any]:
+    """Train every ``parts``-th seed of a workload with ``module.function``.
+
+    Work that takes under a second is done again, and its time is the mean.
+    """
+    job = Workload(*(tuple(field) if isinstance(field, list) else field for field in workload))
+    data = _load(job, **sources)
     module, name = entry.split(".")
-    train = getattr(importlib.import_module(module), name)
+    train = functools.partial(
+        getattr(importlib.import_module(module), name), data, job, range(part, job.seeds, parts)
+    )
     began = time.perf_counter()
-    outcome = train(data, job, range(part, job.seeds, parts))
-    return {**outcome._asdict(), "total_seconds": time.perf_counter() - began}
+    outcome = train()
+    ended, seconds = time.perf_counter(), [outcome.train_seconds]
+    while (
+        parts == 1  # A process that went on alone would have the machine to itself.
+        and sum(seconds) < _LEAST_TRAINING_SECONDS
+        and time.perf_counter() - ended < _MOST_REPEATING_SECONDS
+    ):
+        seconds.append(train().train_seconds)
+    return {
+        "train_seconds": statistics.mean(seconds),
+        "total_seconds": ended - began - outcome.tuning_seconds,
+        "loss": outcome.loss,
+    }
 
 
-def product_rate(source: str, cores: int) -> dict[str, float]:
-    """The best GFLOP/s of large float32 products in JAX or NumPy, and the work in ``widths``."""
+@functools.cache
+def _load(workload: Workload, **sources: str) -> nnp.Dataset:
+    return workloads.load(workload, sources)
+
+
+def product_rate(cores: int) -> dict[str, float]:
+    """The best GFLOP/s of large float32 products in JAX or NumPy."""
     import jax
 
     size, best = 2048, 0.0
@@ -49,11 +76,7 @@ def product_rate(source: str, cores: int) -> dict[str, float]:
                 began = time.perf_counter()
                 list(pool.map(multiply, range(4 * threads)))
                 best = max(best, 4 * threads * 2 * size**3 / (time.perf_counter() - began))
-    data = nnp.load_dataset(source)
-    work = operations(
-        ON_A_CPU["widths"], len(data.train.y), data.train.x[0].size, len(data.classes)
-    )
-    return {"gflops": best / 1e9, "widths_gflop": work / 1e9}
+    return {"gflops": best / 1e9}
 
 
 def xor(seeds: int, steps: int) -> dict[str, float]:
@@ -85,22 +108,12 @@ def precision(source: str, name: str, seeds: int, epochs: int) -> dict[str, floa
     return {"accuracy": row["mean"], "ci_low": row.ci_low, "ci_high": row.ci_high, "rate": rate}
 
 
-def command(source: str, seeds: int, epochs: int) -> dict[str, float]:
-    """Seconds for ``--help``, and for a whole ``nnprobe train`` with its figures and report."""
-
-    def seconds(*words: Any) -> float:
-        began = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "nnprobe", *map(str, words)], check=True, capture_output=True
-        )
-        return time.perf_counter() - began
-
-    sweep = ["--width", ",".join(map(str, FIVE_WIDTHS)), "--seeds", seeds, "--epochs", epochs]
-    with tempfile.TemporaryDirectory() as folder:
-        return {
-            "help_seconds": float(np.median([seconds("--help") for _ in range(5)])),
-            "train_seconds": seconds("train", source, *sweep, "--out", folder),
-        }
+def versions() -> dict[str, Any]:
+    """Of this interpreter and its libraries."""
+    wanted = ("nnprobe", "jax", "flax", "optax", "numpy", "torch", "scikit-learn")
+    installed = {package.name: package.version for package in metadata.distributions()}
+    libraries = {name: installed[name] for name in wanted if name in installed}
+    return {"versions": {"python": platform.python_version(), **libraries}}
 
 
 def machine() -> dict[str, str]:
@@ -110,8 +123,15 @@ def machine() -> dict[str, str]:
     return {"platform": jax.default_backend(), "device": jax.devices()[0].device_kind}
 
 
+def megabytes(usage: resource.struct_rusage) -> float:
+    """A process's peak memory."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
 if __name__ == "__main__":
-    result = globals()[sys.argv[1]](**json.loads(sys.argv[2]))
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    peak = max(usage.ru_maxrss for usage in usages) * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps(result | {"peak_mb": peak / 1e6}))
+    answers, sys.stdout = sys.stdout, sys.stderr
+    for line in sys.stdin:
+        function, arguments = json.loads(line)
+        result = globals()[function](**arguments)
+        result["peak_mb"] = megabytes(resource.getrusage(resource.RUSAGE_SELF))
+        print(json.dumps(result), file=answers, flush=True)

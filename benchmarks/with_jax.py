@@ -1,82 +1,141 @@
-"""nnprobe, and the plain ``vmap`` over ``scan`` that a JAX user would write."""
+"""Plain JAX: one ``scan`` over the whole run, under ``vmap`` or in a thread for each core.
 
+The data stays on the device, images as bytes. The state is donated, and full batches are not
+gathered. On a CPU NumPy shuffles, because JAX is slow at it there.
+"""
+
+import functools
+import itertools
+import math
 import time
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import flax_models
 import jax
 import jax.numpy as jnp
+import joblib
 import numpy as np
 import optax
-from workloads import BATCH, LEARNING_RATE, Outcome, Workload
+from workloads import Outcome, Workload
 
 import nnprobe as nnp
 
-MODELS = {"mlp": nnp.MLP, "cnn": nnp.CNN}
+jax.config.update("jax_default_matmul_precision", "float32")
 
-
-def nnprobe(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
-    sweep = nnp.train(
-        data,
-        nnp.grid(MODELS[workload.model], width=list(workload.widths)),
-        optax.adam(LEARNING_RATE),
-        seeds=seeds,
-        epochs=workload.epochs,
-        batch_size=BATCH,
-        scaling="unit",
-        validation=0,
-        progress=False,
-    )
-    return Outcome(sweep.timings["train"], sweep.members.test_loss.mean())
+# What nnprobe compiles with: XLA does not split loops over cores that are busy already.
+ONE_CORE = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "xla_cpu_prefer_vector_width": 512,
+}
+_better_share: dict[Workload, int] = {}
 
 
 def plain_vmap(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
-    """The data stays on the device as bytes. NumPy shuffles on a CPU, where JAX is slow at it."""
-    jax.config.update("jax_default_matmul_precision", "float32")
-    optimizer = optax.adam(LEARNING_RATE)
-    x, y = jax.device_put(tuple(data.train))
-    test = jax.device_put(tuple(data.test))
-    keys = jax.vmap(jax.random.key)(jnp.array(seeds))
-    used = len(y) // BATCH * BATCH
+    return _train(data, workload, seeds, len(seeds) * len(workload.learning_rates), threads=1)
 
-    def loss(model: Any, params: Any, x: jax.Array, y: jax.Array) -> jax.Array:
-        logits = model.apply(params, x.astype(jnp.float32) / 255)
-        return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
 
-    def epoch(model: Any, state: Any, order: jax.Array, x: jax.Array, y: jax.Array) -> Any:
-        def step(state: Any, rows: jax.Array) -> tuple[Any, None]:
-            params, moments = state
-            grads = jax.grad(loss, 1)(model, params, x[rows], y[rows])
-            updates, moments = optimizer.update(grads, moments)
-            return (optax.apply_updates(params, updates), moments), None
+def on_each_core(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
+    """The faster of one member in each call, and an equal share of them. The first call decides."""
+    cores = joblib.cpu_count()
+    equal = math.ceil(len(seeds) * len(workload.learning_rates) / cores)
+    outcomes, seconds = {}, {}
+    for share in [_better_share[workload]] if workload in _better_share else {1, equal}:
+        began = time.perf_counter()
+        outcomes[share] = _train(data, workload, seeds, share, threads=cores)
+        seconds[share] = time.perf_counter() - began
+    best = _better_share[workload] = min(outcomes, key=lambda share: outcomes[share].train_seconds)
+    return outcomes[best]._replace(tuning_seconds=sum(seconds.values()) - seconds[best])
 
-        return jax.lax.scan(step, state, order[:used].reshape(-1, BATCH))[0]
 
-    def orders(number: int) -> Any:
-        if jax.default_backend() != "cpu":
-            return _shuffle(keys, number, len(y))
-        generators = (np.random.default_rng([seed, number]) for seed in seeds)
-        return np.stack([rng.permutation(len(y)) for rng in generators]).astype(np.int32)
-
+def _train(
+    data: nnp.Dataset, workload: Workload, seeds: range, share: int, threads: int
+) -> Outcome:
+    """Train ``share`` members in each call."""
+    train, test = jax.device_put((tuple(data.train), tuple(data.test)))
+    members = list(itertools.product(seeds, workload.learning_rates))
+    chunks = [
+        tuple(map(np.array, zip(*members[start : start + share], strict=True)))
+        for start in range(0, len(members), share)
+    ]
     seconds, losses = 0.0, []
     for width in workload.widths:
-        model = MODELS[workload.model](width, outputs=len(data.classes))
-        params = jax.jit(jax.vmap(model.init, (0, None)))(keys, x[:1] / 255)
-        state = params, jax.jit(jax.vmap(optimizer.init))(params)
-        batched = jax.jit(jax.vmap(partial(epoch, model), (0, 0, None, None)), donate_argnums=0)
-        compiled = batched.lower(state, orders(0), x, y).compile()
+        program = _program(workload, width, len(data.classes), threads > 1)
+        jobs = [program.prepare(seeds, rates, train) for seeds, rates in chunks]
         began = time.perf_counter()
-        for number in range(workload.epochs):
-            state = compiled(state, orders(number), x, y)
-        jax.block_until_ready(state)
+        with ThreadPoolExecutor(threads) as pool:
+            trained = list(pool.map(lambda job: job(), jobs))
         seconds += time.perf_counter() - began
-        score = partial(loss, model, x=test[0], y=test[1])
-        losses.append(float(jax.lax.map(score, state[0]).mean()))
-    return Outcome(seconds, float(np.mean(losses)))
+        losses += [program.score(params, *test) for params in trained]
+    return Outcome(seconds, float(np.concatenate(losses).mean()))
 
 
-@partial(jax.jit, static_argnums=2)
-def _shuffle(keys: jax.Array, number: int, examples: int) -> jax.Array:
-    return jax.vmap(lambda key: jax.random.permutation(jax.random.fold_in(key, number), examples))(
-        keys
-    )
+class Program:
+    """The training of one model, compiled once for each number of members."""
+
+    def __init__(self, workload: Workload, width: int, classes: int, one_core: bool) -> None:
+        self.workload, self.model = workload, flax_models.build(workload, width, classes)
+        self.options = ONE_CORE if one_core else None
+        self.compiled: dict[int, Any] = {}
+        self.start = jax.jit(jax.vmap(self._start, (0, None)))
+        self.score = jax.jit(lambda nets, x, y: jax.lax.map(lambda p: self._loss(p, x, y), nets))
+
+    def prepare(self, seeds: np.ndarray, rates: np.ndarray, train: tuple) -> Any:
+        """Initialise and compile. The function returned shuffles, trains and gives the weights."""
+        state = jax.block_until_ready(self.start(seeds, train[0][:1]))
+        orders = functools.partial(self._orders, seeds, len(train[1]))
+        if len(seeds) not in self.compiled:
+            lowered = jax.jit(self._run_all, donate_argnums=0).lower(state, rates, orders(), *train)
+            self.compiled[len(seeds)] = lowered.compile(self.options)
+        run = self.compiled[len(seeds)]
+        return lambda: jax.block_until_ready(run(state, rates, orders(), *train))[0]
+
+    def _start(self, seed: jax.Array, example: jax.Array) -> Any:
+        params = self.model.init(jax.random.key(seed), _scaled(example))
+        return params, optax.adam(1.0).init(params)
+
+    def _loss(self, params: Any, x: jax.Array, y: jax.Array) -> jax.Array:
+        logits = self.model.apply(params, _scaled(x))
+        return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
+
+    def _run(self, state: Any, rate: jax.Array, order: Any, x: jax.Array, y: jax.Array) -> Any:
+        def step(state: Any, rows: jax.Array | None) -> tuple[Any, None]:
+            params, moments = state
+            grads = jax.grad(self._loss)(params, *((x, y) if rows is None else (x[rows], y[rows])))
+            updates, moments = optax.adam(rate).update(grads, moments)
+            return (optax.apply_updates(params, updates), moments), None
+
+        return jax.lax.scan(step, state, order, self.workload.epochs if order is None else None)[0]
+
+    def _run_all(self, state: Any, rates: jax.Array, orders: Any, *train: jax.Array) -> Any:
+        if len(rates) > 1:
+            return jax.vmap(self._run, (0, 0, 0, None, None))(state, rates, orders, *train)
+        alone = jax.tree.map(lambda leaf: leaf[0], (state, rates, orders))
+        return jax.tree.map(lambda leaf: leaf[None], self._run(*alone, *train))
+
+    def _orders(self, seeds: np.ndarray, examples: int) -> Any:
+        """Each member's rows for every step. Each epoch's last, short batch is skipped."""
+        batch, epochs = self.workload.batch, self.workload.epochs
+        if batch is None:
+            return None
+        if jax.default_backend() == "cpu":
+            rows = np.broadcast_to(np.arange(examples), (epochs, examples))
+            shuffled = [np.random.default_rng(seed).permuted(rows, axis=1) for seed in seeds]
+            orders = np.array(shuffled, np.int32)
+        else:
+            orders = _shuffle(seeds, epochs, examples)
+        return orders[..., : examples // batch * batch].reshape(len(seeds), -1, batch)
+
+
+_program = functools.cache(Program)
+
+
+def _scaled(x: jax.Array) -> jax.Array:
+    return x.astype(jnp.float32) / 255 if x.dtype == jnp.uint8 else x
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _shuffle(seeds: jax.Array, epochs: int, examples: int) -> jax.Array:
+    keys = jax.vmap(lambda seed: jax.random.split(jax.random.key(seed), epochs))(seeds)
+    return jax.vmap(jax.vmap(lambda key: jax.random.permutation(key, examples)))(keys)

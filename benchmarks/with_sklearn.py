@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
-from workloads import BATCH, LEARNING_RATE, Outcome, Workload
+from workloads import Outcome, Workload
 
 import nnprobe as nnp
 
@@ -15,7 +15,8 @@ import nnprobe as nnp
 def loop(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
     warnings.simplefilter("ignore", ConvergenceWarning)
     x, test_x = (s.x.reshape(len(s.x), -1) / np.float32(255) for s in (data.train, data.test))
-    settings = {"alpha": 0, "batch_size": BATCH, "learning_rate_init": LEARNING_RATE}
+    (learning_rate,) = workload.learning_rates
+    settings = {"alpha": 0, "batch_size": workload.batch, "learning_rate_init": learning_rate}
     seconds, losses = 0.0, []
     for width in workload.widths:
         for seed in seeds:

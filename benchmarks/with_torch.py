@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.functional import cross_entropy
-from workloads import BATCH, LEARNING_RATE, Outcome, Workload
+from workloads import Outcome, Workload
 
 import nnprobe as nnp
 
@@ -34,7 +34,7 @@ def loop(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
                 batch = x.index_select(0, rows[0]).permute(0, 3, 1, 2)
                 return cross_entropy(net(batch), y[rows[0]])
 
-            seconds += _train(loss, list(net.parameters()), [seed], len(y), workload.epochs)
+            seconds += _train(loss, list(net.parameters()), [seed], len(y), workload)
             with torch.no_grad():
                 losses.append(cross_entropy(net(test_x.permute(0, 3, 1, 2) / 255), test_y).item())
     return Outcome(seconds, float(np.mean(losses)))
@@ -59,7 +59,7 @@ def func(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
             answers = vmap(logits)(params, batch).flatten(0, 1)
             return cross_entropy(answers, y[rows.ravel()]) * len(rows)
 
-        seconds += _train(loss, list(params.values()), list(seeds), len(y), workload.epochs)
+        seconds += _train(loss, list(params.values()), list(seeds), len(y), workload)
         with torch.no_grad():
             for index in range(len(seeds)):
                 own = {name: values[index] for name, values in params.items()}
@@ -67,19 +67,22 @@ def func(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
     return Outcome(seconds, float(np.mean(losses)))
 
 
-def _train(loss: Callable, params: list, seeds: list[int], examples: int, epochs: int) -> float:
+def _train(
+    loss: Callable, params: list, seeds: list[int], examples: int, workload: Workload
+) -> float:
     """Seconds of training. ``loss`` takes a batch's rows for each seed."""
-    optimizer = torch.optim.Adam(params, LEARNING_RATE, fused=True)
+    batch, (learning_rate,) = workload.batch, workload.learning_rates
+    optimizer = torch.optim.Adam(params, learning_rate, fused=True)
     generators = [torch.Generator(DEVICE).manual_seed(seed) for seed in seeds]
-    loss(torch.zeros(len(seeds), BATCH, dtype=torch.long, device=DEVICE)).backward()  # Warm up.
+    loss(torch.zeros(len(seeds), batch, dtype=torch.long, device=DEVICE)).backward()  # Warm up.
     began = _clock()
-    for _ in range(epochs):
+    for _ in range(workload.epochs):
         orders = torch.stack(
             [torch.randperm(examples, generator=g, device=DEVICE) for g in generators]
         )
-        for start in range(0, examples - BATCH + 1, BATCH):
+        for start in range(0, examples - batch + 1, batch):
             optimizer.zero_grad()
-            loss(orders[:, start : start + BATCH]).backward()
+            loss(orders[:, start : start + batch]).backward()
             optimizer.step()
     return _clock() - began
 
