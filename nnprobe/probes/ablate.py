@@ -6,30 +6,43 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.models import outputs
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
+from nnprobe.probes.inputs import as_given
 from nnprobe.probes.labels import check_answers, class_indices, class_names
-from nnprobe.probes.readout import HEAD_EXAMPLES, centred, head_templates
-from nnprobe.probes.responses import responses
-from nnprobe.probes.templates import Templates
+from nnprobe.probes.responses import UNIT_EXAMPLES, strongest_examples
+from nnprobe.probes.slopes import logit_slopes
+from nnprobe.probes.templates import Templates, dense_templates
 from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results.network import Network
-
-_EXAMPLES_FOR_BARS = 128
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ablation(ShownAsFigure):
-    """``drop`` is the share of a class's examples lost without a unit; negative is a gain.
+    """What `ablate` returns.
 
-    ``recall`` and ``accuracy`` are the whole network's, and ``accuracy_drop`` is over all classes.
-    ``bars`` is how the logits move with each unit, centred for softmax: the readout's bars for
-    the last hidden layer, and otherwise a mean over examples. ``templates`` or else ``examples``,
-    each unit's strongest, show what the units are.
+    Attributes:
+        drop: The share of a class's examples that are lost without a unit. Negative is a gain.
+        accuracy_drop: The same over all classes.
+        recall: The share of each class that the whole network finds.
+        accuracy: The whole network's accuracy.
+        bars: How the logits move with each unit, centred for softmax: the readout's bars for the
+            last hidden layer, and otherwise a mean over examples.
+        layer: The layer.
+        classes: The classes' names.
+        templates: The units' templates, if the layer reads the input.
+        positions: Otherwise each unit's strongest examples, as positions in ``x``.
+        x: The examples that were given.
+        features: A name for each input, where they are known.
+
+    Example:
+        >>> result = nnp.ablate(net, *data.test)
+        >>> bool(result.accuracy_drop.max() > 0)
+        True
     """
 
     figure = "ablation"
@@ -42,16 +55,33 @@ class Ablation(ShownAsFigure):
     layer: Layer
     classes: tuple[str, ...]
     templates: Templates | None
-    examples: Shaped[np.ndarray, "unit k *input"] | None
+    positions: Int[np.ndarray, "unit k"] | None
+    x: np.ndarray
     features: tuple[str, ...] | None
+
+    @property
+    def examples(self) -> Shaped[np.ndarray, "unit k *input"] | None:
+        """A copy of the rows of ``x`` at ``positions``."""
+        return None if self.positions is None else self.x[self.positions]
 
 
 def ablate(
     net: Network, x: ArrayLike, y: ArrayLike, *, layer: layers.LayerName | None = None
 ) -> Ablation:
-    """Set each unit's activation to zero in turn, by default in the last hidden layer.
+    """Set each unit's activation to zero in turn, and see what each class loses.
 
-    A filter is switched off at every position.
+    Args:
+        net: A classifier.
+        x: Examples, as a `Dataset` holds them.
+        y: Their labels.
+        layer: By default the last hidden layer. A filter is switched off at every position.
+
+    Returns:
+        The loss in recall for each class and unit.
+
+    Example:
+        >>> nnp.ablate(net, *data.test).drop.shape
+        (10, 16)
     """
     chosen = layers.last_hidden(net, layer)
     classes = class_names(net.classes, "ablate")
@@ -68,21 +98,22 @@ def ablate(
     recall = right / np.where(sizes > 0, sizes, np.nan)[:, None]
     accuracy = right.sum(0) / len(actual)
 
-    sample = inputs[:: -(-len(inputs) // _EXAMPLES_FOR_BARS)]
-    bars = np.concatenate(list(layers.in_blocks(net, sample, logit_slopes, chosen.index))).mean(0)
+    bars = logit_slopes(net, inputs, chosen).mean(0)
     if len(bars) == 1:  # What speaks for the second class speaks against the first.
         bars = np.concatenate([-bars, bars])
-    heads = head_templates(net, chosen)
+    shown = dense_templates(net, chosen)
+    top = None if shown else strongest_examples(net, inputs, chosen, UNIT_EXAMPLES)
     return Ablation(
         drop=recall[:, -1:] - recall[:, :-1],
         accuracy_drop=accuracy[-1] - accuracy[:-1],
         recall=recall[:, -1],
         accuracy=float(accuracy[-1]),
-        bars=centred(bars) if net.output == "softmax" else bars,
+        bars=bars,
         layer=chosen,
         classes=classes,
-        templates=heads,
-        examples=None if heads else responses(net, x, layer=chosen.index, k=HEAD_EXAMPLES).examples,
+        templates=shown,
+        positions=None if top is None else top.positions,
+        x=as_given(x, inputs),
         features=net.features,
     )
 
@@ -101,17 +132,3 @@ def _without_each(
 
     predicted = jax.lax.map(without, jnp.arange(whole.shape[-1] + 1))
     return wiring.logits_given(index, whole), predicted.T
-
-
-def logit_slopes(
-    wire: Callable[..., Wiring], x: jax.Array, index: int
-) -> Float[jax.Array, "example output unit"]:
-    wiring = wire(x)
-    whole = wiring.values(index).activations
-    logits, pull_back = jax.vjp(lambda given: wiring.logits_given(index, given), whole)
-
-    def slope(one_hot: jax.Array) -> jax.Array:
-        (gradient,) = pull_back(jnp.broadcast_to(one_hot, logits.shape))
-        return gradient.reshape(len(x), -1, whole.shape[-1]).sum(1)
-
-    return jax.lax.map(slope, jnp.eye(logits.shape[1], dtype=logits.dtype)).swapaxes(0, 1)

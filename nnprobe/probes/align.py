@@ -12,7 +12,7 @@ from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.probes import symmetries
 from nnprobe.probes.members import one_blas_thread
-from nnprobe.probes.symmetries import Link, Move
+from nnprobe.probes.symmetries import LayerWeights, Move
 from nnprobe.results.network import Network
 from nnprobe.trees import Tree
 
@@ -36,7 +36,7 @@ def align(net: Network, reference: Network) -> Network:
     assert isinstance(model, MLP | CNN)
     (own, own_factors), (wanted, wanted_factors) = (
         symmetries.standard_form(
-            symmetries.to_links(model, each.params), model.activation, each.output
+            symmetries.to_layers(model, each.params), model.activation, each.output
         )
         for each in (net, reference)
     )
@@ -50,8 +50,8 @@ def align(net: Network, reference: Network) -> Network:
 
     def move(params: Tree) -> Tree:
         middle = symmetries.MIDDLES.get(model.activation, 0.0)
-        links = symmetries.moved(symmetries.to_links(model, params), moves, middle)
-        return symmetries.to_params(model, links, params)
+        weights = symmetries.moved(symmetries.to_layers(model, params), moves, middle)
+        return symmetries.to_params(model, weights, params)
 
     snapshots = {step: (move(params), state) for step, (params, state) in net.snapshots.items()}
     return net.replace(params=move(net.params), snapshots=snapshots)
@@ -91,37 +91,39 @@ def _kind(net: Network) -> dict[str, object]:
     }
 
 
-def _match(own: Sequence[Link], wanted: Sequence[Link], *, flips: bool) -> list[Move]:
+def _match(
+    own: Sequence[LayerWeights], wanted: Sequence[LayerWeights], *, flips: bool
+) -> list[Move]:
     """Each layer's best assignment given its neighbours', in turn until none changes.
 
     The first round reads incoming weights only, since the layers above are not yet in order.
     """
-    sizes = [len(link.bias) for link in own[:-1]]
+    sizes = [len(each.bias) for each in own[:-1]]
     moves = [Move(np.arange(size), np.ones(size)) for size in sizes]
     for turn in range(_MOST_ROUNDS):
         before = list(moves)
         for layer, size in enumerate(sizes):
             moves[layer] = Move(np.arange(size), np.ones(size))
             theirs, ours = (
-                _lifted(_rows(links, layer, outgoing=turn > 0))
-                for links in (wanted, symmetries.moved(own, moves))
+                _lifted(_rows(weights, layer, outgoing=turn > 0))
+                for weights in (wanted, symmetries.moved(own, moves))
             )
             fit = theirs @ ours.T
-            places, order = linear_sum_assignment(np.abs(fit) if flips else fit, maximize=True)
-            moves[layer] = Move(order, np.where(flips & (fit[places, order] < 0), -1.0, 1.0))
+            units, order = linear_sum_assignment(np.abs(fit) if flips else fit, maximize=True)
+            moves[layer] = Move(order, np.where(flips & (fit[units, order] < 0), -1.0, 1.0))
         if turn and all(map(np.array_equal, before, moves)):
             break
     return moves
 
 
 def _rows(
-    links: Sequence[Link], layer: int, *, outgoing: bool = True
+    weights: Sequence[LayerWeights], layer: int, *, outgoing: bool = True
 ) -> Float[np.ndarray, "unit weight"]:
     """All the weights that touch each of a layer's units."""
-    kernel, bias = links[layer]
+    kernel, bias = weights[layer]
     parts = [kernel.reshape(-1, len(bias)).T, bias[:, None]]
     if outgoing:
-        parts.append(links[layer + 1].kernel.swapaxes(0, 1).reshape(len(bias), -1))
+        parts.append(weights[layer + 1].kernel.swapaxes(0, 1).reshape(len(bias), -1))
     return np.hstack(parts)
 
 
@@ -131,6 +133,6 @@ def _dead(rows: Float[np.ndarray, "unit weight"]) -> np.ndarray:
 
 
 def _lifted(rows: Float[np.ndarray, "unit weight"]) -> Float[np.ndarray, "unit weight"]:
-    """Dead units made long enough to outweigh rounding, so that they too find their places."""
+    """Dead units made long enough to outweigh rounding, so that they too find their units."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return rows / np.where(lengths > 0, lengths, 1) * np.maximum(lengths, _DEAD * lengths.max())

@@ -1,49 +1,58 @@
 """Which class is taken for which, with the examples behind each cell."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-import jax
 import numpy as np
 import pandas as pd
-import scipy.special
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
-from nnprobe.models import outputs
+from nnprobe.probes.answers import Answers, answers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.labels import check_answers, class_indices, class_names
-from nnprobe.probes.members import ok_members
-from nnprobe.results import forward
+from nnprobe.probes.labels import class_indices
 from nnprobe.results.intervals import interval
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
-from nnprobe.trees import Tree
+
+_COUNTS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Confusion(ShownAsFigure):
-    """Rows are the actual classes, and columns the predicted ones.
+    """What `confusion` returns. For a sweep, counts and confidences are means over seeds.
 
-    ``exemplars`` are positions in ``x``, -1 where a cell has fewer than ``k``. ``confidence`` is
-    the probability of the predicted class (NaN there), and ``votes`` the number of seeds that
-    put the example in the cell.
+    The tables hold only the cells that are not empty, with classes as positions in ``classes``.
+    The full arrays, such as ``counts`` and ``exemplars``, have a row for each actual class and a
+    column for each predicted one. They are built on first use, and take gigabytes for thousands
+    of classes.
 
-    For a sweep, ``counts`` and ``confidence`` are means over seeds, ``ci_low`` and ``ci_high``
-    the 95% interval of ``counts``, and ``diverged`` the number of members left out.
-    ``mistakes`` has a row for each wrong answer, in the exemplars' order.
+    Attributes:
+        cells: A row for each cell: ``actual``, ``predicted``, ``count``, and the 95% interval of
+            the count over seeds, ``ci_low`` to ``ci_high``.
+        cell_counts: Each seed's own count in those cells.
+        answers: A row for each example in each cell: its ``position`` in ``x``, the ``votes`` of
+            the seeds that put it there, their ``confidence``, and its ``rank`` in the cell. Those
+            with the most votes come first, then the most confident.
+        k: How many exemplars a cell keeps.
+        diverged: How many members were left out.
+        classes: The classes' names.
+        features: A name for each input, where they are known.
+        x: The examples that were given.
+
+    Example:
+        >>> result = nnp.confusion(net, *data.test)
+        >>> result.counts.shape, result.exemplars.shape
+        ((10, 10), (10, 10, 8))
     """
 
     figure = "confusion"
 
-    counts: Shaped[np.ndarray, "actual predicted"]
-    ci_low: Float[np.ndarray, "actual predicted"]
-    ci_high: Float[np.ndarray, "actual predicted"]
-    per_seed: Int[np.ndarray, "seed actual predicted"]
-    exemplars: Int[np.ndarray, "actual predicted k"]
-    confidence: Float[np.ndarray, "actual predicted k"]
-    votes: Int[np.ndarray, "actual predicted k"]
-    mistakes: pd.DataFrame
+    cells: pd.DataFrame
+    cell_counts: Int[np.ndarray, "seed cell"]
+    answers: pd.DataFrame
+    k: int
     diverged: int
     classes: tuple[str, ...]
     features: tuple[str, ...] | None
@@ -52,108 +61,149 @@ class Confusion(ShownAsFigure):
     @property
     def seeds(self) -> int:
         """How many networks were counted."""
-        return len(self.per_seed)
+        return len(self.cell_counts)
 
     @property
     def accuracy(self) -> float:
         """The share of examples on the diagonal."""
-        return float(np.trace(self.counts) / self.counts.sum())
+        return float(self._right().sum() / len(self.x))
+
+    @property
+    def totals(self) -> Int[np.ndarray, " class"]:
+        """How many examples each class has."""
+        return np.bincount(self.cells.actual, self.cell_counts[0], len(self.classes)).astype(int)
 
     @property
     def recall(self) -> Float[np.ndarray, " class"]:
         """The share of each class's examples that were found. NaN for an absent class."""
-        return self._diagonal_over(self.counts.sum(1))
+        return self._right() / np.where(self.totals > 0, self.totals, np.nan)
 
     @property
     def precision(self) -> Float[np.ndarray, " class"]:
         """The share of each class's predictions that were right. NaN for one never predicted."""
-        return self._diagonal_over(self.counts.sum(0))
+        called = np.bincount(self.cells.predicted, self.cells["count"], len(self.classes))
+        return self._right() / np.where(called > 0, called, np.nan)
 
     @property
     def pairs(self) -> pd.DataFrame:
-        """The cells off the diagonal that are not empty, the fullest first. Classes are indices."""
-        actual, predicted = np.nonzero(self.counts * (1 - np.eye(len(self.classes))))
-        columns = {"count": self.counts, "ci_low": self.ci_low, "ci_high": self.ci_high}
-        table = pd.DataFrame({"actual": actual, "predicted": predicted})
-        table = table.assign(**{name: cells[actual, predicted] for name, cells in columns.items()})
-        return table.sort_values("count", ascending=False, kind="stable", ignore_index=True)
+        """The ``cells`` off the diagonal, the fullest first."""
+        wrong = self.cells[self.cells.actual != self.cells.predicted]
+        return wrong.sort_values("count", ascending=False, kind="stable", ignore_index=True)
 
-    def _diagonal_over(self, totals: np.ndarray) -> np.ndarray:
-        return np.diag(self.counts) / np.where(totals > 0, totals, np.nan)
+    @cached_property
+    def mistakes(self) -> pd.DataFrame:
+        """The ``answers`` that are wrong."""
+        wrong = self.answers[self.answers.actual != self.answers.predicted]
+        return wrong.drop(columns="rank").reset_index(drop=True)
+
+    @cached_property
+    def counts(self) -> Shaped[np.ndarray, "actual predicted"]:
+        """The confusion matrix."""
+        return self._matrix(self.cells["count"].to_numpy(), 0)
+
+    @cached_property
+    def ci_low(self) -> Float[np.ndarray, "actual predicted"]:
+        """The lower ends of the counts' 95% intervals. NaN for one network."""
+        return self._matrix(self.cells.ci_low.to_numpy(), 0 if self.seeds > 1 else np.nan)
+
+    @cached_property
+    def ci_high(self) -> Float[np.ndarray, "actual predicted"]:
+        """Their upper ends."""
+        return self._matrix(self.cells.ci_high.to_numpy(), 0 if self.seeds > 1 else np.nan)
+
+    @cached_property
+    def per_seed(self) -> Int[np.ndarray, "seed actual predicted"]:
+        """Each seed's own confusion matrix."""
+        return self._matrix(self.cell_counts.astype(np.int64), 0)
+
+    @cached_property
+    def exemplars(self) -> Int[np.ndarray, "actual predicted k"]:
+        """Each cell's first examples as positions in ``x``, and -1 where it has fewer than k."""
+        return self._by_rank("position", -1)
+
+    @cached_property
+    def confidence(self) -> Float[np.ndarray, "actual predicted k"]:
+        """For each exemplar, the probability of the predicted class, or NaN."""
+        return self._by_rank("confidence", np.nan)
+
+    @cached_property
+    def votes(self) -> Int[np.ndarray, "actual predicted k"]:
+        """For each exemplar, how many seeds put it in the cell."""
+        return self._by_rank("votes", 0)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.classes):,} classes, {len(self.x):,} examples"
+        return f"Confusion({sizes}, seeds={self.seeds}, accuracy={self.accuracy:.4g})"
+
+    def _right(self) -> Float[np.ndarray, " class"]:
+        diagonal = self.cells[self.cells.actual == self.cells.predicted]
+        return np.bincount(diagonal.actual, diagonal["count"], len(self.classes))
+
+    def _matrix(self, values: Shaped[np.ndarray, "*seed cell"], empty: float) -> np.ndarray:
+        size = len(self.classes)
+        matrix = np.full((*values.shape[:-1], size, size), empty, values.dtype)
+        matrix[..., self.cells.actual, self.cells.predicted] = values
+        return matrix
+
+    def _by_rank(self, column: str, empty: float) -> np.ndarray:
+        top, size = self.answers[self.answers["rank"] < self.k], len(self.classes)
+        cells = np.full((size, size, self.k), empty)
+        cells[top.actual, top.predicted, top["rank"]] = top[column]
+        return cells
 
 
 def confusion(net: Network | Sweep, x: ArrayLike, y: ArrayLike, *, k: int = 8) -> Confusion:
-    """The confusion matrix of a network, or of one configuration's ``ok`` members.
+    """The confusion matrix, with the examples behind each cell.
 
-    Each cell keeps ``k`` exemplars: those that most seeds put there, then the most confident.
+    Args:
+        net: A classifier, or one configuration, whose ``ok`` members are then counted.
+        x: Examples, as a `Dataset` holds them.
+        y: Their labels, as the classes' positions or names.
+        k: How many exemplars each cell keeps.
+
+    Returns:
+        The counts, for a sweep with their intervals over seeds.
+
+    Example:
+        >>> list(nnp.confusion(seeds, *data.test).pairs.columns)
+        ['actual', 'predicted', 'count', 'ci_low', 'ci_high']
     """
     k = whole_number("k", k)
-    one, params, state, diverged = _members(net)
-    classes = class_names(one.classes, "confusion")
-    inputs = one.inputs(x)
-    actual, size = class_indices(y, classes, len(inputs)), len(classes)
+    return confusion_of(answers(net, x, "confusion"), y, k=k)
 
-    per_seed = np.zeros((len(jax.tree.leaves(params)[0]), size, size), np.int64)
-    totals = np.zeros((3, len(inputs), size))  # Votes, and the voters' confidence and margin.
-    for members, examples, logits in forward.blocks(one.model, params, state, one.scaling, inputs):
-        check_answers(logits, "confusion")
-        predicted, sureness = _answers(logits, one.output)
-        np.add.at(
-            per_seed[members], (np.arange(len(logits))[:, None], actual[examples], predicted), 1
-        )
-        cells = (np.arange(logits.shape[1])[None] * size + predicted).ravel()
-        for total, added in zip(totals[:, examples], (None, *sureness), strict=True):
-            total += np.bincount(cells, added, total.size).reshape(total.shape)
 
-    position, predicted = np.nonzero(totals[0])
-    votes, confidence, margin = totals[:, position, predicted]
-    columns = {"position": position, "actual": actual[position], "predicted": predicted}
-    ranked = pd.DataFrame(columns | {"votes": votes.astype(int), "confidence": confidence / votes})
-    ranked = ranked.iloc[np.lexsort((-margin, -confidence, -votes))]
-    rank = ranked.groupby(["actual", "predicted"]).cumcount().to_numpy()
-    top = ranked[rank < k]
+def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
+    """`confusion` for answers that are already known."""
+    size = len(given.classes)
+    actual = class_indices(y, given.classes, len(given.x))
+    ranked = _ranked(given, actual)
+    codes = np.unique(ranked.actual * size + ranked.predicted)
+    counts = np.empty((len(given.seeds), len(codes)), np.int32)
+    for own, predicted in zip(counts, given.predicted, strict=True):
+        own[:] = np.bincount(codes.searchsorted(actual * size + predicted), minlength=len(codes))
 
-    def by_cell(column: str, empty: float) -> np.ndarray:
-        cells = np.full((size, size, k), empty)
-        cells[top.actual, top.predicted, rank[rank < k]] = top[column]
-        return cells
-
-    over_seeds = interval(per_seed)
+    parts = np.array_split(counts, -(-counts.size // _COUNTS_AT_ONCE), axis=1)
+    mean, _, low, high = np.hstack([interval(part, seeds=given.seed_pairs) for part in parts])
+    cells = pd.DataFrame({"actual": codes // size, "predicted": codes % size})
+    cells["count"] = mean if given.is_sweep else counts[0].astype(np.int64)
+    most = np.bincount(actual)[cells.actual]
+    cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, most)
     return Confusion(
-        counts=over_seeds.mean if isinstance(net, Sweep) else per_seed[0],
-        ci_low=over_seeds.ci_low,
-        ci_high=over_seeds.ci_high,
-        per_seed=per_seed,
-        exemplars=by_cell("position", -1),
-        confidence=by_cell("confidence", np.nan),
-        votes=by_cell("votes", 0),
-        mistakes=ranked[ranked.actual != ranked.predicted].reset_index(drop=True),
-        diverged=diverged,
-        classes=classes,
-        features=one.features,
-        x=np.asarray(x),
+        cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x
     )
 
 
-def _members(net: Network | Sweep) -> tuple[Network, Tree, Tree, int]:
-    """One member, all the members' stacked variables, and how many diverged."""
-    if not isinstance(net, Sweep):
-        params, state = jax.tree.map(lambda leaf: leaf[None], (net.params, net.state))
-        return net, params, state, 0
-    stack, diverged = ok_members(net, "confusion")
-    return stack.network(0), stack.members.params, stack.members.state, diverged
-
-
-def _answers(logits: np.ndarray, output: str) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """The predicted classes; and, flattened, the confidence and a margin that orders it.
-
-    The margin still tells answers apart after their confidence has rounded to 1.
-    """
-    predicted, logits = outputs.decide(logits, output), logits.astype(float)
-    chosen = predicted[..., None]
-    confidence = np.take_along_axis(outputs.class_scores(logits, output), chosen, -1)
-    margin = np.abs(logits[..., 0]) if logits.shape[-1] == 1 else logits.max(-1)
-    if output == "softmax":
-        np.put_along_axis(logits, chosen, -np.inf, -1)
-        margin = margin - scipy.special.logsumexp(logits, axis=-1)
-    return predicted, (confidence.ravel(), margin.ravel())
+def _ranked(given: Answers, actual: Int[np.ndarray, " example"]) -> pd.DataFrame:
+    """A row for each answer that some member gives to an example, the surest first."""
+    size, parts = len(given.classes), []
+    sections = min(len(actual), -(-given.predicted.size // _COUNTS_AT_ONCE))
+    for rows in np.array_split(np.arange(len(actual)), sections):
+        which, codes = pd.factorize((rows * size + given.predicted[:, rows]).ravel())
+        weights = (None, given.confidence[:, rows].ravel(), given.margin[:, rows].ravel())
+        parts.append((codes, *(np.bincount(which, each) for each in weights)))
+    codes, votes, confidence, margin = map(np.concatenate, zip(*parts, strict=True))
+    position, predicted = np.divmod(codes, size)
+    columns = {"position": position, "actual": actual[position], "predicted": predicted}
+    table = pd.DataFrame(columns | {"votes": votes, "confidence": confidence / votes})
+    table = table.iloc[np.lexsort((codes, -margin, -confidence, -votes))].reset_index(drop=True)
+    return table.assign(rank=table.groupby(["actual", "predicted"]).cumcount())

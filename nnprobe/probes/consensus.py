@@ -1,89 +1,158 @@
 """Which of a network's units other seeds learn too, and what those units have in common."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
+from typing import NamedTuple, TypeVar
 
-import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.calling import initialise
-from nnprobe.probes import layers, matching
+from nnprobe.probes import layers, matching, search
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.matching import Sample, Units
-from nnprobe.probes.members import distinguish, ok_members
-from nnprobe.probes.recurrence import Recurrence
+from nnprobe.probes.matching import Pairs, Profiles, Units
+from nnprobe.probes.members import (
+    distinguish,
+    initial_weights,
+    ok_members,
+    one_blas_thread,
+    seed_pairs,
+)
+from nnprobe.probes.partners import PartnerMeans, PartnerTotals
+from nnprobe.probes.readers import UnitReader, row_of
+from nnprobe.probes.recurrence import OverallRecurrence, Recurrence
+from nnprobe.probes.search import Search
+from nnprobe.probes.templates import times_spread
 from nnprobe.probes.wiring import Layer
-from nnprobe.results import forward
+from nnprobe.results.intervals import independent_count
 from nnprobe.results.network import Network
-from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
 THRESHOLD = 0.7  # The correlation from which a unit counts as found again.
+_PAIRS = 128  # About how many pairs of members the overall recurrence is measured on.
+_LEAST_REACH, _MOST_REACH = 2, 8
+_LARGE_LAYER = 2**20  # Activations, from which each pairing is expensive.
+
+T = TypeVar("T")
+
+
+class MemberUnits(NamedTuple):
+    """One member's own units: their effects on the outputs, and which of them are live."""
+
+    bars: Float[np.ndarray, "class unit"]
+    influence: Float[np.ndarray, " unit"]
+    live: Bool[np.ndarray, " unit"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Consensus(Recurrence, ShownAsFigure):
-    """A `Recurrence` for the units of ``reference``, and the same for ``untrained`` networks.
+    """What `consensus` returns: a `Recurrence` for the units of ``reference``, and more.
 
-    ``templates`` and ``bars`` are means over all of a unit's partners, close or not, and
-    ``spread`` and ``bars_spread`` their standard deviations. The unit itself, whose own are
-    ``reference_templates`` and ``reference_bars``, is in none of them. Templates are None for a
-    layer that does not lie over the input. ``influence`` is a unit's effect on the logits, as a
-    share of the largest.
+    Attributes:
+        overall: The configuration's recurrence over all references, with its interval.
+        overall_rotated: The same after a random rotation of each member's layer, which keeps what
+            the layer represents and how often units fire, and destroys the units.
+        overall_untrained: The same for the weights that training started from, if they are known.
+        rotated: The reference's own `Recurrence` after those rotations.
+        untrained: The reference's own before training, if its starting weights are known.
+        templates: The mean raw template of each unit's partners, close or not, without the unit
+            itself. None for a layer that does not lie over the input.
+        spread: Their standard deviation.
+        bars: The partners' mean effect on each output, in regression in the targets' units.
+        bars_spread: Its standard deviation.
+        matched: Those four over only the partners that reach ``threshold``.
+        reference_templates: The units' own raw templates.
+        reference_bars: Their own effects.
+        input_spread: What `pictures` multiplies templates by: see `Templates`.
+        influence: A unit's effect on the logits, as a share of the largest.
+        names: The classes' or the targets' names.
+        shared: ``"initialisation"`` or ``"data order"`` if all members have the same, else empty.
+        diverged: How many members were left out.
+        member_units: Each member's own bars, influence and live units, by seed.
+
+    Example:
+        >>> result = nnp.consensus(seeds, data.test.x)
+        >>> result.table.shape[0], result.seeds
+        (16, array([1, 2, 3]...))
     """
 
     figure = "consensus"
 
-    untrained: Recurrence
+    overall: OverallRecurrence
+    overall_rotated: OverallRecurrence
+    overall_untrained: OverallRecurrence | None
+    rotated: Recurrence
+    untrained: Recurrence | None
     templates: Float[np.ndarray, "unit *input"] | None
     spread: Float[np.ndarray, "unit *input"] | None
     bars: Float[np.ndarray, "class unit"]
     bars_spread: Float[np.ndarray, "class unit"]
+    matched: PartnerMeans
     reference_templates: Float[np.ndarray, "unit *input"] | None
     reference_bars: Float[np.ndarray, "class unit"]
+    input_spread: Float[np.ndarray, "*input"] | None
     influence: Float[np.ndarray, " unit"]
-    reference: Network
-    layer: Layer
-    sweep_layer: Layer
     names: tuple[str, ...]
+    shared: str
     diverged: int
-    stack: Stack
-    sample: Sample
+    member_units: dict[int, MemberUnits]
+    _reader: UnitReader
+    _pairs: dict[tuple[int, int], Pairs]
+
+    @property
+    def reference(self) -> Network:
+        """The network whose units were sought."""
+        return self._reader.reference
+
+    @property
+    def layer(self) -> Layer:
+        """The reference's layer."""
+        return self._reader.layer
 
     @property
     def baseline(self) -> float:
-        """The ``mean_recurrence`` of the same networks before training."""
-        return self.untrained.mean_recurrence
+        """The ``mean_recurrence`` before training. NaN if the starting weights are unknown."""
+        return np.nan if self.untrained is None else self.untrained.mean_recurrence
+
+    @property
+    def rotated_baseline(self) -> float:
+        """The ``mean_recurrence`` after the random rotations."""
+        return self.rotated.mean_recurrence
+
+    @property
+    def headline(self) -> str:
+        """The configuration's recurrence beside both nulls, in words."""
+        text = f"{self.overall} of units recur; after a random rotation, {self.overall_rotated}"
+        before = f"; before training, {self.overall_untrained}" if self.overall_untrained else ""
+        return f"{text}{before}."
+
+    @property
+    def note(self) -> str:
+        """What the members share and what was left out, in words. Empty if nothing."""
+        is_crossed = independent_count(seed_pairs(self._reader.stack)) < len(self.member_units)
+        sentences = {
+            f"All members share their {self.shared}.": self.shared,
+            "Members that share an initialisation or a data order are not compared.": is_crossed,
+            "The starting weights are unknown.": self.untrained is None,
+            f"{self.diverged:,} diverged and left out.": self.diverged,
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
     @property
     def owners(self) -> tuple[str, str]:
         """Names for the reference and for the sweep, made of the axes on which they differ."""
-        own, theirs = distinguish([self.reference.axes, self.stack.axes])
+        own, theirs = distinguish([self.reference.axes, self._reader.stack.axes])
         return own or "the reference", theirs
 
     @property
     def order(self) -> np.ndarray:
         """The live units: the most recurrent first, then the most similar."""
         return np.lexsort((-self.mean_similarity, -self.recurrence))[: self.live.sum()]
-
-    def partner_templates(self, count: int) -> Float[np.ndarray, "seed unit *input"]:
-        """The partners' templates in the first ``count`` seeds, as they enter the mean."""
-        if self.templates is None:
-            raise NotApplicable(f"{self.layer.name} has no templates over the input.")
-        ours = matching.read_units(self.reference, self.sample, self.layer)
-        found = (
-            matching.partner_weights(ours, theirs, matching.pair(ours, theirs))[0]
-            for _, theirs in self._read(self.seeds[: whole_number("The number of seeds", count)])
-        )
-        return np.array(list(found))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -93,32 +162,60 @@ class Consensus(Recurrence, ShownAsFigure):
         units = np.arange(len(self.live))
         return pd.DataFrame({"unit": units, **columns, "mean_similarity": self.mean_similarity})
 
+    def pictures(self, templates: np.ndarray) -> np.ndarray:
+        """Any of this result's raw templates or their spreads, as figures draw them."""
+        return times_spread(templates, self.input_spread)
+
+    def partner_templates(self, count: int) -> Float[np.ndarray, "seed unit *input"]:
+        """The partners' raw templates in the first ``count`` seeds, as they enter the mean."""
+        if self.templates is None:
+            raise NotApplicable(f"{self.layer.name} has no templates over the input.")
+        reader = self._reader
+        ours, rows = reader.trained(reader.own_row), self._rows(self.seeds)
+        found = (
+            matching.partner_weights(ours, reader.trained(row), self._pairs[reader.own_row, row])[0]
+            for row in rows[: whole_number("The number of seeds", count)]
+        )
+        return np.array(list(found))
+
+    def pairings(
+        self, seeds: int | Sequence[int], among: Sequence[int] | None = None
+    ) -> dict[tuple[int, int], Pairs]:
+        """`matches` as arrays over the units, by ``(seed, other_seed)``."""
+        labels = self._reader.stack.members.seeds.tolist()
+        rows, others = self._rows(seeds), self._rows(labels if among is None else among)
+        read = functools.lru_cache(len(rows) + 1)(lambda row: self._reader.trained(row).profiles)
+        more = Search(read, {})
+        more.pairs = self._pairs
+        wanted = [(row, other) for other in others for row in rows if row != other]
+        return {(labels[row], labels[other]): more.pair(row, other) for row, other in wanted}
+
     def matches(
         self, seeds: int | Sequence[int], among: Sequence[int] | None = None
     ) -> pd.DataFrame:
         """A row for each unit of ``seeds`` and its partner in each other seed of the sweep.
 
-        Every two seeds are paired afresh, not through the reference, so the time grows with the
+        Every two seeds are paired directly, not through the reference, so the time grows with the
         product of their numbers. ``among`` limits the other seeds.
         """
-        asked, parts = dict(self._read(seeds)), []
-        for other, theirs in self._read(self.stack.members.seeds if among is None else among):
-            for seed, ours in asked.items():
-                partners, similarity, _, signs = matching.pair(ours, theirs)
-                units = np.flatnonzero((partners >= 0) & (seed != other))
-                columns = (seed, units, other, partners[units], similarity[units], signs[units] < 0)
-                parts.append(np.broadcast_arrays(*columns))
+        parts = []
+        for (seed, other), (partners, similarity, _, signs) in self.pairings(seeds, among).items():
+            units = np.flatnonzero(partners >= 0)
+            columns = (seed, units, other, partners[units], similarity[units], signs[units] < 0)
+            parts.append(np.broadcast_arrays(*columns))
         names = ["seed", "unit", "other_seed", "other_unit", "similarity", "flipped"]
         joined = map(np.concatenate, zip(*parts, strict=True)) if parts else [[]] * len(names)
         table = pd.DataFrame(dict(zip(names, joined, strict=True)))
         return table.sort_values(names[:3], ignore_index=True)
 
-    def _read(self, seeds: ArrayLike) -> Iterator[tuple[int, Units]]:
-        for seed in np.atleast_1d(seeds).tolist():
-            net = self.stack.network(_row(self.stack, seed))
-            yield seed, matching.read_units(net, self.sample, self.sweep_layer)
+    def __repr__(self) -> str:
+        return f"Consensus in {self.layer.name}: {self.headline} {self.note}".strip()
+
+    def _rows(self, seeds: ArrayLike) -> list[int]:
+        return [row_of(self._reader.stack, seed) for seed in np.atleast_1d(seeds).tolist()]
 
 
+@one_blas_thread()
 def consensus(
     sweep: Sweep,
     x: ArrayLike,
@@ -126,155 +223,101 @@ def consensus(
     layer: layers.LayerName | None = None,
     reference: int | Network | None = None,
     threshold: float = THRESHOLD,
+    examples: int = matching.EXAMPLES,
 ) -> Consensus:
     """Look for each unit of a ``reference`` in one configuration's other ``ok`` members.
 
-    The reference is a seed of the sweep, by default its first, or any network with the same
-    inputs, such as a narrower one. A unit recurs in a seed if its partner's activations on ``x``
-    correlate with its own by at least ``threshold``. At the default they share half their variance.
+    Args:
+        sweep: One configuration.
+        x: Examples on which the units' activations are compared.
+        layer: A layer's index, any submodule's path or a sown name. By default the first layer.
+        reference: A seed of the sweep, by default its first, or any network with the same inputs,
+            such as a narrower one.
+        threshold: A unit recurs in a seed if its partner's activations correlate with its own by
+            at least this much. At the default they share half their variance.
+        examples: The most examples to use. More are thinned at random.
+
+    Returns:
+        Each unit's recurrence, and the configuration's over all references beside two nulls.
+
+    Example:
+        >>> result = nnp.consensus(seeds, data.test.x)
+        >>> result.overall.mean > result.overall_untrained.mean
+        True
     """
     if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < threshold <= 1:
         raise NnprobeError(f"threshold is a correlation above 0 and up to 1, not {threshold!r}.")
+    threshold, examples = float(threshold), whole_number("examples", examples, least=2)
     stack, diverged = ok_members(sweep, "consensus")
-    if not isinstance(reference, Network):
-        reference = stack.network(0 if reference is None else _row(stack, reference))
-    own, theirs = _comparable_layers(reference, stack.network(0), layer)
-    rows = _other_rows(stack, reference)
-    seeds = stack.members.seeds[rows]
-    examples = matching.sample(reference, x, max(own, theirs, key=lambda each: each.units))
+    reader = UnitReader.of(stack, reference, x, layer, examples)
+    own_row, rows = reader.own_row, reader.rows_to_search()
+    seeds, pairs, starts = stack.members.seeds, seed_pairs(stack), initial_weights(stack)
 
-    def search(net: Network, others: Iterable[Network]) -> tuple[Units, tuple, list[_Moments]]:
-        ours, pairs = matching.read_units(net, examples, own), []
-        moments = [_Moments(), _Moments()]
-        for other in others:
-            units = matching.read_units(other, examples, theirs)
-            pairs.append(matching.pair(ours, units))
-            weights = matching.partner_weights(ours, units, pairs[-1])
-            for running, values in zip(moments, weights, strict=True):
-                running.add(values)
-        *found, signs = map(np.stack, zip(*pairs, strict=True))
-        return ours, (seeds, *found, signs < 0, ours.live, float(threshold)), moments
-
-    ours, recurrence, (templates, bars) = search(reference, map(stack.network, rows))
+    is_large = reader.sample.positions.size * reader.sweep_layer.units > _LARGE_LAYER
+    reach = int(np.clip(0 if is_large else _PAIRS // len(seeds), _LEAST_REACH, _MOST_REACH))
+    read = _remembering(functools.partial(reader.trained, rotate=True), own_row, reach)
+    ours = read(own_row)
     if not ours.live.any():
         raise NotApplicable(
-            f"No unit of {own.name} in {reference!r} both varies over x and affects the output. "
-            "Choose another with reference=, or give more varied examples."
+            f"No unit of {reader.layer.name} in {reader.reference!r} both varies over x and "
+            "affects the output. Choose another with reference=, or give more varied examples."
         )
-    spare = next(seed for seed in itertools.count() if seed not in seeds)
-    member, outputs = stack.network(0), len(ours.bars)
-    _, by_chance, _ = search(
-        _untrained(reference, reference.axes.get("seed", spare)),
-        (_untrained(member, seed) for seed in seeds),
-    )
+    plan, short_plan = search.plan(pairs, reach), search.plan(pairs, _LEAST_REACH)
+    trained = Search(lambda row: read(row).profiles, plan)
+    rotated = Search(lambda row: _rotated_profiles(read(row)), short_plan)
+    untrained = None
+    if starts is not None:
+        before = _remembering(lambda row: reader.untrained(row, starts).profiles, own_row, reach)
+        untrained = Search(before, short_plan)
+    knows_start = own_row != search.OUTSIDE or 0 in reader.reference.snapshots
+    searches = [trained, rotated, *([untrained] if untrained else [])]
+
+    every, matched, member_units = PartnerTotals(), PartnerTotals(), {}
+    for row in plan:
+        theirs = read(row)
+        member_units[int(seeds[row])] = MemberUnits(theirs.bars, theirs.influence, theirs.live)
+        for each in searches:
+            if row in rows and (knows_start or each is not untrained):
+                each.pair(own_row, row)
+            each.visit(row)
+        if row in rows:
+            found = trained.pair(own_row, row)
+            weights = matching.partner_weights(ours, theirs, found)
+            every.add(*weights, found.partners >= 0)
+            matched.add(*weights, found.similarity >= threshold)
+
+    def of_reference(kind: Search) -> Recurrence:
+        return kind.recurrence(own_row, rows, seeds, independent_count(pairs[:, rows]), threshold)
+
+    is_fixed = (pairs == pairs[:, :1]).all(1) & (len(seeds) > 1)
     return Consensus(
-        *recurrence,
-        untrained=Recurrence(*by_chance),
-        templates=None if ours.templates is None else templates.mean,
-        spread=None if ours.templates is None else templates.std,
-        bars=bars.mean.T,
-        bars_spread=bars.std.T,
-        reference_templates=ours.templates,
+        **vars(of_reference(trained)),
+        overall=trained.overall(seeds, pairs, threshold),
+        overall_rotated=rotated.overall(seeds, pairs, threshold),
+        overall_untrained=untrained.overall(seeds, pairs, threshold) if untrained else None,
+        rotated=of_reference(rotated),
+        untrained=of_reference(untrained) if untrained and knows_start else None,
+        **every.means()._asdict(),
+        matched=matched.means(),
+        reference_templates=ours.templates.weights if ours.templates else None,
         reference_bars=ours.bars,
+        input_spread=ours.templates.input_spread if ours.templates else None,
         influence=ours.influence,
-        reference=reference,
-        layer=own,
-        sweep_layer=theirs,
-        names=layers.output_names(member, outputs),
+        names=layers.output_names(stack.network(0), len(ours.bars)),
+        shared=" and ".join(np.array(["initialisation", "data order"])[is_fixed]),
         diverged=diverged,
-        stack=stack,
-        sample=examples,
+        member_units=member_units,
+        _reader=reader,
+        _pairs=trained.pairs,
     )
 
 
-class _Moments:
-    """A running mean and sample standard deviation, by Welford's method, that skip NaN."""
-
-    def __init__(self) -> None:
-        self._count = self._mean = self._squares = np.zeros(())
-
-    def add(self, values: np.ndarray | None) -> None:
-        if values is not None:
-            self._count = self._count + np.isfinite(values)
-            step = np.nan_to_num(values - self._mean)
-            self._mean = self._mean + step / np.maximum(self._count, 1)
-            self._squares = self._squares + step * np.nan_to_num(values - self._mean)
-
-    @property
-    def mean(self) -> np.ndarray:
-        return np.where(self._count > 0, self._mean, np.nan)
-
-    @property
-    def std(self) -> np.ndarray:
-        return np.sqrt(self._squares / np.where(self._count > 1, self._count - 1, np.nan))
+def _remembering(read: Callable[[int], T], always: int, reach: int) -> Callable[[int], T]:
+    """``read``, keeping its result for ``always`` and for the members that the ring needs again."""
+    pinned, recent = functools.cache(read), functools.lru_cache(2 * reach + 2)(read)
+    return lambda row: pinned(row) if row == always else recent(row)
 
 
-def _row(stack: Stack, seed: object) -> int:
-    seeds = stack.members.seeds.tolist()
-    if not isinstance(seed, Integral) or seed not in seeds:
-        raise NnprobeError(
-            f"Expected the seed of an ok member, such as {seeds[0]}, but got {seed!r}. "
-            "sweep.members lists each seed's status."
-        )
-    return seeds.index(seed)
-
-
-def _comparable_layers(
-    reference: Network, member: Network, layer: layers.LayerName | None
-) -> tuple[Layer, Layer]:
-    own, theirs = (layers.first(net, layer) for net in (reference, member))
-    kinds = []
-    for net, chosen in ((reference, own), (member, theirs)):
-        if chosen.index == len(layers.layers(net)) - 1 and chosen.is_last:
-            raise NotApplicable(
-                f"consensus matches hidden units, but {chosen.name} gives the logits: its units "
-                "are the same outputs in every seed."
-            )
-        heads = matching.input_templates(net, chosen)
-        kinds.append(
-            {
-                "input shape": net.input_shape,
-                "classes": net.classes,
-                "number of outputs": forward.shapes(net.model, net.input_shape).outputs,
-                "feature map": chosen.shape[:-1],
-                "template shape": None if heads is None else heads.weights.shape[1:],
-            }
-        )
-    for what, wanted in kinds[1].items():
-        if kinds[0][what] != wanted:
-            raise NotApplicable(
-                f"The reference and the sweep need the same {what}, but they have "
-                f"{kinds[0][what]} and {wanted}. cka_matrix compares layers of any kind."
-            )
-    return own, theirs
-
-
-def _other_rows(stack: Stack, reference: Network) -> list[int]:
-    """The members to search: never the reference, nor one with its seed if there are others.
-
-    Networks of one seed share their order of examples, and may share their initial weights.
-    """
-    seeds, seed = stack.members.seeds, reference.axes.get("seed")
-
-    def is_reference(row: int) -> bool:
-        nets = (reference, stack.network(row))
-        return all(map(np.array_equal, *(jax.tree.leaves(net.params) for net in nets)))
-
-    rows = [row for row in range(len(seeds)) if seed is not None or not is_reference(row)]
-    rows = [row for row in rows if seeds[row] != seed] or [r for r in rows if not is_reference(r)]
-    if not rows:
-        raise NotApplicable(
-            "consensus needs a second seed that did not diverge. Train with seeds=8 or more."
-        )
-    return rows
-
-
-def _untrained(net: Network, seed: int) -> Network:
-    """The network that ``seed`` starts from."""
-    params, state = _initialiser(forward.ModelKey.of(net.model), net.input_shape)(np.int32(seed))
-    return net.replace(params=params, state=state)
-
-
-@functools.lru_cache(maxsize=64)
-def _initialiser(key: forward.ModelKey, input_shape: tuple[int, ...]) -> Callable:
-    return jax.jit(lambda seed: initialise(key.model, jax.random.key(seed), input_shape))
+def _rotated_profiles(units: Units) -> Profiles:
+    assert units.rotated is not None
+    return units.rotated

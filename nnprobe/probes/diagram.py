@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from nnprobe.errors import NotApplicable
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.templates import input_places
+from nnprobe.probes.inputs import input_positions
 from nnprobe.probes.trace import Trace
 from nnprobe.results.network import Network
 
@@ -44,8 +44,8 @@ def diagram(source: Network | Trace, *, most: int = 16) -> Diagram:
     """
     way, net = (source, source.net) if isinstance(source, Trace) else (None, source)
     every = layers.layers(net)
-    places = input_places(net, every[0])
-    if places is None or any(
+    positions = input_positions(net, every[0])
+    if positions is None or any(
         later.sources != {earlier.index} or later.input_shape != earlier.shape
         for earlier, later in itertools.pairwise(every)
     ):
@@ -54,12 +54,12 @@ def diagram(source: Network | Trace, *, most: int = 16) -> Diagram:
             "branches or skip connections. trace and feature_maps show its values."
         )
     kernels, biases = zip(*(layers.weights(net, layer) for layer in every), strict=True)
-    kernels = (kernels[0][places.ravel()], *kernels[1:])
-    names = [net.features or tuple(f"x{n + 1}" for n in range(places.size))]
+    kernels = (kernels[0][positions.ravel()], *kernels[1:])
+    names = [net.features or tuple(f"x{n + 1}" for n in range(positions.size))]
     names += [layers.unit_names(net, layer) for layer in every]
     values: list = [None] * len(names)
     if way is not None:
-        values = [way.stages[0].inputs[places.ravel()], *(stage.outputs for stage in way.stages)]
+        values = [way.stages[0].inputs[positions.ravel()], *(stage.outputs for stage in way.stages)]
 
     columns = []
     lengths = [np.linalg.norm(k.astype(float), axis=1) for k in (*kernels, kernels[-1].T)]

@@ -1,7 +1,7 @@
 """The labels that a probe is given, checked against the network's classes."""
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError, NotApplicable
@@ -37,6 +37,18 @@ def class_indices(
             f"the classes: 0 to {len(classes) - 1}."
         )
     return indices
+
+
+def real_targets(y: ArrayLike, count: int, targets: int) -> Float[np.ndarray, "example target"]:
+    """``y`` as a column for each of a regression's ``targets``, for ``count`` examples."""
+    y = np.asarray(y)
+    fits = y.shape == (count, targets) or (y.shape == (count,) and targets == 1)
+    if not fits or not y.size or y.dtype.kind not in "biuf" or not np.isfinite(y).all():
+        raise NnprobeError(
+            f"Expected {targets} finite target(s) for each of the {count:,} examples, but y "
+            f"is {y.dtype} of shape {y.shape}."
+        )
+    return y.reshape(count, targets).astype(float)
 
 
 def check_answers(logits: np.ndarray, probe: str) -> None:

@@ -1,8 +1,11 @@
 """Two networks' units paired one to one, by how their activations correlate."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
@@ -10,46 +13,63 @@ from scipy.optimize import linear_sum_assignment
 
 from nnprobe.models.choices import ACTIVATIONS
 from nnprobe.probes import layers
-from nnprobe.probes.ablate import logit_slopes
 from nnprobe.probes.align import can_align
 from nnprobe.probes.labels import check_answers
 from nnprobe.probes.members import one_blas_thread, shuffled
-from nnprobe.probes.readout import centred, head_templates
+from nnprobe.probes.rotation import rotated
+from nnprobe.probes.slopes import in_target_units, logit_slopes
 from nnprobe.probes.symmetries import MIDDLES, SCALE_FREE
-from nnprobe.probes.templates import Templates, templates
-from nnprobe.probes.wiring import INPUT, Layer
+from nnprobe.probes.templates import Templates, dense_templates, lengths, templates
+from nnprobe.probes.wiring import INPUT, Layer, Wiring
 from nnprobe.results.network import Network
 
+EXAMPLES = 4096
 _FEWEST_TO_HALVE = 32
-_EXAMPLES_FOR_BARS = 128
 _MOST_VALUES = 2**22
+_FEWEST_ROWS, _FEWEST_FEATURE_MAPS = 1024, 128
 _DEAD = 0.01  # A unit's effect on the logits, as a share of the largest in its layer.
 
 
 class Sample(NamedTuple):
     """Examples, with the ``parts`` that choose the pairs and that then measure them.
 
-    Measuring a pair on the examples that chose it would count their luck as similarity.
+    Measuring a pair on the examples that chose it would count their luck as similarity. Each of
+    a filter's positions counts as an example, and large feature maps are read only at
+    ``positions``.
     """
 
     x: np.ndarray
     parts: tuple[slice, slice]
+    positions: Int[np.ndarray, "example position"]
+
+
+class Profiles(NamedTuple):
+    """The ``live`` units' activations on each part of a `Sample`, centred and of unit length."""
+
+    parts: tuple[Float[np.ndarray, "row live"], ...]
+    live: Bool[np.ndarray, " unit"]
+    can_flip: bool
 
 
 class Units(NamedTuple):
-    """``profiles`` are the activations on each part of a `Sample`, centred and of unit length.
+    """One network's layer, and the same after a random rotation if that was asked for.
 
-    ``size`` is the length of a unit's template, or without one of its centred activations.
+    ``size`` is the length of a unit's template as it is drawn, or without one of its centred
+    activations.
     """
 
-    profiles: tuple[Float[np.ndarray, "row unit"], ...]
-    templates: Float[np.ndarray, "unit *input"] | None
+    profiles: Profiles
+    rotated: Profiles | None
+    templates: Templates | None
     size: Float[np.ndarray, " unit"]
     bars: Float[np.ndarray, "output unit"]
     influence: Float[np.ndarray, " unit"]
-    live: Bool[np.ndarray, " unit"]
     activation: str | None
-    can_flip: bool
+
+    @property
+    def live(self) -> Bool[np.ndarray, " unit"]:
+        """The units that both vary and affect the logits."""
+        return self.profiles.live
 
 
 class Pairs(NamedTuple):
@@ -64,41 +84,49 @@ class Pairs(NamedTuple):
     signs: Float[np.ndarray, " unit"]
 
 
-def sample(net: Network, x: ArrayLike, layer: Layer) -> Sample:
-    """``x`` in random halves, and thinned where the layer has very many values."""
-    inputs = shuffled(net.inputs(x), max(512, _MOST_VALUES // math.prod(layer.shape)))
-    if len(inputs) < _FEWEST_TO_HALVE:  # A truth table's rows cannot stand for each other.
-        return Sample(inputs, (slice(None), slice(None)))
-    return Sample(inputs, (slice(len(inputs) // 2), slice(len(inputs) // 2, None)))
+def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> Sample:
+    """At most ``most`` of ``x`` in random halves, and fewer where the layer has many values."""
+    map_size = math.prod(layer.shape[:-1])
+    rows = max(_FEWEST_ROWS, _MOST_VALUES // layer.units)
+    inputs = shuffled(net.inputs(x), min(most, max(_FEWEST_FEATURE_MAPS, rows // map_size)))
+    count = len(inputs)
+    positions = np.tile(np.arange(map_size, dtype=np.int32), (count, 1))
+    if count * map_size > rows:
+        positions = np.random.default_rng(0).permuted(positions, axis=1)[:, : rows // count].copy()
+    if count < _FEWEST_TO_HALVE:  # A truth table's rows cannot stand for each other.
+        return Sample(inputs, (slice(None), slice(None)), positions)
+    half = count // 2 * positions.shape[1]
+    return Sample(inputs, (slice(half), slice(half, None)), positions)
 
 
-def read_units(net: Network, examples: Sample, layer: Layer) -> Units:
-    """What matching needs of a layer. Each of a filter's positions counts as an example."""
-    values = layers.activations(net, examples.x, layer=layer.index)
+def read_units(
+    net: Network, examples: Sample, layer: Layer, rotation: np.random.Generator | None = None
+) -> Units:
+    """What matching needs of a layer."""
+    blocks = layers.in_blocks(net, examples.x, _values, layer.index, along=(examples.positions,))
+    sums, values = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
-    profiles, lengths = zip(
-        *(_standardised(values[part].reshape(-1, layer.units)) for part in examples.parts),
-        strict=True,
-    )
-    few = examples.x[:_EXAMPLES_FOR_BARS]
-    slopes = np.concatenate(
-        list(layers.in_blocks(net, few, logit_slopes, layer.index)), dtype=float
-    )
-    if net.output == "softmax":
-        slopes = centred(slopes.swapaxes(0, 1)).swapaxes(0, 1)
-    influence = np.hypot(*lengths) * np.sqrt(np.square(slopes).sum(1).mean(0))
+    parts, variation = _standardised(values, examples)
+    slopes = logit_slopes(net, examples.x, layer)
+    influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
-    activation = _activation(net, few, layer)
-    heads = input_templates(net, layer)
+    live, activation = influence > _DEAD, _activation(net, sums, values)
+    can_flip = activation in (*MIDDLES, "linear") and not layer.is_convolution
+    null = None
+    if rotation is not None:
+        mixed = rotated(sums[:, live], values[:, live], rotation)
+        null = Profiles(_standardised(mixed, examples)[0], live, can_flip)
+    shown = input_templates(net, layer)
     return Units(
-        profiles=profiles,
-        templates=None if heads is None else heads.weights,
-        size=np.hypot(*lengths) if heads is None else heads.norms,
-        bars=slopes.mean(0),
+        profiles=Profiles(
+            parts if live.all() else tuple(p[:, live] for p in parts), live, can_flip
+        ),
+        rotated=null,
+        templates=shown,
+        size=variation if shown is None else lengths(shown.pictures),
+        bars=in_target_units(slopes.mean(0), net),
         influence=influence,
-        live=influence > _DEAD,
         activation=activation,
-        can_flip=activation in MIDDLES and not layer.is_convolution,
     )
 
 
@@ -106,30 +134,29 @@ def input_templates(net: Network, layer: Layer) -> Templates | None:
     """A layer's templates or filters, if they lie over the network's input."""
     if layer.is_convolution and layer.sources == {INPUT}:
         return templates(net, layer=layer.index)
-    return head_templates(net, layer)
+    return dense_templates(net, layer)
+
+
+def pair(ours: Units, theirs: Units) -> Pairs:
+    """The partners of our units among theirs."""
+    return pair_profiles(ours.profiles, theirs.profiles)[0]
 
 
 @one_blas_thread()
-def pair(ours: Units, theirs: Units) -> Pairs:
-    """The best one-to-one pairing of live units, among those that correlate positively."""
-    rows, columns = np.flatnonzero(ours.live), np.flatnonzero(theirs.live)
+def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
+    """The best one-to-one pairing of live units that correlate positively, from both sides."""
     choosing, measuring = (
-        (a.T @ b)[np.ix_(rows, columns)].astype(float)
-        for a, b in zip(ours.profiles, theirs.profiles, strict=True)
+        (a.T @ b).astype(float) for a, b in zip(ours.parts, theirs.parts, strict=True)
     )
     signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
     fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
-    # The power keeps a close pair from being broken up for two middling ones.
-    places = np.array(linear_sum_assignment(fit**5, maximize=True))
-    own, other = places[:, fit[tuple(places)] > 0]
-    count = len(ours.live)
-    pairs = Pairs(*(np.full(count, unpaired) for unpaired in (-1, np.nan, np.nan, 1.0)))
-    pairs.partners[rows[own]] = columns[other]
-    pairs.similarity[rows[own]] = measured[own, other]
-    pairs.signs[rows[own]] = signs[own, other]
-    if len(columns):
-        pairs.nearest[rows] = measured[np.arange(len(rows)), fit.argmax(1)]
-    return pairs
+    # The fifth power keeps a close pair from being broken up for two middling ones.
+    own, other = linear_sum_assignment(fit * np.square(np.square(fit)), maximize=True)
+    own, other = own[fit[own, other] > 0], other[fit[own, other] > 0]
+    return (
+        _by_unit(ours.live, theirs.live, own, other, fit, measured, signs),
+        _by_unit(theirs.live, ours.live, other, own, fit.T, measured.T, signs.T),
+    )
 
 
 def partner_weights(
@@ -138,27 +165,67 @@ def partner_weights(
     """Each partner's template and bars in our unit's scale and sign. NaN without a partner."""
     factor = np.where(pairs.partners >= 0, pairs.signs, np.nan)
     if theirs.activation in SCALE_FREE:
-        factor *= ours.size / np.where(theirs.live, theirs.size, 1)[pairs.partners]
+        size = theirs.size[pairs.partners]
+        factor *= np.divide(ours.size, size, out=np.ones_like(size), where=size * ours.size > 0)
     # A step gives 0 or 1 whatever its weights' length, so its bars stay as they are.
     bars = theirs.bars[:, pairs.partners] / (
         np.sign(factor) if theirs.activation == "step" else factor
     )
     if theirs.templates is None:
         return None, bars.T
-    return (theirs.templates[pairs.partners].T * factor).T, bars.T
+    return (theirs.templates.weights[pairs.partners].T * factor).T, bars.T
 
 
-def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Columns centred and of unit length, or zero where constant; and their lengths before."""
-    deviations = values - values.mean(0, dtype=float)[None]
-    lengths = np.sqrt(np.einsum("ru,ru->u", deviations, deviations))
-    return (deviations / np.where(lengths > 0, lengths, 1)).astype(np.float32), lengths
+def _by_unit(
+    live: np.ndarray,
+    their_live: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    fit: np.ndarray,
+    measured: np.ndarray,
+    signs: np.ndarray,
+) -> Pairs:
+    """An assignment between live units, spread over all of one side's units."""
+    rows, columns = np.flatnonzero(live), np.flatnonzero(their_live)
+    pairs = Pairs(*(np.full(len(live), unpaired) for unpaired in (-1, np.nan, np.nan, 1.0)))
+    pairs.partners[rows[own]] = columns[other]
+    pairs.similarity[rows[own]] = measured[own, other]
+    pairs.signs[rows[own]] = signs[own, other]
+    if len(columns):
+        pairs.nearest[rows] = measured[np.arange(len(rows)), fit.argmax(1)]
+    return pairs
 
 
-def _activation(net: Network, x: np.ndarray, layer: Layer) -> str | None:
-    """The name of the layer's activation function, which for a user's module its values tell."""
-    if can_align(net):
+def _values(
+    wire: Callable[..., Wiring], x: jax.Array, positions: jax.Array, index: int
+) -> tuple[jax.Array, ...]:
+    """The layer's weighted sums and its activations, as ``(example, position, unit)``."""
+    _, *both = wire(x).values(index)
+    maps = [each.reshape(len(x), -1, each.shape[-1]) for each in both]
+    if positions.shape[1] == maps[0].shape[1]:
+        return tuple(maps)
+    return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)
+
+
+def _standardised(
+    values: Float[np.ndarray, "row unit"], examples: Sample
+) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
+    """Each part's columns centred and of unit length, or zero; and how long they were in all."""
+    parts, squares = [], np.zeros(values.shape[1])
+    for part in examples.parts:
+        deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)
+        own = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
+        squares += own
+        deviations /= np.where(own > 0, np.sqrt(own), 1).astype(np.float32)
+        parts.append(deviations)
+    return tuple(parts), np.sqrt(squares)
+
+
+def _activation(net: Network, sums: np.ndarray, values: np.ndarray) -> str | None:
+    """The name of the layer's activation function, which for a user's own its values tell."""
+    if can_align(net) and isinstance(net.model.activation, str):
         return net.model.activation
-    _, sums, found = layers.values(net, x[:8])[layer.index]
-    fits = {name: np.allclose(f(sums), found, atol=1e-5) for name, f in ACTIVATIONS.items()}
-    return next(filter(fits.get, fits), None)
+    few = np.linspace(0, len(sums) - 1, 64).astype(int)
+    known = {**ACTIVATIONS, "linear": np.asarray}
+    fits = (name for name, f in known.items() if np.allclose(f(sums[few]), values[few], atol=1e-5))
+    return next(fits, None)

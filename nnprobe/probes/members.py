@@ -3,15 +3,41 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Int
 from threadpoolctl import ThreadpoolController
 
-from nnprobe.data.dataset import sort_keys
+from nnprobe.checks import choose
+from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models.calling import initialise
+from nnprobe.probes.labels import check_answers
+from nnprobe.results import forward
+from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.trees import Tree
+
+
+class StackedNetworks(NamedTuple):
+    """Members' stacked variables. ``first`` is one of them, for all that they have in common."""
+
+    first: Network
+    params: Tree
+    state: Tree
+    seeds: Int[np.ndarray, " member"]
+    seed_pairs: Int[np.ndarray, "2 member"]
+    diverged: int
+
+    def logits(self, inputs: np.ndarray, probe: str) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """``(members, examples, logits)`` for a block at a time. The logits are finite."""
+        net = self.first
+        for block in forward.blocks(net.model, self.params, self.state, net.scaling, inputs):
+            check_answers(block[2], probe)
+            yield block
 
 
 def configuration(sweep: Sweep, probe: str) -> Stack:
@@ -34,6 +60,27 @@ def ok_members(sweep: Sweep, probe: str) -> tuple[Stack, int]:
     return stack.replace(members=members), int(diverged.sum())
 
 
+def seed_pairs(stack: Stack) -> Int[np.ndarray, "2 member"]:
+    """Each member's initialisation seed, and each member's data order seed."""
+    members = stack.members
+    return np.array(
+        [getattr(members, name, members.seeds) for name in ("init_seeds", "order_seeds")]
+    )
+
+
+def as_members(source: Network | Sweep, probe: str) -> StackedNetworks:
+    """One network, or one configuration's ``ok`` members, ready to be applied together."""
+    if isinstance(source, Network):
+        params, state = jax.tree.map(lambda leaf: leaf[None], (source.params, source.state))
+        return StackedNetworks(source, params, state, np.zeros(1, int), np.zeros((2, 1), int), 0)
+    if not isinstance(source, Sweep):
+        raise NotApplicable(f"{probe} takes a Network or a Sweep, not a {type(source).__name__}.")
+    stack, diverged = ok_members(source, probe)
+    members = stack.members
+    variables = (members.params, members.state)
+    return StackedNetworks(stack.network(0), *variables, members.seeds, seed_pairs(stack), diverged)
+
+
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For NumPy products in turn with JAX's, whose cores the idle BLAS threads would spin on."""
@@ -46,15 +93,15 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def distinguish(places: Sequence[Mapping[str, Any]]) -> list[str]:
-    """A name for each place in a sweep, made of the axes on which they differ. It may be empty."""
+def distinguish(coordinates: Sequence[Mapping[str, Any]]) -> list[str]:
+    """A name for each set of axis values, made of the axes on which they differ, if any."""
     return [
         ", ".join(
             f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
-            for name, value in place.items()
-            if any(other.get(name) != value for other in places)
+            for name, value in own.items()
+            if any(other.get(name) != value for other in coordinates)
         )
-        for place in places
+        for own in coordinates
     ]
 
 
@@ -63,3 +110,26 @@ def shuffled(x: np.ndarray, most: int) -> np.ndarray:
     if len(x) < 2:
         raise NnprobeError(f"Units are compared over two or more examples, but x has {len(x)}.")
     return x[np.argsort(sort_keys(len(x)))[:most]]
+
+
+def initial_weights(stack: Stack) -> tuple[Tree, Tree] | None:
+    """The stacked variables that the members started from, if they are known."""
+    if hasattr(stack, "initial_weights"):
+        return stack.initial_weights()
+    seeds = stack.members.seeds.astype(np.int32)
+    start = jax.vmap(lambda seed: initialise(stack.model, jax.random.key(seed), stack.input_shape))
+    return jax.tree.map(np.asarray, jax.jit(start)(seeds))
+
+
+def scores_of(stack: Stack, metric: str) -> np.ndarray:
+    """Each member's score, and NaN if it diverged."""
+    if hasattr(stack, "scores"):
+        return stack.scores(metric)
+    known = dict(stack.members.scores)
+    known |= {n.replace("accuracy", "error"): 1 - v for n, v in known.items() if "accuracy" in n}
+    return np.where(stack.members.diverged, np.nan, choose("metric", metric, known))
+
+
+def bounds(metric: str) -> tuple[float, float]:
+    """The range of a metric."""
+    return (0, 1) if metric.endswith(("accuracy", "error")) else (0, np.inf)

@@ -13,29 +13,58 @@ from numpy.typing import ArrayLike
 from nnprobe.checks import whole_number
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
+from nnprobe.probes.inputs import as_given, network_spread, takes_tokens
+from nnprobe.probes.templates import times_spread
 from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results.network import Network
+
+UNIT_EXAMPLES = 4  # How many of its strongest examples stand for a unit that has no template.
+_GRADIENT_VALUES_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Responses(ShownAsFigure):
-    """For each unit, its strongest examples first, and their mean gradient.
+    """What `responses` returns.
 
-    ``positions`` index the ``x`` given, and ``examples`` are those rows. ``gradients`` is the
-    slope of the unit's weighted sum along the scaled input, averaged over them. ``spread`` is the
-    standard deviation of the unit's activation over all of ``x``.
+    Attributes:
+        positions: Each unit's strongest examples, the strongest first, as positions in ``x``.
+        activations: The unit's activation for each of them.
+        gradients: The slope of the unit's weighted sum along the scaled input, averaged over
+            them. None for tokens, which have no slope.
+        spread: The standard deviation of each unit's activation over all of ``x``.
+        layer: The layer.
+        names: A name for each unit.
+        features: A name for each input, where they are known.
+        x: The examples that were given.
+        input_spread: Each scaled input's standard deviation over the training rows, if known.
+
+    Example:
+        >>> result = nnp.responses(net, data.test.x, k=3)
+        >>> bool((result.examples[0] == data.test.x[result.positions[0]]).all())
+        True
     """
 
     figure = "responses"
 
     positions: Int[np.ndarray, "unit k"]
     activations: Float[np.ndarray, "unit k"]
-    examples: Shaped[np.ndarray, "unit k *input"]
-    gradients: Float[np.ndarray, "unit *input"]
+    gradients: Float[np.ndarray, "unit *input"] | None
     spread: Float[np.ndarray, " unit"]
     layer: Layer
     names: tuple[str, ...]
     features: tuple[str, ...] | None
+    x: np.ndarray
+    input_spread: Float[np.ndarray, "*input"] | None
+
+    @property
+    def examples(self) -> Shaped[np.ndarray, "unit k *input"]:
+        """A copy of the rows of ``x`` at ``positions``."""
+        return self.x[self.positions]
+
+    @property
+    def pictures(self) -> Float[np.ndarray, "unit *input"] | None:
+        """What figures draw: ``gradients`` times ``input_spread``, where that is known."""
+        return None if self.gradients is None else times_spread(self.gradients, self.input_spread)
 
 
 class Strongest(NamedTuple):
@@ -49,19 +78,46 @@ class Strongest(NamedTuple):
 def responses(
     net: Network, x: ArrayLike, *, layer: layers.LayerName | None = None, k: int = 8
 ) -> Responses:
-    """The ``k`` strongest examples of each unit in a layer, by default the last hidden one.
+    """The examples that excite each unit of a layer most, and the unit's gradient there.
 
-    A filter's response to an example is its highest over the positions.
+    Args:
+        net: The network.
+        x: Examples, as a `Dataset` holds them.
+        layer: A layer's index, any submodule's path or a sown name. By default the last hidden
+            layer. A filter's response to an example is its highest over the positions.
+        k: How many examples to keep for each unit.
+
+    Returns:
+        Each unit's strongest examples and their mean gradient.
+
+    Example:
+        >>> nnp.responses(net, data.test.x, k=3).positions.shape
+        (16, 3)
     """
     chosen = layers.last_hidden(net, layer)
-    top = strongest(layers.in_blocks(net, x, _response, chosen.index), whole_number("k", k))
-    examples = np.asarray(x)[top.positions]
-    units = np.repeat(np.arange(chosen.units), top.positions.shape[1])
-    flat = examples.reshape(-1, *examples.shape[2:])
-    slopes = np.concatenate(list(layers.in_blocks(net, flat, _slope, chosen.index, along=(units,))))
-    gradients = slopes.reshape(examples.shape).mean(1)
-    names = layers.unit_names(net, chosen)
-    return Responses(*top[:2], examples, gradients, top.spread, chosen, names, net.features)
+    inputs = net.inputs(x)
+    top = strongest_examples(net, inputs, chosen, whole_number("k", k))
+    given = as_given(x, inputs)
+    gradients = spread = None
+    if not takes_tokens(net):
+        gradients = _gradients(net, inputs, chosen, top.positions).reshape(-1, *given.shape[1:])
+        spread = network_spread(net)
+    return Responses(
+        positions=top.positions,
+        activations=top.values,
+        gradients=gradients,
+        spread=top.spread,
+        layer=chosen,
+        names=layers.unit_names(net, chosen),
+        features=net.features,
+        x=given,
+        input_spread=None if spread is None else spread.reshape(given.shape[1:]),
+    )
+
+
+def strongest_examples(net: Network, x: np.ndarray, layer: Layer, k: int) -> Strongest:
+    """The ``k`` examples with each unit's highest activations."""
+    return strongest(layers.in_blocks(net, x, _response, layer.index), k)
 
 
 def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strongest:
@@ -74,18 +130,41 @@ def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strong
         with np.errstate(invalid="ignore"):
             total, squares = total + block[0].sum(0), squares + np.square(block[0]).sum(0)
         count += len(values)
-        pool = block if kept is None else np.concatenate([kept, block], axis=1)
-        order = np.lexsort((-pool[1], -pool[0]), axis=0)[:k]
-        kept = np.take_along_axis(pool, order[None], axis=1)
+        if kept is None or kept.shape[1] < k:
+            kept = _highest(block if kept is None else np.concatenate([kept, block], axis=1), k)
+        elif k:  # Only the units that this block can change are sorted again.
+            above = (block[0] > kept[0, -1]) | (block[0] == kept[0, -1]) & (block[1] > kept[1, -1])
+            units = np.flatnonzero(above.any(0) | np.isnan(kept[0, -1]))
+            kept[..., units] = _highest(np.concatenate([kept, block], axis=1)[..., units], k)
     assert kept is not None
     with np.errstate(invalid="ignore"):
         spread = np.sqrt(np.maximum(squares / count - np.square(total / count), 0))
     return Strongest(kept[2].T.astype(np.int64), kept[0].T.astype(np.float32), spread)
 
 
+def _highest(pool: Float[np.ndarray, "3 example unit"], k: int) -> Float[np.ndarray, "3 k unit"]:
+    order = np.lexsort((-pool[1], -pool[0]), axis=0)[:k]
+    return np.take_along_axis(pool, order[None], axis=1)
+
+
 def peak(values: Float[jax.Array, "example *position unit"]) -> Float[jax.Array, "example unit"]:
     """Each unit's highest value over the positions."""
     return values.reshape(len(values), -1, values.shape[-1]).max(1)
+
+
+def _gradients(
+    net: Network, inputs: np.ndarray, layer: Layer, positions: Int[np.ndarray, "unit k"]
+) -> Float[np.ndarray, "unit *input"]:
+    """Each unit's mean gradient over its own examples, for a few units at a time."""
+    k = positions.shape[1]
+    step = max(1, _GRADIENT_VALUES_AT_ONCE // (k * inputs[0].size))
+    means = np.empty((layer.units, *net.input_shape), np.float32)
+    for first in range(0, layer.units, step):
+        units = np.arange(first, min(first + step, layer.units))
+        examples, owners = inputs[positions[units].ravel()], np.repeat(units, k)
+        blocks = layers.in_blocks(net, examples, _slope, layer.index, along=(owners,))
+        means[units] = np.concatenate(list(blocks)).reshape(-1, k, *net.input_shape).mean(1)
+    return means
 
 
 def _response(wire: Callable[..., Wiring], x: jax.Array, index: int) -> tuple[jax.Array, jax.Array]:

@@ -8,8 +8,10 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from nnprobe.checks import choose
+from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes.display import ShownAsFigure
+from nnprobe.probes.sampling import interval_note, over_seeds
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
@@ -23,6 +25,9 @@ class Curve(NamedTuple):
     metrics: dict[str, Interval]
     seeds: int
     diverged: int
+    steps: Int[np.ndarray, " row"]
+    values: dict[str, Float[np.ndarray, "seed row"]]
+    members: Int[np.ndarray, " seed"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,9 +37,10 @@ class Curves(ShownAsFigure):
     figure = "curves"
 
     lines: tuple[Curve, ...]
+    note: str
 
 
-class Point(NamedTuple):
+class ScorePoint(NamedTuple):
     """One configuration at ``at`` on the axis, which is None where the axis does not apply."""
 
     at: Any
@@ -43,12 +49,12 @@ class Point(NamedTuple):
     diverged: int
 
 
-class Line(NamedTuple):
+class ScoreLine(NamedTuple):
     """One metric along the axis, while the other ``axes`` stay fixed."""
 
     axes: dict[str, Any]
     metric: str
-    points: tuple[Point, ...]
+    points: tuple[ScorePoint, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,9 +64,10 @@ class Scores(ShownAsFigure):
     figure = "accuracy"
 
     axis: str | None
-    lines: tuple[Line, ...]
+    lines: tuple[ScoreLine, ...]
     members: int
     diverged: int
+    note: str
 
 
 def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
@@ -77,15 +84,22 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
                 {name: interval(choose("metric", name, history)[ok]) for name in names if ok.any()},
                 int(ok.sum()),
                 int((~ok).sum()),
+                np.arange(members.epochs) + 1,
+                {name: history[name][ok] for name in names if ok.any()},
+                members.seeds[ok],
             )
         )
     if not any(line.metrics and len(line.epochs) for line in lines):
         raise NotApplicable("There are no curves: no member finished an epoch without diverging.")
-    return Curves(tuple(lines))
+    return Curves(tuple(lines), f"{opening}." if (opening := over_seeds(sweep)) else "")
 
 
 def scores(
-    sweep: Sweep, axis: str | None = None, metric: str | Sequence[str] | None = None
+    sweep: Sweep,
+    axis: str | None = None,
+    metric: str | Sequence[str] | None = None,
+    *,
+    data: Dataset | None = None,
 ) -> Scores:
     """Final scores against an axis or ``"parameters"``, with a line for the other axes' values.
 
@@ -98,7 +112,7 @@ def scores(
         along = choose("axis", axis, {name: name for name in [*sweep.axes, "parameters"]})
     lines = []
     for name in _list(metric or sweep.summary().attrs["metric"]):
-        grouped: dict[tuple, dict[tuple[Stack, Any], Point]] = {}
+        grouped: dict[tuple, dict[tuple[Stack, Any], ScorePoint]] = {}
         for stack in sweep.stacks:
             diverged = stack.members.diverged
             values = np.empty(0)
@@ -110,11 +124,19 @@ def scores(
             for place in stack.coordinates:
                 others = tuple((n, place[n]) for n in varying if n != along and n in place)
                 at = stack.parameters if axis == "parameters" else place.get(along or "")
-                point = Point(at, values, interval(values), int(diverged.sum()))
+                point = ScorePoint(at, values, interval(values), int(diverged.sum()))
                 grouped.setdefault(others, {})[stack, at] = point
-        lines += [Line(dict(key), name, tuple(found.values())) for key, found in grouped.items()]
+        lines += [
+            ScoreLine(dict(key), name, tuple(found.values())) for key, found in grouped.items()
+        ]
     diverged_count = sum(int(stack.members.diverged.sum()) for stack in sweep.stacks)
-    return Scores(axis or along, tuple(lines), len(sweep), diverged_count)
+    return Scores(
+        axis or along,
+        tuple(lines),
+        len(sweep),
+        diverged_count,
+        interval_note(sweep, data, metric=lines[0].metric),
+    )
 
 
 def _varying(sweep: Sweep) -> list[str]:

@@ -18,13 +18,13 @@ from nnprobe.trees import Tree
 # The activations that can be turned round, each with the value that it turns about.
 MIDDLES = {"tanh": 0.0, "sigmoid": 0.5}
 # The activations for which the length of a unit's weights means nothing.
-SCALE_FREE = ("relu", "step")
+SCALE_FREE = ("relu", "leaky_relu", "step")
 
 _BALANCING_ROUNDS = 30
 _HAIR = 1e-6
 
 
-class Link(NamedTuple):
+class LayerWeights(NamedTuple):
     """A layer's weights. ``position`` is a place in a filter, or in the last feature map."""
 
     kernel: Float[np.ndarray, "position source unit"]
@@ -43,24 +43,24 @@ def can_flip(model: MLP | CNN) -> bool:
     return isinstance(model, MLP) and model.activation in MIDDLES
 
 
-def to_links(model: MLP | CNN, params: Tree) -> list[Link]:
+def to_layers(model: MLP | CNN, params: Tree) -> list[LayerWeights]:
     """Every layer from the input to the logits, in float64."""
-    links: list[Link] = []
+    weights: list[LayerWeights] = []
     for name in _names(model):
-        kernel, bias = (np.array(params[name][key], float) for key in Link._fields)
-        sources = len(links[-1].bias) if links else kernel.shape[-2]
-        links.append(Link(kernel.reshape(-1, sources, len(bias)), bias))
-    return links
+        kernel, bias = (np.array(params[name][key], float) for key in LayerWeights._fields)
+        sources = len(weights[-1].bias) if weights else kernel.shape[-2]
+        weights.append(LayerWeights(kernel.reshape(-1, sources, len(bias)), bias))
+    return weights
 
 
-def to_params(model: MLP | CNN, links: Sequence[Link], like: Tree) -> Tree:
-    """The inverse of `to_links`."""
+def to_params(model: MLP | CNN, weights: Sequence[LayerWeights], like: Tree) -> Tree:
+    """The inverse of `to_layers`."""
     return {
         name: {
             key: value.reshape(like[name][key].shape).astype(like[name][key].dtype, order="C")
-            for key, value in link._asdict().items()
+            for key, value in each._asdict().items()
         }
-        for name, link in zip(_names(model), links, strict=True)
+        for name, each in zip(_names(model), weights, strict=True)
     }
 
 
@@ -70,58 +70,62 @@ def _names(model: MLP | CNN) -> list[str]:
     return [f"Dense_{n}" for n in range(len(model.sizes) + 1)]
 
 
-def moved(links: Sequence[Link], moves: Sequence[Move], middle: float = 0.0) -> list[Link]:
+def moved(
+    weights: Sequence[LayerWeights], moves: Sequence[Move], middle: float = 0.0
+) -> list[LayerWeights]:
     """The same function after a `Move` of each hidden layer. ``middle`` is from `MIDDLES`."""
-    links = list(links)
+    weights = list(weights)
     for layer, (order, factor) in enumerate(moves):
-        own, after = links[layer : layer + 2]
+        own, after = weights[layer : layer + 2]
         outgoing = after.kernel[:, order]
         lost = 2 * middle * outgoing[:, factor < 0].sum((0, 1))
-        links[layer] = Link(own.kernel[..., order] * factor, own.bias[order] * factor)
-        links[layer + 1] = Link(outgoing / factor[:, None], after.bias + lost)
-    return links
+        weights[layer] = LayerWeights(own.kernel[..., order] * factor, own.bias[order] * factor)
+        weights[layer + 1] = LayerWeights(outgoing / factor[:, None], after.bias + lost)
+    return weights
 
 
 def standard_form(
-    links: Sequence[Link], activation: str, output: str
-) -> tuple[list[Link], list[Float[np.ndarray, " unit"]]]:
+    weights: Sequence[LayerWeights], activation: str, output: str
+) -> tuple[list[LayerWeights], list[Float[np.ndarray, " unit"]]]:
     """Weights that differ between equivalent networks only in their units' order and signs.
 
     Also the factor by which each hidden unit was multiplied on the way.
     """
-    links = list(links)
+    weights = list(weights)
     if output == "softmax":  # It ignores a shift common to all classes.
-        links[-1] = Link(*(each - each.mean(-1, keepdims=True) for each in links[-1]))
+        weights[-1] = LayerWeights(*(each - each.mean(-1, keepdims=True) for each in weights[-1]))
     middle = MIDDLES.get(activation, 0.0)
-    links[1:] = [Link(kernel, bias + middle * kernel.sum((0, 1))) for kernel, bias in links[1:]]
-    factors = [np.ones(len(link.bias)) for link in links[:-1]]
-    if activation == "relu":
-        factors = _balancing(links)
-        return moved(links, [Move(np.arange(len(factor)), factor) for factor in factors]), factors
+    weights[1:] = [
+        LayerWeights(kernel, bias + middle * kernel.sum((0, 1))) for kernel, bias in weights[1:]
+    ]
+    factors = [np.ones(len(each.bias)) for each in weights[:-1]]
+    if activation in ("relu", "leaky_relu"):
+        factors = _balancing(weights)
+        return moved(weights, [Move(np.arange(len(factor)), factor) for factor in factors]), factors
     for layer in range(len(factors)):
-        (kernel, bias), after = links[layer : layer + 2]
+        (kernel, bias), after = weights[layer : layer + 2]
         length = np.sqrt(np.square(kernel).sum((0, 1)) + np.square(bias))
         # A unit with nothing coming in has no effect, so its outgoing weights shrink to a hair.
         kept = np.where(length > 0, 1, _HAIR)
-        links[layer + 1] = after._replace(kernel=after.kernel * kept[:, None])
+        weights[layer + 1] = after._replace(kernel=after.kernel * kept[:, None])
         if activation == "step":
             length[length == 0] = 1
-            links[layer] = Link(kernel / length, bias / length)
-    return links, factors
+            weights[layer] = LayerWeights(kernel / length, bias / length)
+    return weights, factors
 
 
-def _balancing(links: Sequence[Link]) -> list[np.ndarray]:
+def _balancing(weights: Sequence[LayerWeights]) -> list[np.ndarray]:
     """Factors that give each unit's incoming and outgoing weights the same length.
 
     A unit with nothing on one side has no effect, so its other side shrinks to a hair.
     """
-    squares = [np.square(link.kernel).sum(0) for link in links]
-    gains = [np.ones(len(squares[0])), *(np.ones(len(link.bias)) for link in links)]  # Squared.
+    squares = [np.square(each.kernel).sum(0) for each in weights]
+    gains = [np.ones(len(squares[0])), *(np.ones(len(each.bias)) for each in weights)]  # Squared.
 
     def incoming(layer: int) -> np.ndarray:
-        return 1 / gains[layer] @ squares[layer] + np.square(links[layer].bias)
+        return 1 / gains[layer] @ squares[layer] + np.square(weights[layer].bias)
 
-    hidden = range(len(links) - 1)
+    hidden = range(len(weights) - 1)
     for layer in hidden:  # Starting from unit length, the result forgets the scales that came in.
         size = incoming(layer)
         gains[layer + 1] = np.divide(1, size, out=np.full_like(size, _HAIR**-2), where=size > 0)

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.templates import input_places, templates
+from nnprobe.probes.inputs import input_positions
+from nnprobe.probes.templates import templates
 from nnprobe.probes.trace import trace
 from nnprobe.results.network import Network
 
@@ -47,9 +48,9 @@ def weighted_sum(
         unit = int(stage.z.argmax())
     if not isinstance(unit, int | np.integer) or not 0 <= unit < chosen.units:
         raise NnprobeError(f"{chosen.name} has the units 0 to {chosen.units - 1}, not {unit!r}.")
-    places = input_places(net, chosen)
+    positions = input_positions(net, chosen)
     inputs, weights = (
-        stage.inputs if places is None else stage.inputs[places],
+        stage.inputs if positions is None else stage.inputs[positions],
         pattern.weights[unit],
     )
     with np.errstate(invalid="ignore", over="ignore"):

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 # Each member's initialisation seed, and each member's data order seed.
-Seeds = tuple[ArrayLike, ArrayLike]
+Seeds = tuple[ArrayLike, ArrayLike] | np.ndarray
 
 UPPER_QUANTILE = 0.975  # Of a two-sided 95% interval.
 
@@ -95,6 +95,17 @@ def share_interval(share: ArrayLike, count: ArrayLike) -> tuple[np.ndarray, np.n
     return least(share * trials), 1 - least((1 - share) * trials)
 
 
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval of a ``share`` of ``count`` examples, which need not be whole.
+
+    For many examples it is the familiar ±1.96·√(p(1 − p)/n), and it never leaves 0 to 1.
+    """
+    pull = scipy.special.ndtri(UPPER_QUANTILE) ** 2 / count
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = np.clip((share + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1)
+    return float(low), float(high)
+
+
 def estimate(values: ArrayLike, seeds: Seeds | None = None) -> Estimate:
     """The mean along the first axis and its standard error. The arguments are `interval`'s."""
     values = np.asarray(values, np.float64)
@@ -116,6 +127,12 @@ def shared_groups(seeds: Seeds) -> list[Int[np.ndarray, " member"]]:
     """Each member's group, for each kind of seed that some members share and others do not."""
     groups = [np.unique(labels, return_inverse=True)[1] for labels in seeds]
     return [group for group in groups if 1 < group.max(initial=0) + 1 < len(group)]
+
+
+def independent_count(seeds: Seeds) -> int:
+    """How many independent members there are at the least: 4 for 4 × 4 crossed seeds."""
+    groups = shared_groups(seeds)
+    return min((int(group.max()) + 1 for group in groups), default=np.size(seeds[0]))
 
 
 def mean_squares(values: Float[np.ndarray, "member column"], seeds: Seeds) -> MeanSquares | None:
@@ -155,13 +172,13 @@ def _unexplained(values: np.ndarray, indicators: np.ndarray) -> tuple[np.ndarray
 
 def _uncertainty(values: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray | int]:
     """The standard error of each column's mean, and its degrees of freedom."""
-    groups = shared_groups((seeds[0], seeds[1]))
+    groups = shared_groups(seeds)
     if not groups:
         return values.std(0, ddof=1) / np.sqrt(len(values)), len(values) - 1
     if len(groups) == 2 and (analysis := mean_squares(values, (groups[0], groups[1]))):
         return _crossed(analysis, groups)
     errors = [_clustered(values, group) for group in groups]
-    return np.max(errors, 0), min(int(group.max()) for group in groups)
+    return np.max(errors, 0), independent_count(seeds) - 1
 
 
 def _crossed(analysis: MeanSquares, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

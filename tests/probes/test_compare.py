@@ -26,7 +26,9 @@ def test_it_is_scipys_paired_test_whatever_the_members_order(count, seed):
         scipy.stats.ttest_rel(a, b),
     )
     assert result.difference == pytest.approx(np.mean(a - b))
-    assert (result.ci_low, result.ci_high) == pytest.approx(expected.confidence_interval())
+    assert (result.ci_low, result.ci_high) == pytest.approx(
+        np.clip(expected.confidence_interval(), -1, 1)
+    )
     assert result.p_value == pytest.approx(expected.pvalue)
     assert (result.names, result.note) == (("width 8", "width 4"), "")
 
@@ -55,7 +57,7 @@ def test_what_cannot_be_paired_is_refused():
     for other, metric, message in [
         (scored([0.5, 0.6], 4, [2, 3]), None, "no seed is ok on both"),
         (sweep_of(*a.stacks, *b.stacks), None, "one configuration"),
-        (b, "validation_loss", "not measured"),
+        (b, "validation_loss", "validation_loss"),
         (b, "accuracy", "Unknown metric"),
     ]:
         with pytest.raises(nnp.NnprobeError, match=message):

@@ -75,7 +75,7 @@ def test_a_sweep_has_mean_counts_with_intervals_and_exemplars_by_votes():
     low, high = scipy.stats.t.interval(0.95, 5, counts.mean(0), scipy.stats.sem(counts))
     assert (result.seeds, result.diverged) == (6, 1)
     np.testing.assert_allclose(
-        [result.counts, result.ci_low, result.ci_high], [counts.mean(0), low, high]
+        [result.counts, result.ci_low, result.ci_high], [counts.mean(0), low.clip(0), high]
     )
     for actual, called in np.ndindex(3, 3):
         votes = (predicted == called).sum(0) * (actual == Y)

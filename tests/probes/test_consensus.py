@@ -104,7 +104,7 @@ def test_a_narrow_networks_units_are_found_in_wider_ones():
     narrow = network(7, width=4, shared=3)
     result = nnp.consensus(wide, X, reference=narrow)
     np.testing.assert_array_equal(result.recurrence, [1, 1, 0, 0])
-    assert result.untrained.similarity.shape == (3, 4)
+    assert result.untrained is None and np.isnan(result.baseline)
     twin = narrow.replace(axes={"seed": 1})
     assert list(nnp.consensus(wide, X, reference=twin).seeds) == [0, 2]
     assert list(nnp.consensus(wide.select(seed=1), X, reference=twin).seeds) == [1]

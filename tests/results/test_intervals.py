@@ -4,7 +4,7 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnprobe.results.intervals import interval, mean_squares, share_interval
+from nnprobe.results.intervals import interval, mean_squares, share_interval, wilson_interval
 
 
 def crossed(inits, orders, holes=0):
@@ -88,7 +88,9 @@ def test_sixteen_crossed_members_are_not_sixteen_seeds():
 
 
 @given(st.integers(1, 40), st.data())
-def test_a_shares_interval_is_scipys_exact_one(count, data):
+def test_a_shares_interval_is_scipys(count, data):
     hits = data.draw(st.integers(0, count))
     expected = scipy.stats.binomtest(hits, count).proportion_ci()
     assert share_interval(hits / count, count) == pytest.approx(expected, abs=1e-9)
+    expected = scipy.stats.binomtest(hits, count).proportion_ci(method="wilson")
+    assert wilson_interval(hits / count, count) == pytest.approx(expected, abs=1e-9)
