@@ -72,6 +72,7 @@ from .probes.weighted_sum import WeightedSum as WeightedSum
 from .probes.weighted_sum import weighted_sum as weighted_sum
 from .reporting.page import report as report
 from .results.intervals import Interval as Interval
+from .results.intervals import interval as interval
 from .results.network import Network as Network
 from .results.store import load as load
 from .results.sweep import Sweep as Sweep
