@@ -12,7 +12,7 @@ from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.probes import symmetries
 from nnprobe.probes.members import one_blas_thread
-from nnprobe.probes.symmetries import LayerWeights, Move
+from nnprobe.probes.symmetries import LayerWeights, Reordering
 from nnprobe.results.network import Network
 from nnprobe.trees import Tree
 
@@ -24,7 +24,20 @@ _DEAD = 1e-3  # The length of a unit's weights, as a share of the longest in its
 def align(net: Network, reference: Network) -> Network:
     """``net`` with its hidden units in the order, scale and sign of ``reference``'s.
 
-    It computes the same function as before, and so does each of its snapshots.
+    Units are matched by their weights, layer by layer until nothing changes.
+
+    Args:
+        net: An `MLP` or a `CNN`.
+        reference: One of the same shape.
+
+    Returns:
+        A network that computes the same function as ``net``, as does each of its snapshots.
+
+    Example:
+        >>> other = seeds.network(seed=1)
+        >>> aligned = nnp.align(other, seeds.network(seed=0))
+        >>> np.allclose(aligned.logits(data.test.x), other.logits(data.test.x), atol=1e-3)
+        True
     """
     check_comparable(net, reference, "align")
     if not can_align(net):
@@ -46,7 +59,7 @@ def align(net: Network, reference: Network) -> Network:
         # A dead unit has no scale to give to a live one, or to take from it.
         alike = _dead(_rows(own, layer))[order] == _dead(_rows(wanted, layer))
         usable = alike & (np.abs(np.log10(scale)) < 15)
-        moves[layer] = Move(order, signs * np.where(usable, scale, 1))
+        moves[layer] = Reordering(order, signs * np.where(usable, scale, 1))
 
     def move(params: Tree) -> Tree:
         middle = symmetries.MIDDLES.get(model.activation, 0.0)
@@ -93,24 +106,24 @@ def _kind(net: Network) -> dict[str, object]:
 
 def _match(
     own: Sequence[LayerWeights], wanted: Sequence[LayerWeights], *, flips: bool
-) -> list[Move]:
+) -> list[Reordering]:
     """Each layer's best assignment given its neighbours', in turn until none changes.
 
     The first round reads incoming weights only, since the layers above are not yet in order.
     """
     sizes = [len(each.bias) for each in own[:-1]]
-    moves = [Move(np.arange(size), np.ones(size)) for size in sizes]
+    moves = [Reordering(np.arange(size), np.ones(size)) for size in sizes]
     for turn in range(_MOST_ROUNDS):
         before = list(moves)
         for layer, size in enumerate(sizes):
-            moves[layer] = Move(np.arange(size), np.ones(size))
+            moves[layer] = Reordering(np.arange(size), np.ones(size))
             theirs, ours = (
-                _lifted(_rows(weights, layer, outgoing=turn > 0))
+                _with_least_length(_rows(weights, layer, outgoing=turn > 0))
                 for weights in (wanted, symmetries.moved(own, moves))
             )
             fit = theirs @ ours.T
             units, order = linear_sum_assignment(np.abs(fit) if flips else fit, maximize=True)
-            moves[layer] = Move(order, np.where(flips & (fit[units, order] < 0), -1.0, 1.0))
+            moves[layer] = Reordering(order, np.where(flips & (fit[units, order] < 0), -1.0, 1.0))
         if turn and all(map(np.array_equal, before, moves)):
             break
     return moves
@@ -132,7 +145,7 @@ def _dead(rows: Float[np.ndarray, "unit weight"]) -> np.ndarray:
     return lengths <= _DEAD * lengths.max()
 
 
-def _lifted(rows: Float[np.ndarray, "unit weight"]) -> Float[np.ndarray, "unit weight"]:
-    """Dead units made long enough to outweigh rounding, so that they too find their units."""
+def _with_least_length(rows: Float[np.ndarray, "unit weight"]) -> Float[np.ndarray, "unit weight"]:
+    """Dead units made long enough to outweigh rounding, so that they too find their partners."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return rows / np.where(lengths > 0, lengths, 1) * np.maximum(lengths, _DEAD * lengths.max())

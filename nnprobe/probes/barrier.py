@@ -10,21 +10,31 @@ from numpy.typing import ArrayLike
 
 from nnprobe.checks import choose, whole_number
 from nnprobe.data.scaling import Scaling
-from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.errors import NotApplicable
 from nnprobe.models import outputs
 from nnprobe.probes.align import align, can_align, check_comparable
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.labels import check_answers, class_indices
-from nnprobe.probes.members import distinguish
+from nnprobe.probes.labels import class_indices, real_targets
+from nnprobe.probes.members import as_members, distinguish
 from nnprobe.results.network import Network
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Barrier(ShownAsFigure):
-    """``accuracy`` and ``loss`` at ``positions`` from 0, which is ``a``, to 1, which is ``b``.
+    """What `barrier` returns.
 
-    ``aligned`` is the same for the line to ``align(b, a)``, where there is anything to align.
-    In regression the accuracy is NaN.
+    Attributes:
+        positions: Points on the line from 0, which is ``a``, to 1, which is ``b``.
+        accuracy: The accuracy at each. NaN in regression.
+        loss: The loss at each.
+        loss_name: Which loss that is.
+        ends: Names for ``a`` and ``b``.
+        aligned: The same for the line to ``align(b, a)``, where there is anything to align.
+
+    Example:
+        >>> result = nnp.barrier(seeds.network(seed=0), seeds.network(seed=1), *data.test, points=3)
+        >>> result.aligned.midpoint_accuracy > result.midpoint_accuracy
+        True
     """
 
     figure = "barrier"
@@ -50,10 +60,23 @@ class Barrier(ShownAsFigure):
 def barrier(
     a: Network, b: Network, x: ArrayLike, y: ArrayLike, *, points: int = 21, loss: str | None = None
 ) -> Barrier:
-    """Score ``(1 − t)·a + t·b`` at evenly spaced ``points``, and always at t = 0.5.
+    """Score the weights ``(1 − t)·a + t·b`` on the straight line between two networks.
 
-    ``loss`` is ``"cross_entropy"``, the default where the output gives probabilities, or
-    ``"squared_error"``.
+    Args:
+        a: A network.
+        b: Another of the same shape, scaling and output.
+        x: Examples, as a `Dataset` holds them.
+        y: Their labels or targets.
+        points: How many evenly spaced values of t to score. t = 0.5 is always among them.
+        loss: ``"cross_entropy"``, the default where the output gives probabilities, or
+            ``"squared_error"``.
+
+    Returns:
+        The accuracy and the loss along the line, before and after `align`.
+
+    Example:
+        >>> nnp.barrier(net, net, *data.test, points=3).positions
+        array([0. , 0.5, 1. ])
     """
     check_comparable(a, b, "barrier")
     if len({(net.scaling or Scaling(), net.target_scaling, net.output) for net in (a, b)}) > 1:
@@ -71,20 +94,23 @@ def barrier(
     inputs = a.inputs(x)
     width = a.logits(inputs[:1]).shape[1]
     if a.classes is None:
-        actual, targets = None, _real_targets(y, (len(inputs), width))
+        actual = real_targets(y, len(inputs), width)
     else:
         actual = class_indices(y, a.classes, len(inputs))
-        targets = np.eye(len(a.classes))[actual, -width:]
 
     def score(end: Network, t: float) -> tuple[float, float]:
         def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return ((1 - t) * first + t * second).astype(first.dtype)
 
         params, state = jax.tree.map(between, (a.params, a.state), (end.params, end.state))
-        logits = a.replace(params=params, state=state).logits(inputs).astype(float)
-        check_answers(logits, "barrier")
-        right = np.nan if actual is None else np.mean(outputs.decide(logits, a.output) == actual)
-        return float(right), float(measure(logits, targets, a).sum(1).mean())
+        middle, right, total = a.replace(params=params, state=state), 0, 0.0
+        for _, rows, (block,) in as_members(middle, "barrier").logits(inputs, "barrier"):
+            logits, targets = block.astype(float), actual[rows]
+            if a.classes is not None:
+                right += np.sum(outputs.decide(logits, a.output) == targets)
+                targets = np.equal.outer(targets, np.arange(len(a.classes))[-width:]).astype(float)
+            total += measure(logits, targets, a).sum()
+        return np.nan if a.classes is None else right / len(inputs), total / len(inputs)
 
     first, second = distinguish([a.axes, b.axes])
 
@@ -104,14 +130,3 @@ def _cross_entropy(logits: np.ndarray, targets: np.ndarray, net: Network) -> np.
 
 def _squared_error(logits: np.ndarray, targets: np.ndarray, net: Network) -> np.ndarray:
     return 0.5 * np.square(net.answers(logits) - targets)
-
-
-def _real_targets(y: ArrayLike, shape: tuple[int, int]) -> np.ndarray:
-    y = np.asarray(y)
-    fits = y.shape == shape or (y.shape == shape[:1] and shape[1] == 1)
-    if not fits or not y.size or y.dtype.kind not in "biuf" or not np.isfinite(y).all():
-        raise NnprobeError(
-            f"Expected {shape[1]} finite target(s) for each of the {shape[0]:,} examples, but y "
-            f"is {y.dtype} of shape {y.shape}."
-        )
-    return y.reshape(shape)

@@ -1,5 +1,6 @@
 """The decision surface of a network with two inputs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,17 +13,36 @@ from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
+from nnprobe.probes.inputs import takes_tokens
 from nnprobe.probes.labels import check_answers, class_indices
 from nnprobe.results.network import Network
+
+_RESOLUTION = 200
+_MOST_SCORES = 2**24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Boundary(ShownAsFigure):
-    """The network's answers on the grid ``x1`` × ``x2``. All is in unscaled input coordinates.
+    """What `boundary` returns. All is in unscaled input coordinates.
 
-    ``scores`` are the probabilities, or the values in regression, where ``predicted`` and
-    ``margins`` are None. A class's margin is positive where it wins. Each row ``(a, b, c)`` of
-    ``lines`` is a first-layer unit's ``z = a·x1 + b·x2 + c``. ``x`` and ``y`` are the points.
+    Attributes:
+        x1: The grid's values of the first input.
+        x2: Those of the second.
+        scores: The probabilities on the grid, or the answers in regression.
+        predicted: The class at each point. None in regression.
+        margins: Positive where a class wins. None in regression.
+        lines: A row ``(a, b, c)`` for each first-layer unit's ``z = a·x1 + b·x2 + c``.
+        x: The examples that were given.
+        y: Their labels, as positions in ``classes``, or their targets.
+        accuracy: The network's accuracy on them.
+        classes: The classes' names. None in regression.
+        features: The two inputs' names.
+        targets: The targets' names in regression, and otherwise None.
+
+    Example:
+        >>> both = nnp.Network.from_weights([([1, 1], [1.5])], "step", thresholds=True)
+        >>> nnp.boundary(both).lines
+        array([[ 1. ,  1. , -1.5]])
     """
 
     figure = "boundary"
@@ -38,6 +58,7 @@ class Boundary(ShownAsFigure):
     accuracy: float | None
     classes: tuple[str, ...] | None
     features: tuple[str, ...]
+    targets: tuple[str, ...] | None = None
 
 
 def boundary(
@@ -46,15 +67,34 @@ def boundary(
     y: ArrayLike | None = None,
     *,
     limits: ArrayLike | None = None,
-    resolution: int = 200,
+    resolution: int | None = None,
 ) -> Boundary:
-    """The answers over ``limits``, which is ``(low, high)`` or one such pair for each input.
+    """The answers of a network with two inputs, all over the plane.
 
-    By default the grid covers the points ``x`` with a margin, or else scaled inputs of -2 to 2.
+    Args:
+        net: The network.
+        x: Examples to show on the surface.
+        y: Their labels or targets.
+        limits: ``(low, high)``, or one such pair for each input. By default the grid covers ``x``
+            with a margin, or else scaled inputs of -2 to 2.
+        resolution: Points along each side of the grid: 200, or fewer for over 400 classes.
+
+    Returns:
+        The answers on the grid, and the line on which each first-layer unit's sum is zero.
+
+    Example:
+        >>> both = nnp.Network.from_weights([([1, 1], [1.5])], "step", thresholds=True)
+        >>> nnp.boundary(both, limits=(0, 1), resolution=2).predicted.tolist()
+        [[0, 0], [0, 1]]
     """
     layers.layers(net)
     if net.input_shape != (2,):
         raise NotApplicable(f"boundary needs two inputs, but these have shape {net.input_shape}.")
+    if takes_tokens(net):
+        raise NotApplicable("boundary needs real inputs, but there is nothing between two tokens.")
+    if resolution is None:
+        classes = len(net.classes) if net.classes else 1
+        resolution = min(_RESOLUTION, math.isqrt(_MOST_SCORES // classes))
     scaling = net.scaling or Scaling()
     points = None if x is None else net.inputs(x).astype(float)
     steps = whole_number("resolution", resolution, least=2)
@@ -71,15 +111,20 @@ def boundary(
         if points is not None and labels is not None:
             labels = class_indices(labels, net.classes, len(points))
             accuracy = float(np.mean(net.predict(points) == labels))
-    surface = (
-        x1,
-        x2,
-        scores,
-        predicted,
-        margins,
-        _lines(net, scaling, grid[:: len(grid) // 7 or 1]),
+    return Boundary(
+        x1=x1,
+        x2=x2,
+        scores=scores,
+        predicted=predicted,
+        margins=margins,
+        lines=_lines(net, scaling, grid[:: len(grid) // 7 or 1]),
+        x=points,
+        y=labels,
+        accuracy=accuracy,
+        classes=net.classes,
+        features=net.features or ("x1", "x2"),
+        targets=None if net.classes else layers.output_names(net, logits.shape[-1]),
     )
-    return Boundary(*surface, points, labels, accuracy, net.classes, net.features or ("x1", "x2"))
 
 
 def _limits(limits: ArrayLike | None, points: np.ndarray | None, scaling: Scaling) -> np.ndarray:

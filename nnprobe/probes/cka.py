@@ -1,10 +1,12 @@
 """Linear centred kernel alignment: how alike two layers represent the same examples."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
@@ -14,19 +16,34 @@ from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.members import distinguish, one_blas_thread, shuffled
+from nnprobe.probes.members import distinguish, one_blas_thread, seed_pairs, shuffled
+from nnprobe.probes.wiring import Layer, Wiring
+from nnprobe.results.intervals import shared_groups
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
 
 _FEWEST_TO_DEBIAS = 32
+_MOST_COLUMNS = 2**15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CkaMatrix(ShownAsFigure):
-    """Each row of ``values`` is one of ``layers``, of a network or configuration in ``owners``.
+    """What `cka_matrix` returns.
 
-    With ``across_seeds`` a value is the mean over ``pairs`` of networks whose seeds differ, so the
-    diagonal is not 1. A layer that is the same for every example has NaN, or stays out of a mean.
+    Attributes:
+        values: The CKA of every two rows. A layer that is the same for every example has NaN, or
+            stays out of a mean.
+        pairs: How many pairs of networks each value is the mean of.
+        owners: Each row's network or configuration.
+        layers: Each row's layer.
+        across_seeds: Whether the pairs are of different seeds, so that the diagonal is not 1.
+        debiased: Whether the estimate is the debiased one.
+        examples: How many examples were used.
+        diverged: How many members were left out.
+
+    Example:
+        >>> nnp.cka_matrix(sweep, data.test.x, layer=0, examples=100).owners
+        ('width 8', 'width 16')
     """
 
     figure = "cka"
@@ -48,10 +65,22 @@ class CkaMatrix(ShownAsFigure):
 
 
 def cka(a: ArrayLike, b: ArrayLike, *, debiased: bool = False) -> float:
-    """Linear CKA of two ``(example, unit)`` matrices. NaN if either is the same for every example.
+    """The linear centred kernel alignment of two layers (Kornblith et al., 2019).
 
-    The plain estimate is too high when units are many and examples few. ``debiased`` corrects
-    that, and can then fall a little below 0.
+    Args:
+        a: One layer's activations, as ``(example, unit)``.
+        b: Another's, for the same examples.
+        debiased: The plain estimate is too high when units are many and examples few. This
+            corrects that, and can then fall a little below 0.
+
+    Returns:
+        1 for layers that differ only by a rotation and a scale, and near 0 for unrelated ones.
+        NaN if either is the same for every example.
+
+    Example:
+        >>> hidden = nnp.activations(net, data.test.x)
+        >>> round(nnp.cka(hidden, 3 * hidden[:, ::-1]), 4)
+        1.0
     """
     first, second = _centred(a, "a"), _centred(b, "b")
     if len(first) != len(second):
@@ -110,16 +139,29 @@ def cka_matrix(
     examples: int = 1000,
     debiased: bool | None = None,
 ) -> CkaMatrix:
-    """CKA between all layers of all the networks, or only their ``layer``, on a sample of ``x``.
+    """CKA between the layers of several networks.
 
-    A `Sweep` of several seeds gives rows for each configuration, averaged over pairs of seeds in
-    linear time. ``list(sweep)`` gives rows for each member. By default the values are
-    ``debiased``, unless the examples are as few as a truth table's.
+    Args:
+        networks: A network, a list or dict of them, or a `Sweep`. A sweep gives rows for each
+            configuration, averaged in linear time over the pairs of members that share no seed.
+            ``list(sweep)`` gives rows for each member.
+        x: Examples, as a `Dataset` holds them.
+        layer: A layer's index, any submodule's path or a sown name. By default all Dense and Conv
+            layers. Of a layer with over 32,768 values, a random 32,768 are read.
+        examples: The most examples to use. More are thinned at random.
+        debiased: As for `cka`. By default it is, unless the examples are fewer than 32.
+
+    Returns:
+        A value for every two layers.
+
+    Example:
+        >>> nnp.cka_matrix(net, data.test.x, examples=100).values.diagonal().round(3)
+        array([1., 1.])
     """
     most = whole_number("examples", examples, least=2)
-    names, groups, diverged = _groups(networks)
-    across_seeds = any(len(group) > 1 for group in groups)
-    firsts = [next(iter(group.values()))() for group in groups]
+    names, members, diverged = _members(networks)
+    across_seeds = len(members) > len(names)
+    firsts = [next(m for m in members if m.owner == owner).load() for owner in range(len(names))]
     inputs = shuffled(firsts[0].inputs(x), most)
     debiased = len(inputs) >= _FEWEST_TO_DEBIAS if debiased is None else debiased
     _check_count(len(inputs), debiased)
@@ -128,27 +170,34 @@ def cka_matrix(
         for owner, net in enumerate(firsts)
         for each in (layers.layers(net) if layer is None else [layers.find(net, layer)])
     ]
+    upper = np.flatnonzero(np.tri(len(inputs), dtype=bool).T)
+
+    def summed(group: Sequence[_Member]) -> _Sums:
+        sums = _Sums(np.zeros((len(rows), len(upper)), np.float32), np.zeros(len(rows), int))
+        for member in group:
+            net = member.load()
+            for row in (row for row, (owner, _) in enumerate(rows) if owner == member.owner):
+                values = _centred(_some_activations(net, inputs, rows[row][1]), rows[row][1].name)
+                vector = _gram_vector(values, upper, debiased)
+                sums.vectors[row] += vector
+                sums.counts[row] += vector.any()
+        return sums
 
     # CKA is an inner product of unit vectors, so its sum over pairs is that of their sums, less
-    # the pairs within a seed.
-    upper = np.flatnonzero(np.tri(len(inputs), dtype=bool).T)
-    sums, counts = np.zeros((len(rows), len(upper)), np.float32), np.zeros(len(rows), int)
-    within, within_pairs = np.zeros((len(rows),) * 2), np.zeros((len(rows),) * 2, int)
-    for seed in sorted({seed for group in groups for seed in group}):
-        vectors = np.zeros_like(sums) if across_seeds else sums
-        for row, (owner, each) in enumerate(rows):
-            if seed in groups[owner]:
-                values = layers.activations(groups[owner][seed](), inputs, layer=each.index)
-                vectors[row] = _gram_vector(_centred(values, each.name), upper, debiased)
-        present = vectors.any(1)
-        counts += present
-        if across_seeds:
-            sums += vectors
-            within += _products(vectors)
-            within_pairs += np.outer(present, present)
-    pairs = np.outer(counts, counts) - within_pairs
+    # the pairs within each group that shares a seed.
+    everyone = summed([] if across_seeds else members)
+    products, pairs = np.zeros((len(rows),) * 2), np.zeros((len(rows),) * 2, int)
+    for turn, (sign, groups) in enumerate(_related(members) if across_seeds else ()):
+        for group in np.unique(groups):
+            vectors, counts = summed([members[at] for at in np.flatnonzero(groups == group)])
+            products -= sign * _products(vectors)
+            pairs -= sign * np.outer(counts, counts)
+            if turn == 0:
+                everyone.vectors[:] += vectors
+                everyone.counts[:] += counts
+    pairs += np.outer(everyone.counts, everyone.counts)
     return CkaMatrix(
-        values=(_products(sums) - within) / np.where(pairs > 0, pairs, np.nan),
+        values=(products + _products(everyone.vectors)) / np.where(pairs > 0, pairs, np.nan),
         pairs=pairs,
         owners=tuple(names[owner] for owner, _ in rows),
         layers=tuple(each.name for _, each in rows),
@@ -159,23 +208,34 @@ def cka_matrix(
     )
 
 
-def _groups(networks: Any) -> tuple[list[str], list[dict[int, Callable[[], Network]]], int]:
-    """Each owner's name, and its networks by seed, built on demand; and how many diverged."""
+class _Member(NamedTuple):
+    """A network that is built on demand, with its initialisation's and its order's seeds."""
+
+    owner: int
+    seeds: Sequence[int]
+    load: Callable[[], Network]
+
+
+class _Sums(NamedTuple):
+    """For each row, the sum of some members' Gram vectors, and how many of those are not zero."""
+
+    vectors: Float[np.ndarray, "row entry"]
+    counts: Int[np.ndarray, " row"]
+
+
+def _members(networks: Any) -> tuple[list[str], list[_Member], int]:
+    """The owners' names, their networks, and how many diverged."""
     if isinstance(networks, Sweep):
         stacks = [stack for stack in networks.stacks if not stack.members.diverged.all()]
         if not stacks:
             raise NotApplicable("cka_matrix has nothing to work on: every member diverged.")
-        groups: list[dict[int, Callable[[], Network]]] = [
-            {
-                int(stack.members.seeds[row]): functools.partial(stack.network, row)
-                for row in np.flatnonzero(~stack.members.diverged).tolist()
-            }
-            for stack in stacks
+        members = [
+            _Member(owner, seeds, functools.partial(stack.network, row))
+            for owner, stack in enumerate(stacks)
+            for row, seeds in enumerate(seed_pairs(stack).T.tolist())
+            if not stack.members.diverged[row]
         ]
-        diverged = len(networks) - sum(map(len, groups))
-        if all(len(group) == 1 for group in groups):
-            groups = [{0: net} for group in groups for net in group.values()]
-        return _names([stack.axes for stack in stacks]), groups, diverged
+        return _names([stack.axes for stack in stacks]), members, len(networks) - len(members)
     named = networks if isinstance(networks, Mapping) else None
     nets = list(named.values()) if named else networks
     nets = [nets] if isinstance(nets, Network) else nets
@@ -185,13 +245,36 @@ def _groups(networks: Any) -> tuple[list[str], list[dict[int, Callable[[], Netwo
             "matrices of activations, use cka."
         )
     names = list(map(str, named)) if named else _names([net.axes for net in nets])
-    return names, [{0: net.replace} for net in nets], 0
+    return names, [_Member(owner, (0, 0), net.replace) for owner, net in enumerate(nets)], 0
 
 
-def _names(places: Sequence[Mapping[str, Any]]) -> list[str]:
-    """Names from the axes that differ, or numbers where those do not tell the places apart."""
-    names = distinguish(places)
+def _related(members: Sequence[_Member]) -> list[tuple[int, Int[np.ndarray, " member"]]]:
+    """Groupings whose pairs, counted with these signs, are those that share a seed."""
+    seeds, both = np.unique([member.seeds for member in members], axis=0, return_inverse=True)
+    groupings = [(1, groups[both.ravel()]) for groups in shared_groups(seeds.T)]
+    if len(groupings) == 2:
+        return [*groupings, (-1, both.ravel())]
+    return groupings or [(1, both.ravel())]
+
+
+def _names(coordinates: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Names from the axes that differ, or numbers where those do not tell the owners apart."""
+    names = distinguish(coordinates)
     return names if len(set(names)) == len(names) else [f"network {n}" for n in range(len(names))]
+
+
+def _some_activations(net: Network, x: np.ndarray, layer: Layer) -> np.ndarray:
+    return np.concatenate(list(layers.in_blocks(net, x, _columns, layer.index)))
+
+
+def _columns(wire: Callable[..., Wiring], x: jax.Array, index: int) -> jax.Array:
+    """A layer's activations, or of a very large one the same random few for every example."""
+    values = wire(x).values(index).activations
+    size = math.prod(values.shape[1:])
+    flat = values.reshape(len(x), size)
+    if size <= _MOST_COLUMNS:
+        return flat
+    return flat[:, np.sort(np.random.default_rng(0).choice(size, _MOST_COLUMNS, replace=False))]
 
 
 def _gram_vector(values: np.ndarray, upper: np.ndarray, debiased: bool) -> np.ndarray:

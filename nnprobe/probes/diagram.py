@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from nnprobe.checks import whole_number
 from nnprobe.errors import NotApplicable
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
@@ -26,7 +27,18 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagram(ShownAsFigure):
-    """``kernels[i]`` joins ``columns[i]`` to the next column, whose ``thresholds[i]`` follow."""
+    """What `diagram` returns.
+
+    Attributes:
+        columns: The inputs, then each layer's units.
+        kernels: The weights that join each column to the next.
+        thresholds: The negated biases of each column but the first.
+        trace: The trace whose values the columns hold, if one was given.
+
+    Example:
+        >>> [column.title for column in nnp.diagram(net).columns]
+        ['input', 'Dense_0', 'Dense_1']
+    """
 
     figure = "diagram"
 
@@ -37,12 +49,22 @@ class Diagram(ShownAsFigure):
 
 
 def diagram(source: Network | Trace, *, most: int = 16) -> Diagram:
-    """A chain of Dense layers, with a trace's values if it is one.
+    """A chain of Dense layers as columns of units, with the weights between them.
 
-    A column of more than ``most`` units keeps those with the longest outgoing weights, times
-    their value in a trace.
+    Args:
+        source: A network, or a `trace`, whose values the units then show.
+        most: A larger column shows only so many units: those with the longest outgoing weights,
+            times their value in a trace.
+
+    Returns:
+        The columns, the weights and the thresholds.
+
+    Example:
+        >>> [len(column.shown) for column in nnp.diagram(net, most=12).columns]
+        [12, 12, 10]
     """
-    way, net = (source, source.net) if isinstance(source, Trace) else (None, source)
+    most = whole_number("most", most)
+    traced, net = (source, source.net) if isinstance(source, Trace) else (None, source)
     every = layers.layers(net)
     positions = input_positions(net, every[0])
     if positions is None or any(
@@ -58,8 +80,11 @@ def diagram(source: Network | Trace, *, most: int = 16) -> Diagram:
     names = [net.features or tuple(f"x{n + 1}" for n in range(positions.size))]
     names += [layers.unit_names(net, layer) for layer in every]
     values: list = [None] * len(names)
-    if way is not None:
-        values = [way.stages[0].inputs[positions.ravel()], *(stage.outputs for stage in way.stages)]
+    if traced is not None:
+        values = [
+            traced.stages[0].inputs[positions.ravel()],
+            *(stage.outputs for stage in traced.stages),
+        ]
 
     columns = []
     lengths = [np.linalg.norm(k.astype(float), axis=1) for k in (*kernels, kernels[-1].T)]
@@ -69,4 +94,4 @@ def diagram(source: Network | Trace, *, most: int = 16) -> Diagram:
             importance = length if value is None else length * np.abs(value)
         shown = np.sort(np.argsort(-importance, kind="stable")[:most])
         columns.append(Column(title, units, shown, value))
-    return Diagram(tuple(columns), kernels, tuple(0 - bias for bias in biases), way)
+    return Diagram(tuple(columns), kernels, tuple(0 - bias for bias in biases), traced)

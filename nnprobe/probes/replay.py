@@ -12,7 +12,15 @@ from nnprobe.results.network import Network
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay:
-    """``frames`` maps each training step, in order, to the probe's result at that step."""
+    """What `replay` returns. A notebook plays it as an animation.
+
+    Attributes:
+        frames: The probe's result at each training step, in order.
+
+    Example:
+        >>> nnp.replay(net, nnp.templates)
+        Replay(Templates at 2 steps from 0 to 10)
+    """
 
     frames: dict[int, Any]
 
@@ -25,7 +33,21 @@ class Replay:
 
 
 def replay(net: Network, probe: Callable[..., Any], *arguments: Any, **options: Any) -> Replay:
-    """``probe(net.at(step), *arguments, **options)`` for every step that has a snapshot."""
+    """A probe repeated at every step of training that has a snapshot.
+
+    Args:
+        net: A network that was trained with ``snapshots=``.
+        probe: Any function of a network, such as `templates` or `confusion`.
+        *arguments: The probe's further arguments.
+        **options: Its keyword arguments.
+
+    Returns:
+        ``probe(net.at(step), *arguments, **options)`` by step.
+
+    Example:
+        >>> list(nnp.replay(net, nnp.confusion, *data.test).frames)
+        [0, 10]
+    """
     layers.layers(net)
     if not net.steps:
         raise NotApplicable(

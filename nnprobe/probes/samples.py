@@ -13,9 +13,22 @@ from nnprobe.probes.display import ShownAsFigure
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Samples(ShownAsFigure):
-    """``positions`` in the split ``(x, y)``, -1 where a class has fewer than ``k`` examples.
+    """What `samples` returns.
 
-    In regression there is one row, whose targets run evenly from the lowest to the highest.
+    Attributes:
+        positions: A row for each class of positions in ``x``, -1 where it has fewer than ``k``.
+            In regression there is one row, whose targets run evenly from lowest to highest.
+        x: The split's inputs.
+        y: Its labels or targets.
+        split: Its name.
+        classes: The classes' names. None in regression.
+        features: A name for each input, where they are known.
+        targets: The targets' names, where they are known.
+
+    Example:
+        >>> result = nnp.samples(data, k=3)
+        >>> result.y[result.positions[7]].tolist()
+        [7, 7, 7]
     """
 
     figure = "samples"
@@ -26,10 +39,24 @@ class Samples(ShownAsFigure):
     split: str
     classes: tuple[str, ...] | None
     features: tuple[str, ...] | None
+    targets: tuple[str, ...] | None = None
 
 
 def samples(data: Dataset, *, split: str = "train", k: int = 16) -> Samples:
-    """The first ``k`` examples of each class."""
+    """The first examples of each class, to see what the network is given.
+
+    Args:
+        data: The data set.
+        split: ``"train"``, ``"test"``, or ``"validation"`` if it has one.
+        k: How many examples of each class.
+
+    Returns:
+        Their positions in the split.
+
+    Example:
+        >>> nnp.samples(data, k=3).positions.shape
+        (10, 3)
+    """
     if not isinstance(data, Dataset):
         raise NnprobeError(f"samples takes a Dataset, not a {type(data).__name__}.")
     x, y = choose("split", split, data.splits)
@@ -42,4 +69,4 @@ def samples(data: Dataset, *, split: str = "train", k: int = 16) -> Samples:
         for label, row in enumerate(positions):
             found = np.flatnonzero(y == label)[:k]
             row[: len(found)] = found
-    return Samples(positions, x, y, split, data.classes, data.features)
+    return Samples(positions, x, y, split, data.classes, data.features, data.targets)

@@ -21,7 +21,7 @@ MIDDLES = {"tanh": 0.0, "sigmoid": 0.5}
 SCALE_FREE = ("relu", "leaky_relu", "step")
 
 _BALANCING_ROUNDS = 30
-_HAIR = 1e-6
+_TINY = 1e-6
 
 
 class LayerWeights(NamedTuple):
@@ -31,7 +31,7 @@ class LayerWeights(NamedTuple):
     bias: Float[np.ndarray, " unit"]
 
 
-class Move(NamedTuple):
+class Reordering(NamedTuple):
     """A hidden layer's units in a new ``order``, then each multiplied by a ``factor``."""
 
     order: Int[np.ndarray, " unit"]
@@ -71,9 +71,9 @@ def _names(model: MLP | CNN) -> list[str]:
 
 
 def moved(
-    weights: Sequence[LayerWeights], moves: Sequence[Move], middle: float = 0.0
+    weights: Sequence[LayerWeights], moves: Sequence[Reordering], middle: float = 0.0
 ) -> list[LayerWeights]:
-    """The same function after a `Move` of each hidden layer. ``middle`` is from `MIDDLES`."""
+    """The same function after a `Reordering` of each hidden layer. ``middle`` is from `MIDDLES`."""
     weights = list(weights)
     for layer, (order, factor) in enumerate(moves):
         own, after = weights[layer : layer + 2]
@@ -101,12 +101,14 @@ def standard_form(
     factors = [np.ones(len(each.bias)) for each in weights[:-1]]
     if activation in ("relu", "leaky_relu"):
         factors = _balancing(weights)
-        return moved(weights, [Move(np.arange(len(factor)), factor) for factor in factors]), factors
+        return moved(
+            weights, [Reordering(np.arange(len(factor)), factor) for factor in factors]
+        ), factors
     for layer in range(len(factors)):
         (kernel, bias), after = weights[layer : layer + 2]
         length = np.sqrt(np.square(kernel).sum((0, 1)) + np.square(bias))
-        # A unit with nothing coming in has no effect, so its outgoing weights shrink to a hair.
-        kept = np.where(length > 0, 1, _HAIR)
+        # A unit with nothing coming in has no effect, so its outgoing weights all but vanish.
+        kept = np.where(length > 0, 1, _TINY)
         weights[layer + 1] = after._replace(kernel=after.kernel * kept[:, None])
         if activation == "step":
             length[length == 0] = 1
@@ -117,7 +119,7 @@ def standard_form(
 def _balancing(weights: Sequence[LayerWeights]) -> list[np.ndarray]:
     """Factors that give each unit's incoming and outgoing weights the same length.
 
-    A unit with nothing on one side has no effect, so its other side shrinks to a hair.
+    A unit with nothing on one side has no effect, so its other side shrinks to almost nothing.
     """
     squares = [np.square(each.kernel).sum(0) for each in weights]
     gains = [np.ones(len(squares[0])), *(np.ones(len(each.bias)) for each in weights)]  # Squared.
@@ -128,11 +130,11 @@ def _balancing(weights: Sequence[LayerWeights]) -> list[np.ndarray]:
     hidden = range(len(weights) - 1)
     for layer in hidden:  # Starting from unit length, the result forgets the scales that came in.
         size = incoming(layer)
-        gains[layer + 1] = np.divide(1, size, out=np.full_like(size, _HAIR**-2), where=size > 0)
+        gains[layer + 1] = np.divide(1, size, out=np.full_like(size, _TINY**-2), where=size > 0)
     for layer in list(hidden) * (_BALANCING_ROUNDS if len(hidden) > 1 else 1):
         before, after = incoming(layer), squares[layer + 1] @ gains[layer + 2]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            choices = [np.sqrt(after) / np.sqrt(before), _HAIR**2 / before, after / _HAIR**2]
+            choices = [np.sqrt(after) / np.sqrt(before), _TINY**2 / before, after / _TINY**2]
         gain = np.select([(before > 0) & (after > 0), before > 0, after > 0], choices, 1.0)
         gains[layer + 1] = np.clip(gain, 1e-80, 1e80)
     return [np.sqrt(gain) for gain in gains[1:-1]]

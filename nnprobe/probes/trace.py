@@ -19,7 +19,22 @@ _TERMS_WRITTEN_OUT = 8
 
 
 class Stage(NamedTuple):
-    """One layer's part in a trace. ``z`` includes the bias, and ``outputs`` follow from it."""
+    """One layer's part in a `Trace`.
+
+    Attributes:
+        layer: The layer.
+        names: A name for each of its units.
+        kernel: Its weights, in Flax's layout.
+        bias: Its biases.
+        inputs: What it reads.
+        z: Its weighted sums plus the biases.
+        outputs: What it passes on.
+
+    Example:
+        >>> stage = nnp.trace(net, data.test.x[0]).stages[0]
+        >>> np.allclose(stage.z, stage.weighted_sums - stage.thresholds, atol=1e-6)
+        True
+    """
 
     layer: Layer
     names: tuple[str, ...]
@@ -43,10 +58,18 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(ShownAsTable):
-    """``x`` is the input as given, and ``scaled`` as the network sees it.
+    """What `trace` returns. It prints as its ``table``.
 
-    ``stages`` has a `Stage` for each layer; the last one's outputs are the network's answer.
-    ``predicted`` is the class's name, or None in regression and for an answer of NaN.
+    Attributes:
+        x: The input as it was given.
+        scaled: The input as the network sees it.
+        stages: A `Stage` for each layer. The last one's outputs are the network's answer.
+        predicted: The class's name. None in regression, and for an answer of NaN.
+        net: The network.
+
+    Example:
+        >>> len(nnp.trace(net, data.test.x[0]).table)
+        26
     """
 
     x: np.ndarray
@@ -63,7 +86,19 @@ class Trace(ShownAsTable):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FeatureMaps(ShownAsFigure):
-    """``maps`` holds each convolution's activations, before pooling, by the layer's name."""
+    """What `feature_maps` returns.
+
+    Attributes:
+        maps: Each convolution's activations, before pooling, by the layer's name.
+        trace: The whole `Trace` that they come from.
+
+    Example:
+        >>> import jax
+        >>> model, image = nnp.CNN(4, depth=1, outputs=2), np.ones((8, 8, 1))
+        >>> cnn = nnp.Network(model, model.init(jax.random.key(0), image[None]), image.shape)
+        >>> list(nnp.feature_maps(cnn, image).maps)
+        ['Conv_0']
+    """
 
     figure = "feature_maps"
 
@@ -72,9 +107,23 @@ class FeatureMaps(ShownAsFigure):
 
 
 def trace(net: Network, x: ArrayLike) -> Trace:
-    """Every unit's weighted sum, threshold and output for one input, as a `Dataset` holds it."""
+    """Every unit's weighted sum, threshold and output for one input.
+
+    Args:
+        net: The network.
+        x: One input, as a `Dataset` holds it.
+
+    Returns:
+        The calculation, layer by layer.
+
+    Example:
+        >>> both = nnp.Network.from_weights([([1, 1], [1.5])], "step", thresholds=True)
+        >>> print(nnp.trace(both, [1, 0]))
+          layer unit calculation  weighted_sum  threshold    z  output
+        Dense_0    1   1×1 + 1×0           1.0        1.5 -0.5     0.0
+    """
     every = layers.layers(net)
-    given = np.asarray(x)
+    given = net.inputs(x) if hasattr(x, "columns") else np.asarray(x)
     if given.size != np.prod(net.input_shape):
         raise NnprobeError(
             f"Expected one input of shape {net.input_shape}, but got shape {given.shape}. "
@@ -101,16 +150,31 @@ def trace(net: Network, x: ArrayLike) -> Trace:
 
 
 def feature_maps(net: Network, x: ArrayLike) -> FeatureMaps:
-    """What each filter of each convolution makes of one image."""
-    way = trace(net, x)
+    """What each filter of each convolution makes of one image.
+
+    Args:
+        net: A network with convolutions over images.
+        x: One image, as a `Dataset` holds it.
+
+    Returns:
+        A map for each filter.
+
+    Example:
+        >>> import jax
+        >>> model, image = nnp.CNN(4, depth=1, outputs=2), np.ones((8, 8, 1))
+        >>> cnn = nnp.Network(model, model.init(jax.random.key(0), image[None]), image.shape)
+        >>> nnp.feature_maps(cnn, image).maps["Conv_0"].shape
+        (4, 4, 4)
+    """
+    traced = trace(net, x)
     maps = {
         stage.layer.name: np.moveaxis(stage.outputs, -1, 0)
-        for stage in way.stages
+        for stage in traced.stages
         if stage.layer.is_convolution and stage.outputs.ndim == 3
     }
     if not maps:
         raise NotApplicable("Feature maps come from convolutions over images, and this has none.")
-    return FeatureMaps(maps, way)
+    return FeatureMaps(maps, traced)
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -127,15 +191,15 @@ def calculation(inputs: np.ndarray, weights: np.ndarray, digits: int = 4) -> str
 
 
 def _rows(stage: Stage) -> pd.DataFrame:
-    places = list(np.ndindex(stage.z.shape))
+    positions = list(np.ndindex(stage.z.shape))
     terms = stage.kernel.size // stage.layer.units
-    written = [f"{terms:,} terms"] * len(places)
+    written = [f"{terms:,} terms"] * len(positions)
     if stage.inputs.shape == (terms,) and terms <= _TERMS_WRITTEN_OUT:
         written = [calculation(stage.inputs, weights) for weights in stage.kernel.T]
     return pd.DataFrame(
         {
             "layer": stage.layer.name,
-            "unit": [stage.names[u] + (f" at {tuple(at)}" if at else "") for *at, u in places],
+            "unit": [stage.names[u] + (f" at {tuple(at)}" if at else "") for *at, u in positions],
             "calculation": written,
             "weighted_sum": stage.weighted_sums.ravel(),
             "threshold": np.broadcast_to(stage.thresholds, stage.z.shape).ravel(),

@@ -17,7 +17,24 @@ from nnprobe.results.network import Network
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WeightedSum(ShownAsFigure):
-    """``z = bias + product.sum()``, with ``product`` the scaled ``inputs`` times ``weights``."""
+    """What `weighted_sum` returns.
+
+    Attributes:
+        inputs: What the unit reads: for the first layer, the scaled input.
+        weights: Its raw weights.
+        product: ``inputs`` times ``weights``.
+        bias: Its bias.
+        z: ``bias + product.sum()``.
+        output: What it passes on.
+        unit: Its number.
+        name: Its name.
+        features: A name for each input, where they are known.
+
+    Example:
+        >>> result = nnp.weighted_sum(net, data.test.x[0])
+        >>> bool(np.isclose(result.z, result.bias + result.product.sum(), atol=1e-4))
+        True
+    """
 
     figure = "weighted_sum"
 
@@ -35,7 +52,21 @@ class WeightedSum(ShownAsFigure):
 def weighted_sum(
     net: Network, x: ArrayLike, unit: int | None = None, *, layer: layers.LayerName | None = None
 ) -> WeightedSum:
-    """The terms of one unit's sum for one input: by default the first layer's highest sum."""
+    """The terms of one unit's weighted sum for one input.
+
+    Args:
+        net: The network.
+        x: One input, as a `Dataset` holds it.
+        unit: The unit's number. By default the one with the highest sum.
+        layer: Another Dense layer than the first.
+
+    Returns:
+        The inputs, the weights and their products.
+
+    Example:
+        >>> nnp.weighted_sum(net, data.test.x[0], unit=3).name
+        'Unit 3'
+    """
     pattern = templates(net, layer=layer)
     chosen = pattern.layer
     if chosen.is_convolution or len(chosen.shape) > 1:
