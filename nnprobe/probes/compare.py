@@ -9,8 +9,16 @@ from jaxtyping import Float, Int
 
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.members import bounds, configuration, distinguish, scores_of, seed_pairs
-from nnprobe.probes.sampling import scored_examples
+from nnprobe.probes.members import (
+    bounds,
+    configuration,
+    distinguish,
+    scores_of,
+    seed_pairs,
+    target_names,
+)
+from nnprobe.probes.notes import margins_in_words
+from nnprobe.probes.sampling import is_share, sampling_margin, scored_examples
 from nnprobe.results.intervals import estimate, independent_count, interval
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
@@ -35,6 +43,8 @@ class Comparison(ShownAsFigure):
         unpaired: How many others of each side were left out for want of a partner.
         is_crossed: Whether pairs share initialisations or orders, which the interval allows for.
         scored_on: Which examples both sides were scored on, in words. It may be empty.
+        sampling_margins: The `sampling_error` margin of each side's own score, or NaN.
+        targets: The names of a regression's targets, where they are known.
 
     Example:
         >>> result = nnp.compare(sweep.select(width=16), sweep.select(width=8))
@@ -58,6 +68,8 @@ class Comparison(ShownAsFigure):
     unpaired: tuple[int, int]
     is_crossed: bool
     scored_on: str
+    sampling_margins: tuple[float, float]
+    targets: tuple[str, ...] | None
 
     @property
     def note(self) -> str:
@@ -66,6 +78,8 @@ class Comparison(ShownAsFigure):
         for counts, why in ((self.diverged, "diverged"), (self.unpaired, "without a partner")):
             sides = [f"{n:,} of {name}" for n, name in zip(counts, self.names, strict=True) if n]
             parts += [f"Left out, {why}: {' and '.join(sides)}."] if sides else []
+        if amount := margins_in_words(self.sampling_margins, is_share=is_share(self.metric)):
+            parts.append(f"The examples add a sampling error of {amount} to each side's score.")
         return " ".join(parts)
 
     @property
@@ -108,7 +122,7 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
     Example:
         >>> print(nnp.compare(sweep.select(width=16), sweep.select(width=8), metric="test_error"))
         test_error, (width 16) − (width 8): -0..., 95% interval ... over 4 paired seeds on one
-        test set.
+        test set. The examples add a sampling error of ±... points to each side's score.
     """
     first, second = (configuration(sweep, "compare") for sweep in (a, b))
     metric = metric or a.summary().attrs["metric"]
@@ -137,6 +151,8 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
         unpaired=(len(a) - lost[0] - count, len(b) - lost[1] - count),
         is_crossed=independent_count(paired.seed_pairs) < count,
         scored_on="the training rows" if on_training_rows else split and f"one {split} set",
+        sampling_margins=(sampling_margin(a, metric), sampling_margin(b, metric)),
+        targets=target_names(a),
     )
 
 

@@ -9,10 +9,12 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
+from nnprobe.probes import notes
 from nnprobe.probes.answers import Answers, answers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.labels import class_indices
-from nnprobe.results.intervals import interval
+from nnprobe.probes.noise import is_truth_table
+from nnprobe.results.intervals import interval, wilson_interval
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
 
@@ -40,6 +42,7 @@ class Confusion(ShownAsFigure):
         classes: The classes' names.
         features: A name for each input, where they are known.
         x: The examples that were given.
+        note: What the intervals are over, and the accuracy's sampling error, in words.
 
     Example:
         >>> result = nnp.confusion(net, *data.test)
@@ -57,6 +60,7 @@ class Confusion(ShownAsFigure):
     classes: tuple[str, ...]
     features: tuple[str, ...] | None
     x: np.ndarray
+    note: str
 
     @property
     def seeds(self) -> int:
@@ -186,10 +190,14 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     mean, _, low, high = np.hstack([interval(part, seeds=given.seed_pairs) for part in parts])
     cells = pd.DataFrame({"actual": codes // size, "predicted": codes % size})
     cells["count"] = mean if given.is_sweep else counts[0].astype(np.int64)
-    most = np.bincount(actual)[cells.actual]
-    cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, most)
+    cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, np.bincount(actual)[cells.actual])
+    least, most = wilson_interval(float(np.mean(given.predicted == actual)), len(actual))
+    error = notes.margins_in_words([(most - least) / 2], is_share=True) + " to the accuracy"
+    note = notes.on_given_examples(
+        given.seed_pairs, len(actual), error, is_truth_table=is_truth_table(given.inputs)
+    )
     return Confusion(
-        cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x
+        cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x, note
     )
 
 

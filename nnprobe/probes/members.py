@@ -68,6 +68,17 @@ def seed_pairs(stack: Stack) -> Int[np.ndarray, "2 member"]:
     )
 
 
+def ok_seed_pairs(sweep: Sweep) -> list[Int[np.ndarray, "2 member"]]:
+    """The `seed_pairs` of each configuration's ``ok`` members."""
+    return [seed_pairs(stack)[:, ~stack.members.diverged] for stack in sweep.stacks]
+
+
+def target_names(sweep: Sweep) -> tuple[str, ...] | None:
+    """The names of a regression's targets, if they are known and all configurations agree."""
+    found = {getattr(stack.network(0), "targets", None) for stack in sweep.stacks}
+    return found.pop() if len(found) == 1 else None
+
+
 def as_members(source: Network | Sweep, probe: str) -> StackedNetworks:
     """One network, or one configuration's ``ok`` members, ready to be applied together."""
     if isinstance(source, Network):

@@ -8,11 +8,12 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NotApplicable
-from nnprobe.probes import layers
+from nnprobe.probes import layers, notes
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.inputs import as_given
 from nnprobe.probes.labels import real_targets
 from nnprobe.probes.members import as_members
+from nnprobe.probes.noise import is_truth_table
 from nnprobe.results import forward
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.network import Network
@@ -36,6 +37,7 @@ class Residuals(ShownAsFigure):
         diverged: How many members were left out.
         features: A name for each input, where they are known.
         x: The examples that were given.
+        note: What the intervals are over, and one target's sampling error, in words.
 
     Example:
         >>> double = nnp.Network.from_weights([([2.0], [0.0])], output="linear")
@@ -55,6 +57,7 @@ class Residuals(ShownAsFigure):
     diverged: int
     features: tuple[str, ...] | None
     x: np.ndarray
+    note: str
 
     @property
     def seeds(self) -> int:
@@ -151,6 +154,16 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
     r2 = 1 - squared / np.where(variance > 0, variance, np.nan)
     per_seed = {"rmse": np.sqrt(squared), "mae": absolute, "r2": r2}
     scatter = np.maximum(total_squares - np.square(total) / count, 0)
+    # The delta method: an example moves the root by its squared error over twice the root.
+    influence = total_squares[:, 0] / count / (2 * per_seed["rmse"].mean() or 1)
+    _, _, low, high = interval(influence)
+    error = notes.margins_in_words([float(high - low) / 2] * (width == 1), is_share=False)
+    note = notes.on_given_examples(
+        members.seed_pairs,
+        len(actual),
+        error and f"{error} to the RMSE",
+        is_truth_table=is_truth_table(inputs),
+    )
     return Residuals(
         actual=actual,
         predicted=actual + total / count,
@@ -164,6 +177,7 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
         diverged=members.diverged,
         features=first.features,
         x=as_given(x, inputs),
+        note=note,
     )
 
 

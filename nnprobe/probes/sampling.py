@@ -8,9 +8,10 @@ from jaxtyping import Float
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
+from nnprobe.probes import notes
 from nnprobe.probes.labels import real_targets
-from nnprobe.probes.members import as_members, bounds, configuration, scores_of, seed_pairs
-from nnprobe.results.intervals import independent_count, interval, wilson_interval
+from nnprobe.probes.members import as_members, bounds, configuration, ok_seed_pairs, scores_of
+from nnprobe.results.intervals import interval, wilson_interval
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -98,19 +99,15 @@ def interval_note(sweep: Sweep, data: Dataset | None = None, *, metric: str | No
     return _note(sweep, metric, [(high - low) / 2 for _, low, high in ends])
 
 
-def over_seeds(sweep: Sweep) -> str:
-    """The start of a sentence on what intervals are over. Empty where no seeds give any."""
-    ok = [seed_pairs(stack)[:, ~stack.members.diverged] for stack in sweep.stacks]
-    if all(pairs.shape[1] < 2 for pairs in ok):
-        return ""
-    if any(independent_count(pairs) < pairs.shape[1] for pairs in ok):
-        return "Intervals are 95%, over crossed seeds"
-    for kind, text in enumerate(
-        ["data orders from one initialisation", "initialisations with one data order"]
-    ):
-        if all(len(set(pairs[kind])) < 2 for pairs in ok):
-            return f"Intervals are 95%, over {text}"
-    return "Intervals are 95%, over seeds"
+def sampling_margin(sweep: Sweep, metric: str) -> float:
+    """`SamplingError.margin` for a sweep of one configuration, where that needs no data."""
+    _, low, high = _interval_over_examples(sweep, None, metric)
+    return (high - low) / 2
+
+
+def is_share(metric: str) -> bool:
+    """Whether it is an accuracy or an error rate."""
+    return metric.partition("_")[2] in ("accuracy", "error")
 
 
 def scored_examples(stack: Stack, metric: str) -> ScoredExamples:
@@ -130,26 +127,17 @@ def scored_examples(stack: Stack, metric: str) -> ScoredExamples:
 
 def _note(sweep: Sweep, metric: str, margins: list[float]) -> str:
     scored = {scored_examples(stack, metric) for stack in sweep.stacks}
-    (split, count, _, _), opening = next(iter(scored)), over_seeds(sweep)
-    if split in ("", "train") or all(each.is_truth_table for each in scored):
-        table = "Scores are on the training rows: a truth table has no others." * (split == "test")
-        return f"{opening}{'.' * bool(opening)} {table}".strip()
-    where = f"one {split} set" if len(scored) == 1 else f"one {split} set for each configuration"
-    first = f"{opening} on {where}." if opening else f"Scored on {where}."
-    size = f"{count:,} " if count and len(scored) == 1 else ""
-    subject = f"{'Its' if len(scored) == 1 else 'Their'} {size}examples"
-    known = [margin for margin in margins if np.isfinite(margin)]
-    if not known:
-        return f"{first} {subject} add a sampling error of their own."
-    is_share = metric in (f"{split}_accuracy", f"{split}_error")
-    ends = [_two_digits(margin * (100 if is_share else 1)) for margin in (min(known), max(known))]
-    amount = " to ".join(f"±{end}" for end in dict.fromkeys(ends))
-    return f"{first} {subject} add a sampling error of {amount}{' points' * is_share}."
-
-
-def _two_digits(value: float) -> str:
-    rounded = float(f"{value:.2g}")
-    return f"{rounded:,.0f}" if 10 <= rounded < 1e9 else f"{rounded:#.2g}"
+    (split, count, _, _), seeds = next(iter(scored)), ok_seed_pairs(sweep)
+    if split in ("", "train"):
+        return notes.over_seeds(seeds)
+    if all(each.is_truth_table for each in scored):
+        return f"{notes.over_seeds(seeds)} {notes.TRUTH_TABLE}".strip()
+    where, subject = f"one {split} set for each configuration", "Their examples"
+    if len(scored) == 1:
+        where, subject = f"one {split} set", f"Its {f'{count:,} ' * bool(count)}examples"
+    opening = notes.over_seeds(seeds, where) or f"Scored on {where}."
+    amount = notes.margins_in_words(margins, is_share=is_share(metric)) or "their own"
+    return f"{opening} {subject} add a sampling error of {amount}."
 
 
 def _interval_over_examples(

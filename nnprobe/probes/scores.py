@@ -11,7 +11,9 @@ from nnprobe.checks import choose
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.sampling import interval_note, over_seeds
+from nnprobe.probes.members import ok_seed_pairs, target_names
+from nnprobe.probes.notes import over_seeds
+from nnprobe.probes.sampling import interval_note
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
@@ -38,6 +40,7 @@ class Curves(ShownAsFigure):
 
     lines: tuple[Curve, ...]
     note: str
+    targets: tuple[str, ...] | None
 
 
 class ScorePoint(NamedTuple):
@@ -68,6 +71,7 @@ class Scores(ShownAsFigure):
     members: int
     diverged: int
     note: str
+    targets: tuple[str, ...] | None
 
 
 def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
@@ -91,7 +95,7 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
         )
     if not any(line.metrics and len(line.epochs) for line in lines):
         raise NotApplicable("There are no curves: no member finished an epoch without diverging.")
-    return Curves(tuple(lines), f"{opening}." if (opening := over_seeds(sweep)) else "")
+    return Curves(tuple(lines), over_seeds(ok_seed_pairs(sweep)), target_names(sweep))
 
 
 def scores(
@@ -136,6 +140,7 @@ def scores(
         len(sweep),
         diverged_count,
         interval_note(sweep, data, metric=lines[0].metric),
+        target_names(sweep),
     )
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.members import configuration, scores_of, seed_pairs
+from nnprobe.probes.members import configuration, scores_of, seed_pairs, target_names
 from nnprobe.results.intervals import UPPER_QUANTILE, MeanSquares, mean_squares
 from nnprobe.results.sweep import Sweep
 
@@ -32,6 +32,7 @@ class Variance(ShownAsFigure):
         init_seeds: The seeds of the rows of ``values``.
         order_seeds: The seeds of its columns.
         diverged: How many members were left out.
+        targets: The names of a regression's targets, where they are known.
 
     Example:
         >>> crossed = nnp.train(data, nnp.MLP(16), seeds=nnp.seeds(init=2, order=2), epochs=3)
@@ -53,6 +54,7 @@ class Variance(ShownAsFigure):
     init_seeds: Int[np.ndarray, " init"]
     order_seeds: Int[np.ndarray, " order"]
     diverged: int
+    targets: tuple[str, ...] | None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -133,6 +135,7 @@ def variance(sweep: Sweep, metric: str | None = None) -> Variance:
         init_seeds=inits,
         order_seeds=orders,
         diverged=int(stack.members.diverged.sum()),
+        targets=target_names(sweep),
     )
 
 
