@@ -164,7 +164,7 @@ def feature_maps(net: Network, x: ArrayLike) -> FeatureMaps:
         >>> model, image = nnp.CNN(4, depth=1, outputs=2), np.ones((8, 8, 1))
         >>> cnn = nnp.Network(model, model.init(jax.random.key(0), image[None]), image.shape)
         >>> nnp.feature_maps(cnn, image).maps["Conv_0"].shape
-        (4, 4, 4)
+        (4, 8, 8)
     """
     traced = trace(net, x)
     maps = {
