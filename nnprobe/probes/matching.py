@@ -26,7 +26,8 @@ from nnprobe.results.network import Network
 EXAMPLES = 4096
 _FEWEST_TO_HALVE = 32
 _MOST_VALUES = 2**22
-_FEWEST_ROWS, _FEWEST_FEATURE_MAPS = 1024, 128
+_FEWEST_ROWS, _MOST_ROWS = 1024, 2**16
+_FEWEST_FEATURE_MAPS = 128
 _DEAD = 0.01  # A unit's effect on the logits, as a share of the largest in its layer.
 
 
@@ -90,6 +91,7 @@ def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> Sa
     rows = max(_FEWEST_ROWS, _MOST_VALUES // layer.units)
     inputs = shuffled(net.inputs(x), min(most, max(_FEWEST_FEATURE_MAPS, rows // map_size)))
     count = len(inputs)
+    rows = max(count, min(rows, _MOST_ROWS))
     positions = np.tile(np.arange(map_size, dtype=np.int32), (count, 1))
     if count * map_size > rows:
         positions = np.random.default_rng(0).permuted(positions, axis=1)[:, : rows // count].copy()

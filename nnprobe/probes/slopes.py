@@ -12,9 +12,9 @@ from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 
-_MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 4
+_MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 2
 _MOST_SLOPES = 2**22
-_MOST_VALUES_COMPUTED = 2**27
+_MOST_VALUES_COMPUTED = 2**25
 
 
 def logit_slopes(
@@ -32,7 +32,9 @@ def logit_slopes(
     )
     count = int(np.clip(affordable, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
     few = x[:: -(-len(x) // count)]
-    slopes = np.concatenate(list(layers.in_blocks(net, few, _slopes, layer.index)), dtype=float)
+    at_once = int(np.clip(_MOST_VALUES_COMPUTED // (count * shapes.values_per_example), 1, passes))
+    blocks = layers.in_blocks(net, few, _slopes, layer.index, at_once)
+    slopes = np.concatenate(list(blocks), dtype=float)
     return centred(slopes) if net.output == "softmax" else slopes
 
 
@@ -50,9 +52,9 @@ def in_target_units(
 
 
 def _slopes(
-    wire: Callable[..., Wiring], x: jax.Array, index: int
+    wire: Callable[..., Wiring], x: jax.Array, index: int, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
-    """One pass for each output or for each unit, whichever are fewer."""
+    """One pass for each output or for each unit, whichever are fewer, ``at_once`` at a time."""
     wiring = wire(x)
     whole = wiring.values(index).activations
     logits, push_forward = jax.linearize(lambda given: wiring.logits_given(index, given), whole)
@@ -69,5 +71,5 @@ def _slopes(
         return gradient.reshape(len(x), -1, units).sum(1)
 
     if units < outputs:
-        return jax.lax.map(of_unit, jnp.arange(units)).transpose(1, 2, 0)
-    return jax.lax.map(of_output, jnp.arange(outputs)).swapaxes(0, 1)
+        return jax.lax.map(of_unit, jnp.arange(units), batch_size=at_once).transpose(1, 2, 0)
+    return jax.lax.map(of_output, jnp.arange(outputs), batch_size=at_once).swapaxes(0, 1)
