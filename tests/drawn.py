@@ -1,6 +1,7 @@
 """Read back what a figure shows."""
 
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.text import Text
 
@@ -30,3 +31,21 @@ def bar_lengths(ax, *, upright=True):
     bars = [c for c in ax.collections if isinstance(c, PolyCollection)][-1]
     steps = np.array([path.vertices[2] - path.vertices[1] for path in bars.get_paths()])
     return -steps[:, 1] if upright else steps[:, 0]
+
+
+def texts_shown(figure):
+    """The texts that a drawn figure really shows: Matplotlib keeps spare ticks out of view."""
+    hidden = set()
+    for axis in figure.findobj(Axis):
+        low, high = sorted(axis.get_view_interval())
+        for ticks, places in (
+            (axis.majorTicks, axis.get_majorticklocs()),
+            (axis.minorTicks, axis.get_minorticklocs()),
+        ):
+            for number, tick in enumerate(ticks):
+                if number >= len(places) or not low <= places[number] <= high:
+                    hidden |= {tick.label1, tick.label2}
+        if not axis.axes.axison:
+            hidden |= set(axis.findobj(Text))
+    texts = dict.fromkeys(figure.findobj(Text))
+    return [text for text in texts if text.get_visible() and text.get_text() and text not in hidden]

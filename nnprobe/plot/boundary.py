@@ -1,119 +1,102 @@
 """The decision surface of a network with two inputs."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 
-from nnprobe.plot.canvas import (
-    INK,
-    canvas,
-    colours,
-    expect,
-    heading,
-    sentences,
-    short,
-    styled,
-    write,
-)
-from nnprobe.plot.tiles import colour_bar
+from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
+from nnprobe.plot.drawing.choosing import expect
+from nnprobe.plot.drawing.colours import INK, distinct
+from nnprobe.plot.drawing.labels import write
+from nnprobe.plot.drawing.points import VALUES, draw_points, label_plane
+from nnprobe.plot.drawing.style import is_styled
+from nnprobe.plot.drawing.words import sentences, short, some_of
 from nnprobe.probes.boundary import Boundary
 
 _MOST_LINES = 32
-_VALUES = "Spectral_r"  # Light enough throughout for dark lines to show.
 
 
-@styled()
+@figure_function
 def boundary(
     result: Boundary,
     *,
     lines: bool = True,
-    legend: bool = True,
     title: str | None = None,
-    ax: Axes | None = None,
+    legend: bool | str = True,
+    caption: bool | str | None = None,
+    ax: Panels = None,
 ) -> Figure:
     """The predicted class, deeper where it is surer, with the boundary and the points.
 
-    ``lines`` adds a dashed line for each first-layer unit, with a tick on the side where it fires.
-    A ``title`` replaces the heading and its note, as a small panel needs.
+    Args:
+        result: What `nnprobe.boundary` returned.
+        lines: Add a dashed line for each first-layer unit, ticked on the side where it fires.
+        title: Replaces the title, and leaves out the caption unless that is asked for.
+        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+        caption: False leaves out the caption, and a text replaces it.
+        ax: Axes to draw in, which keep their own style.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> xor = nnp.Network.from_weights([([[1, 1], [1, 1]], [0, -1]), ([1, -2], [-0.5])])
+        >>> figure = nnp.plot.boundary(nnp.boundary(xor, limits=(-1, 2), resolution=20))
     """
     expect(result, Boundary, "boundary(net, x, y)")
-    figure, ax = canvas(ax, (4.6, 4.1))
+    canvas = Canvas(ax, title, legend, title is None if caption is None else caption)
+    panel = canvas.axes((4.6, 3.7))
     ends = np.array([result.x1[[0, -1]], result.x2[[0, -1]]])
-    half = np.diff(ends) / (len(result.x1) - 1) / 2
-    place: dict[str, Any] = {"origin": "lower", "aspect": "auto"}
-    place["extent"] = (ends + half * [-1, 1]).ravel()
-    scale = None
-    if result.predicted is None or result.margins is None:
-        image = ax.imshow(result.scores[..., 0], cmap=_VALUES, **place)
-        colour_bar(ax, image, "y", extend="neither")
-        scale = image.norm
-    else:
-        size = result.scores.shape[-1]
-        sureness = np.clip((result.scores.max(-1) - 1 / size) / (1 - 1 / size), 0, 1)
-        shades = to_rgba_array(colours(size))[result.predicted]
-        shades[..., :3] = 1 - (1 - shades[..., :3]) * (0.07 + 0.28 * sureness[..., None])
-        ax.imshow(shades, interpolation="nearest", **place)
-        for margin in np.moveaxis(result.margins, -1, 0)[size == 2 :]:
-            if margin.min() <= 0 < margin.max():
-                ax.contour(result.x1, result.x2, margin, [0], colors=INK, linewidths=1.1)
+    scale = _draw_surface(canvas, panel, result, ends)
     drawn = result.lines[:_MOST_LINES] if lines else result.lines[:0]
+    taken: list[np.ndarray] = []
     for unit, line in enumerate(drawn):
-        _draw_line(ax, line, ends, str(unit) if 1 < len(drawn) <= 8 else "")
+        _draw_line(panel, line, ends, str(unit) if 1 < len(drawn) <= 8 else "", taken)
     if result.x is not None:
-        draw_points(ax, result.x, result.y, result.classes, legend=legend, scale=scale)
-    ax.set(xlim=ends[0], ylim=ends[1], xlabel=result.features[0], ylabel=result.features[1])
-    ax.set_box_aspect(1)
-    ax.spines[:].set_visible(True)
+        draw_points(canvas, panel, result.x, result.y, result.classes, scale)
+    panel.set(xlim=ends[0], ylim=ends[1], box_aspect=1)
+    label_plane(panel, result.features)
+    panel.grid(False)
+    if is_styled():
+        panel.spines[:].set_visible(True)
     note = sentences(
         result.accuracy is not None and f"{result.accuracy:.1%} of the points are right.",
         len(drawn) > 0
-        and "Dashed: where a first-layer unit's z is 0, ticked on its positive side.",
-        0 < len(drawn) < len(result.lines)
-        and f"The first {len(drawn)} of {len(result.lines)} units.",
+        and "Each dashed line is where a first-layer unit switches on, towards its tick.",
+        len(drawn) > 0 and some_of(drawn, len(result.lines), "units that come first"),
     )
-    default = "Decision boundary" if result.classes else "Fitted surface"
-    heading(ax, *((default, note) if title is None else (title,)))
-    return figure
+    return canvas.finish("Decision boundary" if result.classes else "Fitted surface", note)
 
 
-def draw_points(
-    ax: Axes,
-    x: np.ndarray,
-    y: np.ndarray | None,
-    classes: Sequence[str] | None,
-    *,
-    legend: bool = True,
-    scale: Any = None,
-) -> None:
-    """Two-input examples, coloured by class or by their real target."""
-    inches = ax.get_position(original=True).width * ax.figure.figure.get_figwidth()
-    area = float(np.clip(220 * inches**2 / len(x), 4, 60))
-    style: dict[str, Any] = {"s": area, "edgecolors": "white", "linewidths": 0.4, "zorder": 4}
-    if y is None:
-        ax.scatter(x[:, 0], x[:, 1], color=INK, **style)
-    elif classes is None:
-        style |= {"cmap": _VALUES, "edgecolors": INK}
-        dots = ax.scatter(x[:, 0], x[:, 1], c=y.reshape(len(x), -1)[:, 0], norm=scale, **style)
-        if scale is None:
-            colour_bar(ax, dots, "y", extend="neither")
-    else:
-        groups = [
-            ax.scatter(*x[y == label].T, color=colour, marker="osD^v"[label % 5], **style)
-            for label, colour in enumerate(colours(len(classes)))
-        ]
-        if legend and len(classes) <= 12:
-            place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-            ax.legend(
-                groups, short(classes), markerscale=(25 / area) ** 0.5, handletextpad=0, **place
-            )
+def _draw_surface(canvas: Canvas, ax: Axes, result: Boundary, ends: np.ndarray) -> Normalize | None:
+    """Returns the colour scale of a regression."""
+    half = np.diff(ends) / (len(result.x1) - 1) / 2
+    place: dict[str, Any] = {"origin": "lower", "aspect": "auto"}
+    place["extent"] = (ends + half * [-1, 1]).ravel()
+    if result.predicted is None or result.margins is None:
+        image = ax.imshow(result.scores[..., 0], cmap=VALUES, **place)
+        canvas.colour_bar(ax, image, short(result.targets or ["y"], 40)[0], extend="neither")
+        return image.norm
+    size = result.scores.shape[-1]
+    sureness = np.clip((result.scores.max(-1) - 1 / size) / (1 - 1 / size), 0, 1)
+    shades = to_rgba_array(distinct(size))[result.predicted]
+    shades[..., :3] = 1 - (1 - shades[..., :3]) * (0.07 + 0.28 * sureness[..., None])
+    ax.imshow(shades, interpolation="nearest", **place)
+    for winner in np.unique(result.predicted)[size == 2 :]:
+        margin = result.margins[..., winner]
+        if margin.min() <= 0 < margin.max():
+            ax.contour(result.x1, result.x2, margin, [0], colors=INK, linewidths=1.1)
+    return None
 
 
-def _draw_line(ax: Axes, line: np.ndarray, ends: np.ndarray, name: str) -> None:
-    """The part of ``a·x1 + b·x2 + c = 0`` in view, worked out where the view is the unit square."""
+def _draw_line(ax: Axes, line: np.ndarray, ends: np.ndarray, name: str, taken: list) -> None:
+    """The part of ``a·x1 + b·x2 + c = 0`` in view, worked out where the view is the unit square.
+
+    Its name keeps away from the places that are ``taken``, and joins them.
+    """
     low, span = ends[:, 0], ends[:, 1] - ends[:, 0]
     normal, offset = line[:2] * span, line[2] + line[:2] @ low
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
@@ -123,9 +106,14 @@ def _draw_line(ax: Axes, line: np.ndarray, ends: np.ndarray, name: str) -> None:
         return
     shares = (z[crossed] / (z[crossed] - z[crossed + 1]))[:, None]
     tips = corners[crossed] + shares * (corners[crossed + 1] - corners[crossed])
-    foot, step = tips[0] + 0.12 * (tips[1] - tips[0]), 0.025 * normal / np.linalg.norm(normal)
+    step = 0.025 * normal / np.linalg.norm(normal)
+    feet = tips[0] + np.array([[0.12], [0.88], [0.3], [0.7]]) * (tips[1] - tips[0])
+    foot = max(
+        feet, key=lambda at: min([0.12, *(np.linalg.norm(at + 1.9 * step - t) for t in taken)])
+    )
+    taken.append(np.clip(foot + 1.9 * step, 0.03, 0.97))
     style: dict[str, Any] = {"color": "#475467", "linewidth": 0.7, "zorder": 3}
     ax.plot(*(low + span * tips).T, dashes=(4, 3), **style)
     ax.plot(*(low + span * np.stack([foot, foot + step])).T, **style)
-    x, y = low + span * np.clip(foot + 1.9 * step, 0.02, 0.98)
-    write(ax, x, y, name, size=7, color=style["color"], zorder=5)
+    x, y = low + span * taken[-1]
+    write(ax, x, y, name, 7, color=style["color"], zorder=5)

@@ -1,143 +1,71 @@
-"""Two networks or configurations side by side: the barrier, the paired difference, and CKA."""
+"""The paired difference between two configurations."""
 
-import itertools
-import textwrap
-
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from nnprobe.plot import tiles
-from nnprobe.plot.bands import metric_axis
-from nnprobe.plot.canvas import (
-    FAINT,
-    INK,
-    MUTED,
-    PALETTE,
-    bare,
-    canvas,
-    expect,
-    heading,
-    name_columns,
-    panels,
-    sentences,
-    short,
-    styled,
-    write,
-)
-from nnprobe.plot.scores import _draw_seeds
-from nnprobe.probes.barrier import Barrier
-from nnprobe.probes.cka import CkaMatrix
+from nnprobe.plot.drawing import bands
+from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function, rule
+from nnprobe.plot.drawing.choosing import expect
+from nnprobe.plot.drawing.colours import MUTED, distinct, ink
+from nnprobe.plot.drawing.labels import label_axes, name_ticks, plain_numbers
+from nnprobe.plot.drawing.words import capital, sentences, short, signed, wrapped
 from nnprobe.probes.compare import Comparison
 
-_MOST_NUMBERED, _MOST_NAMED = 16, 32
 
+@figure_function
+def compare(
+    result: Comparison,
+    *,
+    title: str | None = None,
+    legend: bool | str = True,
+    caption: bool | str = True,
+    ax: Panels = None,
+) -> Figure:
+    """Each seed's score in both configurations, and the differences with their mean's interval.
 
-@styled()
-def barrier(result: Barrier, *, ax: Axes | None = None) -> Figure:
-    """Accuracy and loss between two networks, before and after alignment."""
-    expect(result, Barrier, "barrier(a, b, x, y)")
-    lines = [(result, "as given", PALETTE[1])]
-    lines += [(result.aligned, "after alignment", PALETTE[0])] if result.aligned else []
-    kinds = ["loss"] if np.isnan(result.accuracy).all() else ["accuracy", "loss"]
-    figure, (row,) = panels(ax, (1.7 + 2.9 * len(kinds), 2.9), 1, len(kinds))
-    for panel, kind in zip(row, kinds, strict=True):
-        facts = []
-        for line, name, colour in lines:
-            values = getattr(line, kind)
-            panel.plot(line.positions, values, "o-", color=colour, markersize=2.5, label=name)
-            fact = f"{line.height:.3g}" if kind == "loss" else f"{line.midpoint_accuracy:.1%}"
-            facts.append(f"{fact} {name}" if result.aligned else fact)
-        label = kind if kind == "accuracy" else f"{result.loss_name.replace('_', ' ')} loss"
-        metric_axis(panel, label, np.concatenate([getattr(line, kind) for line, _, _ in lines]))
-        first, second = (_wrapped(name) for name in result.ends)
-        panel.set_xticks([0, 0.5, 1], [first, "midpoint", second])
-        what = "Barrier" if kind == "loss" else "Midpoint"
-        heading(
-            panel,
-            f"{kind.capitalize()} between two networks",
-            f"{what}: {', '.join(facts)}.",
-            span=1.2,
-        )
-    if result.aligned:
-        row[-1].legend(
-            loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, handlelength=1.6
-        )
-    return figure
+    Args:
+        result: What `nnprobe.compare` returned.
+        title: Replaces the title. ``""`` leaves it out.
+        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+        caption: False leaves out the caption, and a text replaces it.
+        ax: Axes to draw in, which keep their own style.
 
+    Returns:
+        The Matplotlib figure.
 
-@styled()
-def compare(result: Comparison, *, ax: Axes | None = None) -> Figure:
-    """Each seed's score in both configurations, and the differences with their mean's interval."""
+    Example:
+        >>> figure = nnp.plot.compare(nnp.compare(seeds, sweep.select(width=8)))
+    """
     expect(result, Comparison, "compare(a, b)")
-    figure, ((left, right),) = panels(ax, (5.8, 3.4), 1, 2, width_ratios=(1.5, 1))
-    scores, count, label = np.array([result.a, result.b]), len(result.seeds), result.metric
+    canvas, colour = Canvas(ax, title, legend, caption), distinct(1)[0]
+    left, right = canvas.panels((5.5, 2.7), 1, 2, width_ratios=(1.5, 1))
+    scores, count = np.array([result.a, result.b]), len(result.seeds)
     fade = float(np.clip(2.5 / np.sqrt(count), 0.12, 0.6))
     left.plot([0, 1], scores, "o-", color=MUTED, alpha=fade, linewidth=0.6, markersize=2.5, mew=0)
-    left.plot([0, 1], scores.mean(1), "o-", color=PALETTE[0], markersize=4.5, gid="mean")
-    left.set_xticks([0, 1], map(_wrapped, result.names))
-    left.set_xlim(-0.35, 1.35)
-    metric_axis(left, label.replace("_", " "), scores.ravel())
-
-    scale, unit = (100, " points") if "accuracy" in label else (1, "")
-    mean, low, high = scale * np.array([result.difference, result.ci_low, result.ci_high])
-    right.axhline(0, color=INK, linewidth=0.6)
-    _draw_seeds(right, 0, scale * (result.a - result.b), 0.4, MUTED)
-    right.vlines(0.6, low, high, color=PALETTE[0], linewidth=1.6, gid="interval")
-    right.plot(0.6, mean, "o", color=PALETTE[0], markersize=4.5)
-    right.set_xticks([0, 0.6], ["seeds", "mean"])
-    right.set(xlim=(-0.45, 1), ylabel=f"left − right{', in points' * bool(unit)}")
-    right.grid(axis="y")
-    ends = f"95% interval {_signed(low)} to {_signed(high)}, over {count:,} paired seeds."
-    first, second = short(result.names, 24)
-    note = sentences(count > 1 and ends, result.note)
-    heading(left, f"{first} against {second}: {_signed(mean)}{unit}", note, span=1.7)
-    return figure
-
-
-@styled()
-def cka(result: CkaMatrix, *, ax: Axes | None = None) -> Figure:
-    """The matrix of `nnprobe.cka_matrix`, with a block for each network or configuration."""
-    expect(result, CkaMatrix, "cka_matrix(networks, x)")
-    size = len(result.values)
-    parts = [part for part in (result.owners, result.layers) if len(set(part)) > 1]
-    names = [" · ".join(row) for row in zip(*parts or [result.layers], strict=True)]
-    names = short(names, 34)
-    margin, side = 0.06 * max(map(len, names)), float(np.clip(0.4 * size, 2.8, 5.2))
-    figure, ax = canvas(ax, (side + 1.0 + margin, side + 0.9 + 0.65 * margin))
-    bare(ax)
-    shades = mpl.colormaps["Blues"].with_extremes(bad=FAINT)
-    lowest = np.clip(np.floor(10 * np.nan_to_num(result.values, nan=1).min()) / 10, 0, 0.8)
-    scale = Normalize(lowest, 1)
-    image = ax.imshow(result.values, shades, scale, interpolation="nearest", origin="upper")
-    tiles.colour_bar(ax, image, "CKA", extend="neither")
-    if size <= _MOST_NUMBERED:
-        for (row, column), value in np.ndenumerate(result.values):
-            text = "–" if np.isnan(value) else f"{value:z.2f}".replace("-", "−")
-            write(ax, column, row, text, color="white" if scale(value) > 0.6 else INK)
-    if len(parts) == 2:
-        for edge, (before, after) in enumerate(itertools.pairwise(result.owners)):
-            if before != after:
-                ax.axhline(edge + 0.5, color="white", linewidth=min(2, 24 / size))
-                ax.axvline(edge + 0.5, color="white", linewidth=min(2, 24 / size))
-    every = -(-size // _MOST_NAMED)
-    name_columns(ax, names, every=every)
-    ax.set_yticks(range(0, size, every), names[::every])
-    note = sentences(
-        f"Linear CKA{', debiased,' * result.debiased} on {result.examples:,} examples.",
-        len(set(result.layers)) == 1 and f"Layer {result.layers[0]}.",
-        result.across_seeds and "Means over pairs of different seeds, on the diagonal too.",
-        result.diverged > 0 and f"{result.diverged:,} diverged and left out.",
+    left.plot([0, 1], scores.mean(1), "o-", color=colour, markersize=4.5, gid="mean")
+    name_ticks(left.xaxis, map(wrapped, result.names))
+    left.margins(x=0.35)
+    label, is_share = (
+        bands.metric_name(result.metric, result.targets),
+        bands.is_share(result.metric),
     )
-    heading(ax, "How alike the layers' activations are", note)
-    return figure
+    bands.metric_axis(left, label, scores.ravel(), in_percent=is_share)
 
-
-def _wrapped(name: str) -> str:
-    return textwrap.fill(name, 20, max_lines=3, placeholder="…")
-
-
-def _signed(value: float) -> str:
-    return f"{value:+.3g}".replace("-", "−")
+    scale, unit = (100, " points") if is_share else (1, "")
+    mean, low, high = scale * np.array([result.difference, result.ci_low, result.ci_high])
+    differences = scale * (result.a - result.b)
+    right.axhline(0, color=ink(), linewidth=0.6)
+    bands.draw_seeds(right, 0, differences, 0.4, MUTED)
+    right.vlines(0.8, low, high, color=colour, linewidth=1.6, gid="interval")
+    right.plot(0.8, mean, "o", color=colour, markersize=4.5)
+    name_ticks(right.xaxis, ["seeds", "mean"], [0, 0.8])
+    right.set_xlim(-0.45, 1.2)
+    label_axes(right, y=f"left − right{', in points' * is_share}")
+    plain_numbers(right.yaxis, np.abs(differences).max() or 1)
+    rule(right)
+    first, second = short(result.names, 24)
+    note = sentences(
+        count > 1 and f"The 95% interval is {signed(low)} to {signed(high)}, over {result.over}.",
+        result.note,
+    )
+    return canvas.finish(f"{capital(first)} against {second}: {signed(mean)}{unit}", note)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,65 +10,80 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
-from nnprobe.plot import tiles
-from nnprobe.plot.bars import bar_limit
-from nnprobe.plot.canvas import (
-    INK,
-    MUTED,
-    NEGATIVE,
-    POSITIVE,
-    bare,
-    canvas,
-    expect,
-    heading,
-    sentences,
-    short,
-    styled,
-    write,
-)
+from nnprobe.plot.drawing import tiles
+from nnprobe.plot.drawing.bars import bar_limit
+from nnprobe.plot.drawing.canvas import Canvas, Panels, bare, figure_function
+from nnprobe.plot.drawing.choosing import expect
+from nnprobe.plot.drawing.colours import INK, NEGATIVE, POSITIVE, paper
+from nnprobe.plot.drawing.labels import name_ticks, write
+from nnprobe.plot.drawing.style import small
+from nnprobe.plot.drawing.words import amount, sentences, short
 from nnprobe.probes import diagram as wiring
+from nnprobe.probes.images import image_shape
 from nnprobe.probes.trace import Trace, number
 from nnprobe.results.network import Network
 
 _ROOMY_UP_TO = 4  # With so few units in every column, the weights and sums are written in.
-_PAPER = {"fc": "white", "lw": 0, "pad": 1.3}
 
 
-@styled()
-def diagram(result: wiring.Diagram | Network | Trace, *, ax: Axes | None = None) -> Figure:
+@figure_function
+def diagram(
+    result: wiring.Diagram | Network | Trace,
+    *,
+    title: str | None = None,
+    legend: bool | str = True,
+    caption: bool | str = True,
+    ax: Panels = None,
+) -> Figure:
     """Units and weights: a line's thickness is the weight's size, and its colour the sign.
 
     Given a trace, the units show their values. A small network also gets every weight, and each
     unit's threshold θ and weighted sum Σ.
+
+    Args:
+        result: A network, a trace, or what `nnprobe.diagram` returned.
+        title: Replaces the title. ``""`` leaves it out.
+        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+        caption: False leaves out the caption, and a text replaces it.
+        ax: Axes to draw in, which keep their own style.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> figure = nnp.plot.diagram(nnp.trace(net, data.test.x[0]))
     """
     result = wiring.diagram(result) if isinstance(result, Network | Trace) else result
     expect(result, wiring.Diagram, "diagram(net)")
     columns, way = result.columns, result.trace
     tallest = max(len(column.shown) for column in columns)
     roomy = tallest <= _ROOMY_UP_TO
-    size = (min(1.0 + 1.9 * len(columns), 9.0), 1.1 + tallest * (0.9 if roomy else 0.26))
-    figure, ax = canvas(ax, size)
+    size = (min(1.0 + 1.9 * len(columns), 9.0), 0.6 + tallest * (0.9 if roomy else 0.26))
+    canvas = Canvas(ax, title, legend, caption)
+    pitch = 72 * size[1] / (tallest + 2)
+    is_given, ax = ax is not None, canvas.axes(size)
     bare(ax)
-    box = ax.get_position(original=True)
-    pitch = 72 * box.height * figure.get_figheight() / (tallest + 1)
-    diameter = min(26.0, (0.55 if roomy else 0.95) * pitch)
+    if is_given:
+        pitch = 0.7 * 72 * ax.bbox.height / ax.figure.dpi / (tallest + 1)
+        roomy = roomy and pitch > 24 and canvas.inches > 1.1 * len(columns)
+    diameter = min(26.0, (0.6 if tallest <= _ROOMY_UP_TO else 0.95) * pitch)
     heights = [np.arange(len(c.shown)) - (len(c.shown) - 1) / 2 for c in columns]
 
     pairs = zip(result.kernels, itertools.pairwise(columns), strict=True)
     kernels = [kernel[np.ix_(source.shown, target.shown)] for kernel, (source, target) in pairs]
     limit = max(map(bar_limit, kernels))
     for x, kernel in enumerate(kernels):
-        _draw_weights(ax, x, heights[x : x + 2], kernel, limit, labelled=roomy)
+        _draw_weights(ax, x, heights[x : x + 2], kernel, limit, diameter, labelled=roomy)
     for x, y in enumerate(heights):
         _draw_units(ax, x, y, columns[x], diameter)
-        _label_units(ax, x, y, result, diameter / 2 + 4, sums=roomy)
+        _label_units(ax, x, y, result, diameter, sums=roomy)
 
     titles = [
         f"{c.title}\n{f'{len(c.shown)} of ' * (len(c.shown) < len(c.names))}{len(c.names):,}"
         for c in columns
     ]
-    ax.set_xticks(range(len(columns)), titles, color=MUTED)
-    shape = way and tiles.image_shape(way.x.shape, way.net.features)
+    name_ticks(ax.xaxis, titles)
+    shape = way and image_shape(way.x.shape, way.net.features)
     ax.set_xlim(-1.0 if shape else -0.2, len(columns) - 0.8)
     ax.set_ylim(tallest / 2 + 0.1, -tallest / 2 + (0.2 if roomy else -0.1))
     if way and shape:
@@ -76,18 +92,24 @@ def diagram(result: wiring.Diagram | Network | Trace, *, ax: Axes | None = None)
     symbols = "θ is a unit's threshold, the negated bias." + " Σ is its weighted sum." * bool(way)
     is_cut = any(len(column.shown) < len(column.names) for column in columns)
     note = sentences(
-        f"Red weights are positive and blue negative; the thickest is {limit:.3g}.",
+        f"Red weights are positive and blue negative; the thickest is {amount(limit)}.",
         roomy and symbols,
         way and "Each unit shows its output.",
         is_cut and "Wide layers show the units that matter most.",
     )
     answer = f" answers {short([way.predicted])[0]}" if way and way.predicted else ""
-    heading(ax, f"{'-'.join(str(len(c.names)) for c in columns)} network{answer}", note)
-    return figure
+    return canvas.finish(f"{'-'.join(str(len(c.names)) for c in columns)} network{answer}", note)
 
 
 def _draw_weights(
-    ax: Axes, x: int, heights: list[np.ndarray], kernel: np.ndarray, limit: float, *, labelled: bool
+    ax: Axes,
+    x: int,
+    heights: list[np.ndarray],
+    kernel: np.ndarray,
+    limit: float,
+    diameter: float,
+    *,
+    labelled: bool,
 ) -> None:
     source, target = np.nonzero(np.isfinite(kernel))
     order = np.argsort(np.abs(kernel[source, target]))
@@ -98,6 +120,7 @@ def _draw_weights(
     shades[:, 3] = 0.9 if labelled else 0.25 + 0.7 * sizes
     segments = [[(x, a), (x + 1, b)] for a, b in zip(start, end, strict=True)]
     widths = np.maximum(4.5 * sizes, 0.3) if labelled else 2.6 * sizes
+    widths = widths * min(1, diameter / 15)
     ax.add_collection(LineCollection(segments, colors=shades, linewidths=widths), autolim=False)
     if labelled:
         # The labels go where the lines are furthest apart.
@@ -106,7 +129,15 @@ def _draw_weights(
             key=lambda share: np.diff(np.sort(start + share * (end - start))).min(initial=0.25),
         )
         for y, weight, shade in zip(start + along * (end - start), weights, shades, strict=True):
-            write(ax, x + along, y, number(weight, 3), size=7, color=shade[:3], bbox=_PAPER)
+            write(
+                ax,
+                x + along,
+                y,
+                number(weight, 3),
+                min(7, 0.45 * diameter),
+                color=shade[:3],
+                bbox=_on_paper(),
+            )
 
 
 def _draw_units(ax: Axes, x: int, y: np.ndarray, column: wiring.Column, diameter: float) -> None:
@@ -118,28 +149,42 @@ def _draw_units(ax: Axes, x: int, y: np.ndarray, column: wiring.Column, diameter
             digits = 3 if diameter > 20 or abs(value) >= 99 else 2
             text = number(round(value, 2) if abs(value) < 1 else value, digits)
             size = min(7.5, 1.45 * diameter / max(len(text), 3))
-            write(ax, x, height, text, size=size, color="white" if dark else INK, zorder=4)
+            write(ax, x, height, text, color="white" if dark else INK, zorder=4).set_fontsize(size)
     faces = 1 - depth[:, None] * (1 - to_rgba_array(INK)[:, :3])
     circles = ax.scatter(np.full(len(y), x), y, diameter**2, faces, zorder=3)
     circles.set(edgecolor=INK, linewidth=0.7, clip_on=False)
 
 
 def _label_units(
-    ax: Axes, x: int, y: np.ndarray, result: wiring.Diagram, gap: float, *, sums: bool
+    ax: Axes, x: int, y: np.ndarray, result: wiring.Diagram, diameter: float, *, sums: bool
 ) -> None:
     """Names beside the first and last columns, and with ``sums``, Σ and θ under each unit."""
     column, way = result.columns[x], result.trace
-    names = short([column.names[unit] for unit in column.shown])
+    names = short([column.names[unit] for unit in column.shown], 24)
+    gap, size = 0.65 * diameter, min(small(7.5), 0.9 * diameter)
     for height, name, unit in zip(y, names, column.shown, strict=True):
-        beside = functools.partial(ax.annotate, xy=(x, height), textcoords="offset points")
+        beside = functools.partial(
+            ax.annotate, xy=(x, height), textcoords="offset points", parse_math=False
+        )
         if x == 0:
-            beside(name, xytext=(-gap, 0), ha="right", va="center", size=7.5)
+            beside(name, xytext=(-gap, 0), ha="right", va="center", size=size)
         elif x == len(result.columns) - 1:
             weight = "bold" if way and column.names[unit] == way.predicted else "normal"
             name = f"class {name}" if name.isdigit() else name
-            beside(name, xytext=(gap, 0), ha="left", va="center", size=7.5, weight=weight)
+            beside(name, xytext=(gap, 0), ha="left", va="center", size=size, weight=weight)
         if x and sums:
             text = f"θ = {number(result.thresholds[x - 1][unit], 3)}"
             if way is not None:
                 text = f"Σ = {number(way.stages[x - 1].weighted_sums[unit], 3)}\n{text}"
-            beside(text, xytext=(0, -gap), ha="center", va="top", size=6.5, bbox=_PAPER)
+            beside(
+                text,
+                xytext=(0, -gap),
+                ha="center",
+                va="top",
+                size=min(small(6.5), 0.42 * diameter),
+                bbox=_on_paper(),
+            )
+
+
+def _on_paper() -> dict[str, Any]:
+    return {"fc": paper(), "lw": 0, "pad": 1.3}

@@ -11,18 +11,29 @@ from PIL import Image
 
 import nnprobe
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.plot import bars, tiles
-from nnprobe.plot.canvas import expect, largest, styled
+from nnprobe.plot.drawing import bars, tiles
+from nnprobe.plot.drawing.choosing import expect, largest
+from nnprobe.plot.drawing.style import styled
 from nnprobe.probes.display import ShownAsFigure
+from nnprobe.probes.images import image_shape
 from nnprobe.probes.replay import Replay
-from nnprobe.probes.templates import Templates
+from nnprobe.probes.templates import Templates, lengths
 
 _LAST_FRAME_MS = 1500
 
 
 @dataclass(frozen=True, repr=False)
 class Animation:
-    """A Pillow image for each training step. It plays in a notebook, and saves as a GIF."""
+    """A Pillow image for each training step. It plays in a notebook, and saves as a GIF.
+
+    Attributes:
+        frames: The images, in the order of their steps.
+        fps: Frames a second.
+
+    Example:
+        >>> film = nnp.plot.animation(nnp.replay(net, nnp.templates), dpi=30)
+        >>> film.save("templates.gif")
+    """
 
     frames: tuple[Image.Image, ...]
     fps: float
@@ -50,6 +61,19 @@ def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: An
     """A frame for each step, drawn by the probe's own figure, which is given ``options``.
 
     Templates keep the units and the colour scale of the last step, so that they are seen to grow.
+
+    Args:
+        result: What `nnprobe.replay` returned.
+        fps: Frames a second.
+        dpi: Pixels an inch.
+        **options: The figure's own, such as ``title=``, ``legend=`` and ``caption=``.
+
+    Returns:
+        The animation, which plays in a notebook and has ``save``.
+
+    Example:
+        >>> len(nnp.plot.animation(nnp.replay(net, nnp.templates), dpi=30).frames) == len(net.steps)
+        True
     """
     expect(result, Replay, "replay(net, probe, ...)")
     if not fps > 0:
@@ -58,9 +82,11 @@ def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: An
     if not isinstance(final, ShownAsFigure):
         raise NotApplicable(f"A {type(final).__name__} has no figure of its own to animate.")
     if isinstance(final, Templates):
-        is_image = tiles.image_shape(final.weights.shape[1:], final.features)
-        limit = tiles.signed_limit(final.weights) if is_image else bars.bar_limit(final.weights)
-        options = {"limit": limit, "units": largest(final.norms, 64 if is_image else 24), **options}
+        is_image = image_shape(final.weights.shape[1:], final.features)
+        drawn = final.weights if options.get("raw") else final.pictures
+        limit = tiles.signed_limit(drawn) if is_image else bars.bar_limit(drawn)
+        units = largest(lengths(drawn), 64 if is_image else 24)
+        options = {"limit": limit, "units": units, **options}
     frames: list[Image.Image] = []
     crop, boxes = None, []
 
@@ -69,8 +95,10 @@ def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: An
         if crop is None:
             figure.draw_without_rendering()
             crop = figure.get_tightbbox().padded(0.12)
+            size = figure.get_size_inches()
             boxes = [ax.get_position(original=True) for ax in figure.axes]
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
+        figure.set_size_inches(size)
         for ax, box in zip(figure.axes, boxes, strict=False):
             ax.set_position(box)
 

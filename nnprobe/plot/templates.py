@@ -1,39 +1,25 @@
-"""Templates and filters, and the sum that a template makes of an input."""
+"""Templates and filters."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nnprobe.plot import bars, tiles
-from nnprobe.plot.canvas import (
-    MUTED,
-    canvas,
-    expect,
-    heading,
-    panels,
-    pick,
-    sentences,
-    short,
-    some_of,
-    styled,
-)
-from nnprobe.probes.templates import Templates
-from nnprobe.probes.trace import number
-from nnprobe.probes.weighted_sum import WeightedSum
+from nnprobe.checks import whole_number
+from nnprobe.plot.drawing import bars, tiles
+from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
+from nnprobe.plot.drawing.choosing import expect, pick
+from nnprobe.plot.drawing.labels import label_axes, name_ticks
+from nnprobe.plot.drawing.sheets import class_rows
+from nnprobe.plot.drawing.weights import WeightView
+from nnprobe.plot.drawing.words import amount, sentences, short, some_of
+from nnprobe.probes.images import image_shape
+from nnprobe.probes.templates import Templates, lengths
 
-COLOUR_KEY = "Mid-grey is zero; each channel brightens with its own weight."
-_MOST_CHANNELS = 16
+_MOST_CHANNELS, _MOST_IMAGES, _MOST_ROWS = 16, 200, 24
 
 
-def as_tiles(weights: np.ndarray, features: Sequence[str] | None) -> np.ndarray | None:
-    """``(unit, *input)`` as grey or colour tiles, if the input is an image that has such a form."""
-    shape = tiles.image_shape(weights.shape[1:], features)
-    return weights.reshape(-1, *shape) if shape and shape[-1] in (1, 3) else None
-
-
-@styled()
+@figure_function
 def templates(
     result: Templates,
     *,
@@ -41,86 +27,80 @@ def templates(
     columns: int | None = None,
     cmap: str = "blue-red",
     limit: float | None = None,
-    ax: Axes | None = None,
+    raw: bool = False,
+    title: str | None = None,
+    legend: bool | str = True,
+    caption: bool | str = True,
+    ax: Panels = None,
 ) -> Figure:
     """Each unit's weights: an image for images, and bars over the features for a table.
 
-    ``cmap`` is ``"blue-red"``, ``"grey"`` or ``"red-green"``, and the scale runs from ``-limit``
-    to ``limit``. A layer too wide to draw shows its longest templates, unless ``units`` are named.
+    Args:
+        result: What `nnprobe.templates` returned.
+        units: The units to draw. By default all, or the strongest of a very wide layer.
+        columns: Images in a row.
+        cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
+        limit: The scale runs from ``-limit`` to ``limit``.
+        raw: Draw the weights as they are, not times their input's standard deviation.
+        title: Replaces the title. ``""`` leaves it out.
+        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+        caption: False leaves out the caption, and a text replaces it.
+        ax: Axes to draw in, which keep their own style.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> figure = nnp.plot.templates(nnp.templates(net), units=[0, 3], title="Two units")
     """
     expect(result, Templates, "templates(net)")
-    layer, count = result.layer, len(result.weights)
-    shape = tiles.image_shape(result.weights.shape[1:], result.features)
+    canvas, view = Canvas(ax, title, legend, caption), WeightView(result.input_spread, raw)
+    layer, pictures = result.layer, view(result.weights)
+    shape, sizes = image_shape(pictures.shape[1:], result.features), lengths(pictures)
     is_deep_filter = layer.is_convolution and min(layer.sources, default=0) >= 0
     by_channel = shape is not None and (shape[-1] not in (1, 3) or is_deep_filter)
-    shown = pick(units, result.norms, 24 if shape is None or by_channel else 200)
-    weights, names = result.weights[shown], [result.names[unit] for unit in shown]
-    faded = int((result.norms[shown] < 0.01 * result.norms.max()).sum())
-    noun = "filter" if layer.is_convolution else "template"
-    note = sentences(
-        some_of(
-            shown, count, f"{noun}s that are longest" if units is None else f"{noun}s asked for"
-        ),
-        faded > 0 and not limit and f"Next to no weight is left in {faded} of them.",
-        not np.isfinite(weights).all() and "Weights that are not finite are left blank.",
-    )
+    shown = pick(units, sizes, _MOST_ROWS if shape is None or by_channel else _MOST_IMAGES)
+    pictures, names = pictures[shown], [result.names[unit] for unit in shown]
+    noun = "filter" if layer.is_convolution else "unit"
+    key = ""
 
     if shape is None:
-        weights = weights.reshape(len(shown), -1)
-        figure, ax = canvas(ax, bars.feature_bars_size(*weights.shape))
-        limit = limit or bars.bar_limit(weights)
-        names = names if layer.is_last else [f"unit {name}" for name in names]
-        bars.feature_bars(ax, weights, short(names), result.features, limit=limit)
-        note = sentences(note, f"Red is positive and blue negative; a full bar is {limit:.3g}.")
+        pictures = pictures.reshape(len(shown), -1)
+        panel = canvas.axes(bars.feature_bars_size(*pictures.shape))
+        limit = limit or bars.bar_limit(pictures)
+        names = class_rows(names) if layer.is_last else [f"unit {name}" for name in names]
+        cut = bars.feature_bars(panel, pictures, names, result.features, limit=limit)
+        key = sentences(f"Red is positive and blue negative; a full bar is {amount(limit)}.", cut)
+    elif by_channel:
+        grid = pictures.reshape(-1, *shape).transpose(3, 0, 1, 2)[:_MOST_CHANNELS, ..., None]
+        panel = canvas.axes(tiles.grid_size(grid, beside=1.3, below=0.45))
+        canvas.colour_bar(panel, tiles.draw_signed(panel, grid, limit=limit, cmap=cmap), view.label)
+        name_ticks(panel.xaxis, short(names, 4))
+        name_ticks(panel.yaxis, map(str, range(len(grid))))
+        label_axes(panel, noun, "input channel")
+        key = some_of(grid, shape[-1], "channels that come first")
     else:
-        images = weights.reshape(-1, *shape)
-        if by_channel:
-            grid = images.transpose(3, 0, 1, 2)[:_MOST_CHANNELS, ..., None]
-            cut = (
-                shape[-1] > _MOST_CHANNELS
-                and f"The first {_MOST_CHANNELS} of {shape[-1]} channels."
-            )
-            note = sentences(note, cut)
-        else:
-            grid = tiles.arrange(images, tiles.grid_shape(len(shown), columns)[1])
-            note = sentences(note, shape[-1] == 3 and COLOUR_KEY)
-        caption = 0.0 if by_channel or (len(shown) > 64 and not layer.is_last) else 0.17
-        figure, ax = canvas(ax, tiles.grid_size(grid, caption, beside=0.9))
-        scale = tiles.draw_signed(ax, grid, limit=limit, cmap=cmap, caption=caption)
-        tiles.colour_bar(ax, scale, "weight")
-        if by_channel:
-            ax.set_xticks(range(len(shown)), short(names, 4))
-            ax.set(yticks=range(len(grid)), xlabel=noun, ylabel="input channel")
-        elif caption:
-            room = max(5, 100 // grid.shape[1])
-            tiles.caption_tiles(ax, short(names, min(room, 16)), grid.shape[1], caption)
-    heading(ax, f"{noun.capitalize()}s of {layer.name}", note)
-    return figure
-
-
-@styled()
-def weighted_sum(result: WeightedSum, *, cmap: str = "blue-red", ax: Axes | None = None) -> Figure:
-    """Input, template and their product, whose sum with the bias is z."""
-    expect(result, WeightedSum, "weighted_sum(net, x)")
-    terms = np.stack([result.inputs, result.weights, result.product])
-    names = ["input x", "template w", "product w·x"]
-    images = as_tiles(terms, result.features)
-    if images is None:
-        terms = terms.reshape(3, -1)
-        width, height = bars.feature_bars_size(3, terms.shape[1])
-        figure, ax = canvas(ax, (max(width, 5.5), height))
-        bars.feature_bars(ax, terms, names, result.features)
-    else:
-        figure, row = panels(ax, (7.0, 2.5), 1, 3)
-        tiles.draw_tiles(row[0, 0], tiles.as_pictures(images[None, :1]))
-        for panel, image, sign in zip(row[0, 1:], images[1:], "×=", strict=True):
-            tiles.colour_bar(panel, tiles.draw_signed(panel, image[None, None], cmap=cmap), "")
-            panel.set_ylabel(sign, rotation=0, fontsize=16, color=MUTED, va="center", labelpad=10)
-        for panel, name in zip(row[0], names, strict=True):
-            panel.set_xlabel(name)
-        ax = row[0, 0]
-    total = number(result.z - result.bias, 3)
-    formula = f"{number(result.bias, 3)} + {total} = {number(result.z, 3)}".replace("+ −", "− ")
-    note = f"{short([result.name], 24)[0]} turns this into {number(result.output, 3)}."
-    heading(ax, f"z = b + Σ w·x = {formula}", note)
-    return figure
+        columns = None if columns is None else whole_number("columns", columns)
+        grid = tiles.arrange(pictures.reshape(-1, *shape), tiles.grid_shape(len(shown), columns)[1])
+        room = float(np.clip(0.018 * grid.shape[1], 0.17, 0.28))
+        panel = canvas.axes(tiles.grid_size(grid, room, beside=0.8))
+        scale = tiles.draw_signed(panel, grid, limit=limit, cmap=cmap, caption=room)
+        canvas.colour_bar(panel, scale, view.label)
+        letters = int(np.clip(100 // grid.shape[1], 6, 16))
+        tiles.caption_tiles(panel, short(names, letters), grid.shape[1], room)
+        key = sentences(
+            not layer.is_last and f"Under each picture is its {noun}'s number.",
+            shape[-1] == 3 and tiles.COLOUR_KEY,
+        )
+    blank = int((sizes[shown] < 0.01 * sizes.max()).sum())
+    note = sentences(
+        view.note,
+        units is None and some_of(shown, len(sizes), f"{noun}s with the largest weights"),
+        key,
+        blank > 0
+        and not limit
+        and f"Blank pictures ({blank}) are {noun}s whose weights have shrunk to almost zero.",
+        not np.isfinite(pictures).all() and "Weights that are not finite are left out.",
+    )
+    kind = "Filters" if layer.is_convolution else "Templates"
+    return canvas.finish(f"{kind} of {layer.name}", note)

@@ -1,47 +1,62 @@
-"""One input's way through a network: each unit's sum and output, and feature maps."""
+"""One input's way through a network: each unit's sum and output."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nnprobe.plot import tiles
-from nnprobe.plot.bars import bar_limit
-from nnprobe.plot.canvas import (
-    INK,
-    MUTED,
-    NEGATIVE,
-    PALETTE,
-    POSITIVE,
-    expect,
-    heading,
-    largest,
-    panels,
-    sentences,
-    short,
-    some_of,
-    styled,
-)
-from nnprobe.probes.trace import FeatureMaps, Stage, Trace, number
+from nnprobe.plot.drawing.bars import bar_limit
+from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function, inches
+from nnprobe.plot.drawing.choosing import expect, largest
+from nnprobe.plot.drawing.colours import MUTED, NEGATIVE, POSITIVE, ink
+from nnprobe.plot.drawing.labels import fit_in_cells, label_axes, name_ticks, plain_numbers
+from nnprobe.plot.drawing.style import small
+from nnprobe.plot.drawing.words import amount, sentences, short
+from nnprobe.probes.trace import Stage, Trace
 
-_MOST_UNITS, _MOST_MAPS = 20, 32
+_MOST_UNITS = 20
 
 
-@styled()
-def trace(result: Trace, *, ax: Axes | None = None) -> Figure:
+@figure_function
+def trace(
+    result: Trace,
+    *,
+    title: str | None = None,
+    legend: bool | str = True,
+    caption: bool | str = True,
+    ax: Panels = None,
+) -> Figure:
     """For each layer, the units' weighted sums against their thresholds, and their outputs.
 
     A convolution shows each filter where its output is highest.
+
+    Args:
+        result: What `nnprobe.trace` returned.
+        title: Replaces the title. ``""`` leaves it out.
+        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+        caption: False leaves out the caption, and a text replaces it.
+        ax: Axes to draw in, which keep their own style.
+
+    Returns:
+        The Matplotlib figure.
+
+    Example:
+        >>> figure = nnp.plot.trace(nnp.trace(net, data.test.x[0]))
     """
     expect(result, Trace, "trace(net, x)")
-    stages = result.stages
+    canvas, stages = Canvas(ax, title, legend, caption), result.stages
     tallest = min(max(stage.layer.units for stage in stages), _MOST_UNITS)
-    size = (min(max(0.6 + 2.9 * len(stages), 5.0), 12), 1.5 + 0.19 * max(tallest, 4))
-    figure, (row,) = panels(ax, size, 1, 2 * len(stages), width_ratios=(3, 2) * len(stages))
+    size = (min(max(0.6 + 2.9 * len(stages), 5.0), 12), 0.7 + 0.19 * max(tallest, 4))
+    row = canvas.panels(size, 1, 2 * len(stages), width_ratios=(3, 2) * len(stages))
     for stage, sums, outputs in zip(stages, row[::2], row[1::2], strict=True):
         _draw_stage(stage, sums, outputs, tallest)
-    if result.predicted is not None:
-        row[-1].set_xlabel(f"output\nanswer: {short([result.predicted])[0]}")
-    return figure
+    note = sentences(
+        "A weighted sum is red where it passes its unit's threshold, which is the black mark.",
+        any(stage.layer.units > _MOST_UNITS for stage in stages)
+        and f"Wide layers show the {_MOST_UNITS} units with the highest outputs.",
+        any(stage.outputs.ndim > 1 for stage in stages) and "A filter is shown at its peak.",
+    )
+    answer = f": the answer is {short([result.predicted])[0]}" if result.predicted else ""
+    return canvas.finish(f"One input, layer by layer{answer}", note)
 
 
 def _draw_stage(stage: Stage, sums: Axes, outputs: Axes, rows: int) -> None:
@@ -55,77 +70,22 @@ def _draw_stage(stage: Stage, sums: Axes, outputs: Axes, rows: int) -> None:
         for a in (total, passed_on, stage.thresholds)
     )
     sums.barh(y, total, 0.62, color=np.where(total > thresholds, POSITIVE, NEGATIVE).tolist())
-    sums.vlines(thresholds, y - 0.45, y + 0.45, color=INK, linewidth=1.2, zorder=3)
-    sums.set_yticks(y, short([stage.names[unit] for unit in shown], 14))
-    sums.set_xlabel("weighted sum")
+    sums.vlines(thresholds, y - 0.45, y + 0.45, color=ink(), linewidth=1.2, zorder=3)
+    name_ticks(sums.yaxis, short([stage.names[unit] for unit in shown], 14))
+    label_axes(sums, "weighted sum", short([stage.layer.name], 30)[0])
+    label_axes(outputs, "output")
     sums.use_sticky_edges = False
     drawn = outputs.barh(y, passed_on, 0.62, color=MUTED)
-    texts = [number(round(value, 3), 3) for value in passed_on]
-    outputs.bar_label(drawn, texts, padding=2, fontsize=6.5)
+    texts = [amount(round(value, 3)) for value in passed_on]
+    written = outputs.bar_label(drawn, texts, padding=2, fontsize=small(6.5), in_layout=False)
     reach = 1.6 * max(bar_limit(passed_on), 1)
-    outputs.set(yticks=[], xlabel="output", xlim=(-reach * (passed_on < 0).any(), reach))
+    fit_in_cells(outputs, written, 0.36 * reach, 0.9)
+    outputs.set(yticks=[], xlim=(-reach * (passed_on < 0).any(), reach))
     for panel in (sums, outputs):
         panel.axvline(0, color=MUTED, linewidth=0.5)
         panel.set_ylim(rows - 0.4, -0.6)
         panel.spines["left"].set_visible(False)
         panel.tick_params(axis="y", length=0)
-        panel.locator_params(axis="x", nbins=4)
-    note = sentences(
-        "Red: past its threshold (black).",
-        some_of(shown, units, "with the highest outputs"),
-        stage.outputs.ndim > 1 and "At their peaks.",
-    )
-    heading(sums, stage.layer.name, note, span=1.5)
-
-
-@styled()
-def feature_maps(result: FeatureMaps, *, ax: Axes | None = None) -> Figure:
-    """The image, each convolution's maps on one scale for the layer, and the answer."""
-    expect(result, FeatureMaps, "feature_maps(net, x)")
-    way = result.trace
-    shown = {
-        name: np.sort(largest(np.abs(maps).max((1, 2)), _MOST_MAPS))
-        for name, maps in result.maps.items()
-    }
-    grids = {name: tiles.arrange(result.maps[name][shown[name], ..., None], 8) for name in shown}
-    heights = [1.5, *(len(grid) * grid.shape[2] / grid.shape[3] for grid in grids.values())]
-    size = (6.6, 0.7 * sum(heights) + 0.42 * len(heights))
-    figure, cells = panels(ax, size, len(heights), 1, height_ratios=heights)
-    top, *rest = cells[:, 0]
-
-    top.set_axis_off()
-    picture, answer = top.inset_axes((0, 0, 0.2, 1)), top.inset_axes((0.45, 0, 0.45, 1))
-    shape = tiles.image_shape(way.x.shape) or (1, way.x.size, 1)
-    tiles.draw_tiles(picture, tiles.as_pictures(way.x.reshape(1, 1, *shape)))
-    picture.set_anchor("W")
-    heading(picture, "Input")
-    last = way.stages[-1]
-    if last.layer.is_last and last.outputs.ndim == 1:
-        best = np.argsort(-last.outputs)[:5]
-        drawn = answer.barh(
-            range(len(best)),
-            np.nan_to_num(last.outputs[best], posinf=0, neginf=0),
-            color=PALETTE[0],
-        )
-        answer.bar_label(
-            drawn, [number(round(v, 3), 3) for v in last.outputs[best]], padding=2, fontsize=6.5
-        )
-        answer.set_yticks(range(len(best)), short([last.names[unit] for unit in best]))
-        answer.set(xticks=[], ylim=(4.6, -0.6))
-        answer.spines["bottom"].set_visible(False)
-        heading(answer, "Highest outputs")
-    else:
-        answer.set_axis_off()
-
-    for panel, (name, grid) in zip(rest, grids.items(), strict=True):
-        if (grid < 0).any():
-            scale = tiles.draw_signed(panel, grid)
-        else:
-            scale = tiles.draw_tiles(
-                panel, grid, limits=(0, tiles.signed_limit(grid)), cmap="magma"
-            )
-        tiles.colour_bar(panel, scale, "", extend="neither")
-        count, height, width = result.maps[name].shape
-        cut = f"The {len(shown[name])} strongest of " * (len(shown[name]) < count)
-        heading(panel, name, f"{cut}{count} maps of {height}×{width}")
-    return figure
+        panel.grid(False)
+        panel.locator_params(axis="x", nbins=3 if inches(sums) > 0.8 else 1, min_n_ticks=1)
+    plain_numbers(sums.xaxis, bar_limit(total))

@@ -1,4 +1,4 @@
-"""What holds for all figures of one network: awkward networks, users' axes, notebooks."""
+"""What holds for all figures of one network: awkward networks, saving, notebooks."""
 
 import io
 import subprocess
@@ -8,13 +8,11 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 from drawn import words
-from matplotlib.figure import Figure
-from matplotlib.text import Text
 from PIL import Image
 from planted import XOR, random_layers, random_network
 
 import nnprobe as nnp
-from nnprobe.plot.canvas import short
+from nnprobe.plot.drawing.words import short
 
 RNG = np.random.default_rng(0)
 ODD = ("$5 & up$ \\frac", "猫\U0001f984", "_" + "long " * 30)
@@ -86,26 +84,11 @@ def test_awkward_networks_are_drawn_in_the_users_axes_or_refused(case):
     assert dict(mpl.rcParams) == before
 
 
-@pytest.mark.parametrize("name", sorted(FIGURES.keys() - {"feature_maps"}))
-def test_names_stay_text_and_saving_warns_of_nothing(name):
-    net = CASES["odd names"][0]
-    figure = getattr(nnp.plot, name)(FIGURES[name](net, *examples(net)))
-    figure.savefig(io.BytesIO(), format="png", dpi=40)
-    with_dollars = [text for text in figure.findobj(Text) if "$" in text.get_text()]
-    assert with_dollars and not any(text.get_parse_math() for text in with_dollars)
-
-
-def test_names_stay_text_in_axes_made_elsewhere():
-    net, figure = CASES["odd names"][0].replace(classes=[ODD[0], "b", "c"]), Figure()
-    nnp.plot.confusion(nnp.confusion(net, *examples(net)), ax=figure.subplots())
-    figure.draw_without_rendering()
-    assert not figure.axes[0].get_yticklabels()[0].get_parse_math()
-
-
-def test_a_saved_figure_is_not_cut_off():
+@pytest.mark.parametrize("dpi", [None, 110])
+def test_a_saved_figure_is_not_cut_off(dpi):
     net = nnp.Network.from_weights(random_layers(256, 32, 10))
     png = io.BytesIO()
-    nnp.plot.readout(nnp.readout(net)).savefig(png, format="png")
+    nnp.plot.readout(nnp.readout(net)).savefig(png, format="png", dpi=dpi)
     pixels = np.array(Image.open(png).convert("L"))
     assert pixels[[0, -1]].min() == pixels[:, [0, -1]].min() == 255
 

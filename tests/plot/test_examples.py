@@ -16,7 +16,7 @@ Y = [0, 1, 1, 1]
 
 
 def written(ax):
-    return {text.get_position(): text.get_text() for text in ax.texts}
+    return {text.get_position(): text.get_text() for text in ax.texts if not text.get_gid()}
 
 
 def test_counts_have_rows_actual_with_recall_beside_and_precision_below():
@@ -32,7 +32,8 @@ def test_a_sweeps_cells_have_their_intervals():
     other = NET.replace(params={"Dense_0": {"kernel": np.eye(4, 3), "bias": np.array([0, 9.0, 0])}})
     result = nnp.confusion(sweep_of(stack_of([NET, other, NET], diverged=[2])), X, Y)
     text = words(nnp.plot.confusion(result))
-    assert "1.0 ±12.7" in text and "2 seeds" in text and "1 diverged" in text
+    assert "1.0 0–3.0" in text and "2 seeds" in text and "1 diverged" in text
+    assert result.note in text and "over seeds" in text and "sampling error of ±" in text
     assert "a → b 1/2 · #0" in words(nnp.plot.mistakes(result))
 
 

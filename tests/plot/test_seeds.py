@@ -43,14 +43,19 @@ def consensus():
 def test_consensus_draws_recurrence_templates_spread_and_bars(consensus):
     figure = nnp.plot.consensus(consensus, units=[2, 0])
     ax = figure.axes[0]
-    heights = [-bar.get_height() for bar in ax.patches if bar.get_gid() == "recurrence"]
-    np.testing.assert_allclose(heights, [1 / 3, 1 / 3])
+    ticks = {label.get_text(): label.get_position()[1] for label in ax.get_yticklabels()}
+    floor, height = ticks["0%"], ticks["100%"] - ticks["0%"]
+    (found,) = (bars for bars in ax.collections if bars.get_gid() == "recurrence")
+    tops = np.array([path.vertices[2, 1] for path in found.get_paths()])
+    np.testing.assert_allclose((tops - floor) / height, [1 / 3, 1 / 3])
+    nulls = {line.get_gid(): (line.get_ydata()[0] - floor) / height for line in ax.lines}
+    assert nulls["rotated"] == pytest.approx(consensus.overall_rotated.mean)
     drawn = [tile(ax.images[image], row, 0, (6, 5)) for image, row in ((0, 0), (0, 1), (1, 0))]
-    proportional(
-        drawn, [consensus.reference_templates[2], consensus.templates[2], consensus.spread[2]]
-    )
+    expected = [consensus.reference_templates[2], consensus.templates[2], consensus.spread[2]]
+    np.testing.assert_allclose(drawn, np.array(expected)[..., 0], atol=1e-6)
+    assert all(image.colorbar is not None for image in ax.images)
     proportional(bar_lengths(ax), consensus.bars[:, [2, 0]])
-    assert "1/3" in words(figure) and "untrained networks (0%)" in words(figure)
+    assert "1/3" in words(figure) and consensus.headline in nnp.plot.caption(figure)
 
 
 def test_partners_and_alignment_put_a_disguised_unit_under_its_original(consensus):
@@ -64,10 +69,10 @@ def test_partners_and_alignment_put_a_disguised_unit_under_its_original(consensu
     assert "1.00" in words(figures[0])
 
 
-def test_recurrence_draws_trained_and_untrained_at_every_threshold(consensus):
+def test_recurrence_draws_trained_and_rotated_at_every_threshold(consensus):
     right = nnp.plot.recurrence(consensus).axes[1]
     lines = {line.get_label(): line.get_xydata() for line in right.lines}
-    for name, each in (("trained", consensus), ("untrained", consensus.untrained)):
+    for name, each in (("trained", consensus), ("rotated", consensus.rotated)):
         expected = [np.mean(each.similarity >= threshold) for threshold in lines[name][:, 0]]
         np.testing.assert_allclose(lines[name][:, 1], expected)
 
@@ -110,7 +115,7 @@ def test_cka_draws_the_matrix_with_its_names():
     result = nnp.cka_matrix({"$a$": NETS[0], "b": NETS[1]}, X)
     ax = nnp.plot.cka(result).axes[0]
     np.testing.assert_allclose(ax.images[0].get_array(), result.values)
-    assert ax.get_yticklabels()[1].get_text() == "$a$ · Dense_1"
+    assert ax.get_yticklabels()[1].get_text() == r"\$a\$ · Dense_1"
 
 
 def test_results_show_themselves_in_a_notebook(consensus):

@@ -74,7 +74,7 @@ def test_a_wide_readout_shows_the_units_that_matter_under_their_templates():
     figure = nnp.plot.readout(result)
     ax, shown = figure.axes[0], np.argsort(-result.importance)[:12]
     assert [int(label.get_text()) for label in ax.get_xticklabels()] == shown.tolist()
-    assert "The 12 of 40 units that matter most" in words(figure)
+    assert "the 12 of 40 units that matter most" in words(figure)
     centred = (result.weights - result.weights.mean(0))[:, shown]
     np.testing.assert_allclose(unit_scale(bar_lengths(ax)), unit_scale(centred), atol=1e-5)
     head = result.templates.weights[shown[3], ..., 0]

@@ -8,9 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
 
-from nnprobe.plot.canvas import FAINT, MUTED, NEGATIVE, POSITIVE, bare, name_columns, short
+from nnprobe.plot.drawing.canvas import bare, inches
+from nnprobe.plot.drawing.choosing import largest
+from nnprobe.plot.drawing.colours import FAINT, MUTED, NEGATIVE, POSITIVE
+from nnprobe.plot.drawing.labels import fit_in_cells, name_ticks, write
+from nnprobe.plot.drawing.words import feature_names, short, some_of
 
 UPRIGHT_FROM = 17  # With this many features, their bars stand side by side.
+REACH = 0.49  # The longest bar in a row, as a share of the row's height.
+_MOST_NAMED = 48
 
 
 def bar_limit(values: np.ndarray) -> float:
@@ -55,7 +61,7 @@ def bar_rows(
     rows, columns = values.shape
     baselines = top + pitch * (np.arange(rows) + 0.5)
     ax.hlines(baselines, -0.5, columns - 0.5, color="#c5cad3", linewidth=0.5, zorder=1)
-    scale = 0.49 * pitch / (limit or bar_limit(values))
+    scale = REACH * pitch / (limit or bar_limit(values))
     signed_bars(
         ax, values, np.arange(columns) + shift, baselines[:, None], width=width, scale=scale
     )
@@ -65,9 +71,9 @@ def bar_rows(
 def feature_bars_size(count: int, features: int) -> tuple[float, float]:
     """The inches that `feature_bars` needs."""
     if features >= UPRIGHT_FROM:
-        return 7.0, 1.5 + 0.32 * count
+        return 7.0, 1.3 + 0.32 * count
     bands = -(-count // 8)
-    return max(4.0, 1.3 + 0.75 * min(count, 8)), 0.8 + bands * 0.17 * (features + 1.8)
+    return max(4.4, 1.3 + 0.75 * min(count, 8)), 0.2 + bands * 0.17 * (features + 1.8)
 
 
 def feature_bars(
@@ -77,23 +83,34 @@ def feature_bars(
     features: Sequence[str] | None,
     *,
     limit: float | None = None,
-) -> None:
-    """Each unit's values as bars over the named features, all on one scale."""
+) -> str:
+    """Each unit's values as bars over the features, all on one scale.
+
+    Named features are shown only as far as their names fit. Returns a sentence if some are not.
+    """
+    total = values.shape[1]
+    shown = np.sort(largest(np.abs(values).max(0), _MOST_NAMED if features else total))
+    values, labels = values[:, shown], feature_names(features, shown)
     count, size = values.shape
-    labels = short(features or [f"x{n + 1}" for n in range(size)], 24)
     limit = limit or bar_limit(values)
     bare(ax)
     if size >= UPRIGHT_FROM:
-        ax.set_yticks(bar_rows(ax, values, width=0.8, limit=limit), names)
-        name_columns(ax, labels, every=-(-size // (40 if features else 16)))
+        name_ticks(ax.yaxis, names, bar_rows(ax, values, width=0.8, limit=limit))
+        every = 1 if features else -(-size // 16)
+        pitch = inches(ax) * every / size
+        name_ticks(ax.xaxis, labels[::every], range(0, size, every), pitch=pitch)
         ax.set(xlim=(-0.5, size - 0.5), ylim=(count - 0.3, -0.7))
-        return
+        return some_of(shown, total, "inputs with the longest bars")
     band, column = np.divmod(np.arange(count), 8)
     y = (size + 1.8) * band[:, None] + np.arange(size)
     signed_bars(ax, values, column[:, None], y, width=0.7, scale=0.45 / limit, upright=False)
     ax.vlines(column, y[:, 0] - 0.6, y[:, -1] + 0.6, color=MUTED, linewidth=0.5, zorder=4)
     ax.hlines(y[::8].ravel(), -0.5, min(count, 8) - 0.5, color=FAINT, linewidth=0.5, zorder=1)
-    for left, top, name in zip(column, y[:, 0], short(names, 12), strict=True):
-        ax.text(left, top - 0.75, name, ha="center", va="bottom", fontsize=7.5)
-    ax.set_yticks(y[::8].ravel(), labels * (band[-1] + 1))
+    heads = [
+        write(ax, left, top - 0.75, name, 7.5, va="bottom")
+        for left, top, name in zip(column, y[:, 0], short(names, 14), strict=True)
+    ]
+    fit_in_cells(ax, heads, 0.94, 1.1)
+    name_ticks(ax.yaxis, labels * (band[-1] + 1), y[::8].ravel())
     ax.set(xlim=(-0.5, min(count, 8) - 0.5), ylim=(y.max() + 0.8, -1.9))
+    return ""
