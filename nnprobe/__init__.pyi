@@ -2,12 +2,14 @@ from . import functional as functional
 from . import plot as plot
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Split as Split
+from .data.encoding import TableEncoding as TableEncoding
 from .data.inputs import input_style as input_style
 from .data.inputs import read_inputs as read_inputs
 from .data.scaling import Scaling as Scaling
 from .data.sources import load_dataset as load_dataset
 from .data.two_inputs import BOOLEAN_FUNCTIONS as BOOLEAN_FUNCTIONS
 from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
 from .errors import NnprobeError as NnprobeError
 from .errors import NotApplicable as NotApplicable
 from .errors import RunError as RunError

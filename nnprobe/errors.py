@@ -15,3 +15,7 @@ class RunError(NnprobeError):
 
 class NotApplicable(NnprobeError):
     """A probe has no meaning for this network or sweep. The report leaves such probes out."""
+
+
+class DataWarning(UserWarning):
+    """Data was read, but something was left out, filled in or found in two splits."""

@@ -5,16 +5,20 @@ import warnings
 from typing import Any
 
 from nnprobe.cli.commands import app
+from nnprobe.data.options import on_command_line
 from nnprobe.errors import NnprobeError
 
 
 def main() -> None:
     """Run the command. Bad input ends it with a short message and a non-zero status."""
     warnings.showwarning = _show_warning
+    spelling = on_command_line.set(True)
     try:
         app(prog_name="nnprobe")
     except (NnprobeError, OSError, MemoryError) as error:
         sys.exit(f"nnprobe: {str(error) or 'Out of memory.'}")
+    finally:
+        on_command_line.reset(spelling)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

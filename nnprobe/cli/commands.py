@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -41,6 +42,15 @@ def _text(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, show_default=False)
 
 
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether a table names its columns.", show_default=False),
+]
+Encoding = Annotated[str | None, _text("NAME", "A table's encoding (utf-8), such as cp1252.")]
+Sheet = Annotated[str | None, _text("NAME", "An Excel file's sheet.")]
+Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
+
+
 @app.command()
 def train(
     out: Annotated[Path, _text("DIR", "The run's folder. The same command carries on in it.")],
@@ -61,11 +71,23 @@ def train(
     batch_size: Annotated[str, _text("LIST", "Examples in a step (128).")] = "128",
     validation: Annotated[float | None, _text("SHARE", "The share held out (0.1).")] = None,
     precision: Annotated[str, _text("NAME", "float32, tensorfloat32 or bfloat16.")] = "float32",
-    label: Annotated[str | None, _text("COLUMN", "A table's label column.")] = None,
+    label: Annotated[
+        list[str] | None, _text("COLUMN", "A table's label: a name, a number or 13-16. Repeatable.")
+    ] = None,
     ignore: Annotated[
         list[str] | None, _text("COLUMN", "A column to leave out. Repeatable.")
     ] = None,
-    decimal: Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")] = None,
+    keep: Annotated[
+        list[str] | None, _text("COLUMN", "A feature that looks like an identifier. Repeatable.")
+    ] = None,
+    test: Annotated[str | None, _text("FILE", "A second table, with the test rows.")] = None,
+    missing: Annotated[
+        list[str] | None, _text("WORD", "A missing value, in place of NA and ?. Repeatable.")
+    ] = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
     task: Annotated[str | None, _text("NAME", "classification or regression.")] = None,
     resize: Annotated[str | None, _text("SIZE", "Resize images: 32, or 24x32 (h x w).")] = None,
     size: Annotated[int | None, _text("N", "Points in a two-input set.")] = None,
@@ -102,8 +124,24 @@ def train(
         "loss": grids.axis([name.replace("-", "_") for name in _values("loss", loss)]),
     }
     sides = _values("resize", resize and resize.lower().replace("x", ","), int)
-    options = {"label": label, "ignore": ignore or None, "decimal": decimal, "task": task}
-    dataset = nnp.load_dataset(data, **options, resize=grids.axis(sides), size=size, noise=noise)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", nnp.DataWarning)  # The description has these notes.
+        dataset = nnp.load_dataset(
+            data,
+            label=grids.axis(label or []),
+            ignore=ignore or None,
+            keep=keep or None,
+            test=test,
+            missing=missing or None,
+            header=header,
+            encoding=encoding,
+            sheet=sheet,
+            decimal=decimal,
+            task=task,
+            resize=grids.axis(sides),
+            size=size,
+            noise=noise,
+        )
     print(describe(dataset), file=sys.stderr)
     try:
         sweep = nnp.train(

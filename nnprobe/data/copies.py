@@ -6,7 +6,7 @@ from training. So equal rows are copies only if there are far more of them than 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,23 @@ def copy_groups(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """For each example the position of its first copy, or None if there are no copies."""
     first = _first_equal([x], [y])
     return first if _beyond_chance(first, [x], [y]) else None
+
+
+def notes_on_copies(splits: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> tuple[str, ...]:
+    """A sentence for each two of a source's own splits that share examples."""
+    notes = []
+    for seen, new in (("train", "test"), ("train", "validation"), ("validation", "test")):
+        if seen not in splits or new not in splits:
+            continue
+        (x, y), size = splits[new], len(splits[new][0])
+        alike = (x.dtype, x.shape[1:]) == (splits[seen][0].dtype, splits[seen][0].shape[1:])
+        if alike and (count := count_copies(splits[seen], (x, y))):
+            notes.append(
+                f"{count:,} of the {size:,} {new} examples ({count / size:.1%}) "
+                f"{'are copies' if count > 1 else 'is a copy'} of examples in the {seen} split, "
+                f"so {new} scores may be too good."
+            )
+    return tuple(notes)
 
 
 def count_copies(seen: tuple[np.ndarray, np.ndarray], new: tuple[np.ndarray, np.ndarray]) -> int:
@@ -79,12 +96,23 @@ def _beyond_chance(first: np.ndarray, xs: Sequence[np.ndarray], ys: Sequence[np.
     expected = pairs
     for parts in (xs, ys) if ys[0].dtype.kind == "f" else (xs,):
         for column in _columns(parts):
-            expected *= _pairs(np.unique(column, return_counts=True)[1]) / pairs
+            expected *= _pairs_by_chance(column) / pairs
             if expected < 0.01:
                 return True
     if np.count_nonzero(sizes) <= _FEW_PATTERNS and expected >= 1:
         return False
     return observed > 2 * expected + 3 * math.sqrt(expected)
+
+
+def _pairs_by_chance(column: np.ndarray) -> float:
+    """The pairs of equal values in a column, less those that its precision cannot explain."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    pairs = _pairs(np.append(counts, len(column) - counts.sum()))
+    if pairs < 10 or len(values) <= _FEW_PATTERNS or counts.max() > 0.1 * len(column):
+        return pairs
+    # Values that repeat by chance fill their grid. Copied measurements leave most of it empty.
+    gaps = np.diff(values.astype(np.float64))
+    return pairs * min(1.0, 2 * float(gaps.min() / np.median(gaps)))
 
 
 def _pairs(sizes: np.ndarray) -> float:

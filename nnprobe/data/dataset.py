@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,14 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnprobe.data.copies import notes_on_copies
 from nnprobe.data.derived import Pool
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.labels import TaskName, encode_labels
 from nnprobe.data.scaling import needs_float64
-from nnprobe.data.splitting import TEST_SHARE, VALIDATION_SHARE, hold_out, is_truth_table
+from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
 from nnprobe.data.splitting import sort_keys as sort_keys
 from nnprobe.data.splitting import stratified_holdout as stratified_holdout
-from nnprobe.errors import DataError
+from nnprobe.errors import DataError, DataWarning
 
 # What sources call each split.
 SPLIT_WORDS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
@@ -29,6 +31,11 @@ class Split(NamedTuple):
 
     ``x`` is ``(example, height, width, channel)`` for images and ``(example, feature)`` otherwise.
     ``y`` is ``int32`` and indexes the classes, or ``float32`` for regression.
+
+    Example:
+        >>> x, y = data.test
+        >>> x.shape, y.shape
+        ((1000, 28, 28, 1), (1000,))
     """
 
     x: np.ndarray
@@ -53,6 +60,11 @@ class Dataset:
             The source of data made from arrays is ``"arrays"``.
         derivation: The calls of `subset` and `with_label_noise` that followed, for `derive`.
         notes: What was left out, filled in or found twice while the data was read.
+        white_level: For 16-bit image files that use fewer bits, the value that became 255.
+
+    Example:
+        >>> data
+        <Dataset 'mnist-5k': 4,000 train, 1,000 test; inputs 28×28×1 uint8; 10 classes>
     """
 
     train: Split
@@ -69,6 +81,7 @@ class Dataset:
     rows: Mapping[str, tuple[int, ...]] | None = None
     derivation: list[dict[str, Any]] = field(default_factory=list)
     notes: tuple[str, ...] = ()
+    white_level: int | None = None
 
     def __post_init__(self) -> None:
         if self.classes is not None:
@@ -136,6 +149,14 @@ class Dataset:
                 among names given as strings; otherwise labels are matched by value.
             features: The columns' names. By default a pandas table's own.
             task: ``"classification"`` or ``"regression"``, where whole numbers leave it open.
+
+        Returns:
+            The data set. A `DataWarning` counts copies of examples across the given splits.
+
+        Example:
+            >>> x = np.random.default_rng(0).normal(size=(100, 3))
+            >>> nnp.Dataset.from_arrays(x, np.where(x[:, 0] > 0, "up", "down"))
+            <Dataset 'arrays': 80 train, 20 test; inputs 3 float32; 2 classes>
         """
         given = {"train": (x, y), "test": test, "validation": validation}
         pairs = {name: pair for name, pair in given.items() if pair is not None}
@@ -149,6 +170,7 @@ class Dataset:
         data = assemble(pairs, classes=classes, features=features, task=task)
         name = getattr(y, "name", None)
         names = getattr(y, "columns", [name] if isinstance(name, str) else [])
+        announce(data)
         return name_labels(data, [str(name) for name in names])
 
     def subset(self, size: int, *, seed: int = 0) -> "Dataset":
@@ -295,27 +317,47 @@ def assemble(
     for name, x in inputs.items():
         _check_inputs(name, x, len(np.atleast_1d(pairs[name][1])))
     labels, names = encode_labels({name: y for name, (_, y) in pairs.items()}, classes, task)
-    if names is not None and classes is None and np.ptp(labels["train"]) == 0:
-        raise single_class_error([names[labels["train"][0]]])
+    if classes is None:
+        check_varied(labels["train"], names)
+    check_shared_classes(labels, names)
     splits = {name: Split(inputs[name], labels[name]) for name in pairs}
     paths = None if files is None else {name: tuple(files[name]) for name in pairs}
+    scored_on_itself = is_truth_table(inputs["train"])
+    notes = () if scored_on_itself else notes_on_copies(splits)
 
-    if "test" not in splits and is_truth_table(inputs["train"]):
-        splits["test"] = splits["train"]
-    elif "test" not in splits:
+    if "test" not in splits:
         x, y = splits["train"]
-        kept, held = hold_out(x, y, TEST_SHARE)
-        if not len(held):
-            raise DataError(
-                f"Cannot hold out a test split from {len(y):,} examples: each is the only one of "
-                "its class, or a copy of it. Check the labels, add examples, or give a test split."
-            )
+        kept, held = split_off_test(x, y)
         splits |= {"train": Split(x[kept], y[kept]), "test": Split(x[held], y[held])}
         if paths is not None:
             every = paths["train"]
             paths |= {"train": tuple(every[i] for i in kept), "test": tuple(every[i] for i in held)}
     columns = None if features is None else tuple(map(str, features))
-    return Dataset(splits["train"], splits["test"], splits.get("validation"), names, columns, paths)
+    train, test, validation = splits["train"], splits["test"], splits.get("validation")
+    return Dataset(train, test, validation, names, columns, paths, notes=notes)
+
+
+def announce(data: Dataset) -> None:
+    """Give the data's notes as warnings to the caller of the public function that read it."""
+    for note in data.notes:
+        warnings.warn(note, DataWarning, stacklevel=3)
+
+
+def check_varied(y: np.ndarray, classes: Sequence[str] | None) -> None:
+    """Refuse training labels that are all one class."""
+    if classes is not None and np.ptp(y) == 0:
+        raise single_class_error([classes[y[0]]])
+
+
+def check_shared_classes(labels: Mapping[str, np.ndarray], classes: Sequence[str] | None) -> None:
+    """Refuse a split on which nothing that training teaches could be right."""
+    for name, y in labels.items():
+        if classes is not None and not np.isin(y, labels["train"]).any():
+            own, trained = ([classes[i] for i in np.unique(v)[:5]] for v in (y, labels["train"]))
+            raise DataError(
+                f"The {name} split shares no class with the train split: it has {own}, and train "
+                f"has {trained}. Name the classes alike in every split."
+            )
 
 
 def name_labels(data: Dataset, names: Sequence[str]) -> Dataset:

@@ -1,18 +1,21 @@
 """How a table's columns become a network's inputs. A saved run keeps it, to read new rows alike."""
 
 import dataclasses
-from collections.abc import Mapping
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nnprobe.errors import DataError
+from nnprobe.data.labels import natural_order
+from nnprobe.errors import DataError, DataWarning
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Only tables need pandas, so it is imported where they are read.
     import pandas as pd
 
-MISSING = ("NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "?")
+    from nnprobe.data.cells import Column
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,13 @@ class ColumnEncoding:
         name: Its heading, or ``"column 3"`` if it has none.
         number: Its place in the file, from 1.
         fill: What a missing value becomes: the training rows' median, or their commonest category.
+            With None, a missing value is refused.
         categories: The words that each have an input, or None for a column of numbers.
     """
 
     name: str
     number: int
-    fill: float | str
+    fill: float | str | None = None
     categories: tuple[str, ...] | None = None
 
     @property
@@ -37,6 +41,38 @@ class ColumnEncoding:
         if self.categories is None:
             return (self.name,)
         return tuple(f"{self.name}: {category}" for category in self.categories)
+
+    @classmethod
+    def fit(cls, column: "Column", rows: np.ndarray) -> "ColumnEncoding | None":
+        """Learn the encoding from the training ``rows``. None if they have no value."""
+        from nnprobe.data.cells import spelling_key
+
+        rows = rows[~column.gaps[rows]]
+        if not len(rows):
+            return None
+        if not column.is_words:
+            return cls(column.title, column.number, float(np.median(column.values[rows])))
+        usual: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for word, count in Counter(column.words[rows]).most_common():
+            counts[usual.setdefault(spelling_key(word), word)] += count
+        categories = tuple(natural_order(counts))
+        return cls(column.title, column.number, max(categories, key=counts.__getitem__), categories)
+
+    def encode(self, column: "Column") -> np.ndarray:
+        """The column's inputs, as ``(row, input)``."""
+        from nnprobe.data.cells import spelling_key
+
+        if self.fill is None and column.gaps.any():
+            column.refuse(int(column.gaps.argmax()), "is missing, and this run cannot fill it in.")
+        if self.categories is None:
+            if (position := column.first_fault()) is not None:
+                column.refuse(position, "is not a number, as the training rows' values are.")
+            return np.where(column.gaps, self.fill or 0.0, column.values)[:, None]
+        known = {spelling_key(word): i for i, word in enumerate(self.categories)}
+        found = {word: known.get(spelling_key(word or self.fill), -1) for word in set(column.words)}
+        positions = np.array([found[word] for word in column.words], int)
+        return positions[:, None] == np.arange(len(self.categories))
 
 
 @dataclass(frozen=True)
@@ -51,16 +87,27 @@ class TableEncoding:
         width: How many columns the file had, with the label and those left out.
         labels: The numbers, from 1, of the label's columns.
         has_header: Whether the file named its columns.
-        missing: The words that stand for a missing value, besides an empty cell.
-        decimal: The file's decimal mark.
+        missing: The words that stand for a missing value, besides an empty cell. None for the
+            usual ones.
+        decimal: The file's decimal mark, if it showed one.
+
+    Example:
+        >>> import pandas as pd
+        >>> birds = pd.DataFrame({"site": ["east", "west"] * 10, "mass": np.arange(20) / 4})
+        >>> birds.assign(species=["tit"] * 10 + ["jay"] * 10).to_csv("birds.csv", index=False)
+        >>> encoding = nnp.load_dataset("birds.csv").encoding
+        >>> encoding.features
+        ('site: east', 'site: west', 'mass')
+        >>> encoding.encode(pd.DataFrame({"mass": [1.5], "site": ["west"]})).tolist()
+        [[0.0, 1.0, 1.5]]
     """
 
     columns: tuple[ColumnEncoding, ...]
     width: int
     labels: tuple[int, ...] = ()
     has_header: bool = True
-    missing: tuple[str, ...] = MISSING
-    decimal: str = "."
+    missing: tuple[str, ...] | None = None
+    decimal: str | None = None
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -76,16 +123,82 @@ class TableEncoding:
         return spans
 
     def encode(self, table: "pd.DataFrame") -> np.ndarray:
-        """The rows of a pandas table as ``float64`` inputs. Other columns are passed over."""
-        absent = [column.name for column in self.columns if column.name not in table]
-        if absent:
-            raise DataError(f"The table lacks the columns {absent}.")
-        parts = []
-        for column in self.columns:
-            cells = table[column.name].mask(table[column.name].isin(self.missing))
-            cells = cells.fillna(column.fill).to_numpy()[:, None]
-            parts.append(cells if column.categories is None else cells == column.categories)
-        return np.hstack(parts).astype(np.float64)
+        """Turn new rows into inputs. A `DataWarning` counts filled gaps and unseen categories.
+
+        Args:
+            table: Its columns are found by name, and others are passed over. Without names they
+                are in the file's order, with or without the label.
+
+        Returns:
+            ``float64`` inputs of shape ``(row, feature)``.
+        """
+        from nnprobe.data.cells import MISSING, Column, tidy
+
+        names = [tidy(name) for name in table.columns]
+        if names == list(self.features) and names != list(self.spans):  # Inputs already.
+            return table.to_numpy(np.float64)
+        columns = []
+        for own, position in zip(self.columns, self._positions(table, names), strict=True):
+            usual = [word for word in MISSING if word not in (own.categories or ())]
+            missing = usual if self.missing is None else self.missing
+            name = names[position] if own.name in names else ""
+            cells = table.iloc[:, position]
+            columns.append(Column(cells, position + 1, name, self.decimal, missing))
+        x = self.encode_columns(columns)
+        for note in self.notes(columns, x):
+            warnings.warn(note, DataWarning, stacklevel=2)
+        return x
+
+    def encode_columns(self, columns: Sequence["Column"]) -> np.ndarray:
+        """The inputs for a `Column` of cells for each of ``self.columns``."""
+        parts = [own.encode(column) for own, column in zip(self.columns, columns, strict=True)]
+        return np.concatenate(parts, axis=1, dtype=np.float64)
+
+    def notes(self, columns: Sequence["Column"], x: np.ndarray) -> list[str]:
+        """What `encode_columns` filled in and did not know, in giving ``x``."""
+        gaps, unseen = {}, {}
+        for own, span, column in zip(self.columns, self.spans.values(), columns, strict=True):
+            gaps[own.name] = int(column.gaps.sum())
+            if own.categories is not None:
+                unseen[own.name] = int((~x[:, span.start : span.stop].any(axis=1)).sum())
+        notes = []
+        if total := sum(gaps.values()):
+            notes.append(
+                f"Filled in {total:,} missing value{'s' * (total > 1)} with the training rows' "
+                f"median or commonest category: {_counted(gaps)}."
+            )
+        if total := sum(unseen.values()):
+            notes.append(
+                f"Found {total:,} word{'s' * (total > 1)} that no training row has: "
+                f"{_counted(unseen)}. Such a word sets all of its column's inputs to 0."
+            )
+        return notes
+
+    def _positions(self, table: "pd.DataFrame", names: list[str]) -> list[int]:
+        """Where each of ``self.columns`` is in a table."""
+        places = {name: position for position, name in enumerate(names)}
+        if self.has_header and len(places) < len(names):
+            for name in (name for name in self.spans if names.count(name) > 1):
+                raise DataError(f"The table has {names.count(name)} columns called {name!r}.")
+        absent = [name for name in self.spans if name not in places]
+        if not absent:
+            return [places[name] for name in self.spans]
+        if self.has_header and table.columns.dtype.kind != "i":
+            raise DataError(
+                f"The table lacks {len(absent):,} of the columns that were trained on: "
+                f"{', '.join(map(repr, absent[:12]))}. It has {', '.join(map(repr, names[:12]))}."
+            )
+        numbers = [column.number for column in self.columns]
+        if len(names) == self.width:
+            return [number - 1 for number in numbers]
+        if len(names) == self.width - len(self.labels):
+            return [n - 1 - sum(label < n for label in self.labels) for n in numbers]
+        if len(names) == len(numbers):
+            return list(range(len(numbers)))
+        raise DataError(
+            f"Expected the {self.width:,} columns of the training table, with or without the "
+            f"label, but found {len(names):,}."
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, for `from_json`."""
@@ -96,6 +209,11 @@ class TableEncoding:
         """The encoding that `to_json` described."""
         columns = tuple(ColumnEncoding(**_frozen(column)) for column in values["columns"])
         return cls(**_frozen(values) | {"columns": columns})
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    found = [f"{count:,} in {name!r}" for name, count in counts.items() if count]
+    return ", ".join(found[:12]) + f" and others in {len(found) - 12:,} columns" * (len(found) > 12)
 
 
 def _plain(value: Any) -> Any:

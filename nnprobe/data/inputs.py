@@ -9,20 +9,32 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from nnprobe.data.dataset import Dataset
 from nnprobe.data.drawings import find_ink, redraw, stroke_width
-from nnprobe.data.readers.images import open_image, to_pixels
+from nnprobe.data.readers.images import FULL_WHITE, open_image, to_pixels
 from nnprobe.errors import DataError
 
 _PHOTO_SIDE = 640  # Photos are searched for a drawing at this size.
 _DARK = 32
 
 
-def input_style(x: np.ndarray) -> dict[str, Any]:
+def input_style(x: np.ndarray | Dataset) -> dict[str, Any]:
     """Describe training inputs for `read_inputs`, in a few numbers that JSON can hold.
 
-    ``kind`` is ``"strokes"`` for light, thin strokes on black, as in MNIST; ``"pictures"`` for
-    other 8-bit images; and ``"numbers"`` for inputs that no image file can stand for.
+    Args:
+        x: A data set, or its training inputs. Only the data set knows the scale of 16-bit files.
+
+    Returns:
+        A dict whose ``kind`` is ``"strokes"`` for light, thin strokes on black, as in MNIST;
+        ``"pictures"`` for other 8-bit images; and ``"numbers"`` for inputs that no image file can
+        stand for.
+
+    Example:
+        >>> nnp.input_style(data)["kind"]
+        'strokes'
     """
+    if isinstance(x, Dataset):
+        return input_style(x.train.x) | ({"white": x.white_level} if x.white_level else {})
     if x.ndim != 4 or x.dtype != np.uint8 or x.shape[3] not in (1, 3):
         return {"kind": "numbers"}
     sample = x[np.linspace(0, len(x) - 1, min(len(x), 1000)).astype(int)]
@@ -52,11 +64,25 @@ def read_inputs(
     *,
     style: Mapping[str, Any] | None = None,
 ) -> np.ndarray:
-    """Read image files as ``uint8`` inputs of shape ``(file, *input_shape)``.
+    """Read image files as a network's inputs.
 
     Files are converted and resized as an image folder's are. Given the `input_style` of training
     images like MNIST's, a drawing or a photo of one is also turned light on black, cleaned,
     cropped and centred, unless it is like those images already.
+
+    Args:
+        paths: One image file, or several.
+        input_shape: ``(height, width, channel)``, as `Network.input_shape` gives it.
+        style: The `input_style` of the training data.
+
+    Returns:
+        ``uint8`` inputs of shape ``(file, *input_shape)``.
+
+    Example:
+        >>> from PIL import Image
+        >>> Image.fromarray(255 - data.test.x[0, ..., 0]).resize((200, 200)).save("digit.png")
+        >>> nnp.read_inputs("digit.png", net.input_shape, style=nnp.input_style(data)).shape
+        (1, 28, 28, 1)
     """
     shape = tuple(input_shape)
     style = style or {"kind": "pictures"}
@@ -72,12 +98,15 @@ def read_inputs(
         if style["kind"] == "strokes":
             x[i] = _read_drawing(path, size, style)[..., None]
         else:
-            x[i] = to_pixels(open_image(path, size).convert(mode), size)
+            x[i] = to_pixels(
+                open_image(path, size, style.get("white", FULL_WHITE)).convert(mode), size
+            )
     return x
 
 
 def _read_drawing(path: Path, size: tuple[int, int], style: Mapping[str, Any]) -> np.ndarray:
-    image = open_image(path, (_PHOTO_SIDE // 4, _PHOTO_SIDE // 4)).convert("L")
+    side = _PHOTO_SIDE // 4
+    image = open_image(path, (side, side), style.get("white", FULL_WHITE)).convert("L")
     if image.size == size[::-1]:
         for pixels in (np.asarray(image), 255 - np.asarray(image)):
             if _is_like_training(pixels, style):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nnprobe.data.options import spell
 from nnprobe.errors import DataError
 
 TaskName = Literal["classification", "regression"]
@@ -37,12 +38,12 @@ def encode_labels(
         found = ", ".join(f"{split}: {y.dtype} {y.shape}" for split, y in arrays.items())
         raise DataError(f"The splits' labels must be of one kind, but found {found}.")
     joined = np.concatenate([y.reshape(len(y), -1) for y in arrays.values()])
-    if task != "regression" and _is_one_hot(joined):
+    if task != "regression" and is_one_hot(joined):
         classes = [str(i) for i in range(joined.shape[1])] if classes is None else classes
         joined = joined.argmax(axis=1)[:, None]
         classes = [label_name(name) for name in classes]
     if task is None:
-        task = "classification" if classes is not None else _guess_task(joined)
+        task = "classification" if classes is not None else guess_task(joined)
 
     names = None
     if task == "regression":
@@ -53,7 +54,7 @@ def encode_labels(
     elif joined.shape[1] != 1:
         raise DataError(
             f"Expected one label for each example, but found {joined.shape[1]}. "
-            "To predict several numbers, pass task='regression'."
+            f"To predict several numbers, pass {spell(task='regression')}."
         )
     else:
         encoded, names = _index(joined[:, 0], classes)
@@ -83,13 +84,14 @@ def _as_array(labels: Any, split: str) -> np.ndarray:
     return y
 
 
-def _is_one_hot(y: np.ndarray) -> bool:
+def is_one_hot(y: np.ndarray) -> bool:
+    """Whether each row is a single 1 among 0s."""
     if y.shape[1] < 2 or y.dtype.kind == "U":
         return False
     return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
 
 
-def _guess_task(y: np.ndarray) -> TaskName:
+def guess_task(y: np.ndarray) -> TaskName:
     """Words and integers are classes, fractions are targets, and whole floats may be either."""
     if y.dtype.kind == "f" and (y.shape[1] > 1 or (y != np.round(y)).any()):
         return "regression"
@@ -106,7 +108,7 @@ def _guess_task(y: np.ndarray) -> TaskName:
         raise DataError(
             f"The {len(y):,} labels are {len(values):,} different whole numbers from "
             f"{values[0]:.0f} to {values[-1]:.0f}, which may be classes or quantities. "
-            "Pass task='classification' or task='regression' (--task)."
+            f"Pass {spell(task='classification')} or {spell(task='regression')}."
         )
     return "classification"
 

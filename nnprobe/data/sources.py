@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.dataset import Dataset, announce
+from nnprobe.data.options import on_command_line, option_name
 from nnprobe.data.readers.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
 from nnprobe.data.readers.cifar import ARCHIVES, is_cifar, read_cifar
 from nnprobe.data.readers.files import visible
@@ -32,7 +33,7 @@ _NAMED: dict[str, Reader] = {
     **{name: partial(lambda name: load_by_name(name), name) for name in ORIGINALS},  # No resize.
     **{name: partial(generate, name) for name in TWO_INPUT_SETS},
 }
-_TABLES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
+_DATA_FILES = (".csv", ".tsv", ".xlsx", ".parquet", ".npz", *ARCHIVES)
 
 
 def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
@@ -42,14 +43,29 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
         source: ``"mnist-5k"`` (embedded); ``"mnist"``, ``"fashion_mnist"``, ``"kmnist"``,
             ``"cifar10"`` or another image-classification set of tensorflow-datasets; a two-input
             set such as ``"xor"``, ``"circle"`` or ``"spiral"``; or the path of an image folder, a
-            folder of IDX files, CIFAR's binary batches, a CSV or TSV table, or an ``.npz`` file.
-            nnprobe's own names come first, so a folder called ``mnist`` is ``"./mnist"``.
-        **options: ``label``, ``ignore``, ``decimal`` and ``task`` for tables; ``task`` for
-            ``.npz``; ``resize`` for image folders and tensorflow-datasets' other sets; ``size``,
-            ``noise`` and ``seed`` for two-input sets. An option that is None is left out.
+            folder of IDX files, CIFAR's binary batches, an ``.npz`` file, or a table: delimited
+            text, Excel or Parquet. nnprobe's own names come first, so a folder called ``mnist`` is
+            ``"./mnist"``.
+        **options: An option that is None is left out.
+
+            - Tables: ``label``, ``ignore`` and ``keep`` take columns by name, by number from 1 or
+              as a range such as ``"13-16"``. ``task`` is ``"classification"`` or ``"regression"``.
+              ``test`` is a second file with the test rows. ``missing`` lists the words for a
+              missing value. ``header``, ``decimal``, ``encoding`` and ``sheet`` describe the file.
+            - ``.npz``: ``task``.
+            - Image folders and tensorflow-datasets' other sets: ``resize``.
+            - Two-input sets: ``size``, ``noise`` and ``seed``.
+
+    Returns:
+        The data set. What was left out, filled in or found in two splits is in its ``notes``,
+        each of which is also given as a `DataWarning`.
 
     Raises:
         DataError: The source is unknown or cannot be read, or an option does not belong to it.
+
+    Example:
+        >>> nnp.load_dataset("spiral", size=1000)
+        <Dataset 'spiral': 800 train, 200 test; inputs 2 float32; 2 classes>
     """
     if not isinstance(source, str | os.PathLike) or source == "":
         raise DataError(
@@ -61,8 +77,15 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
     parameters = inspect.signature(reader).parameters.values()
     allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
     for key in sorted(set(options) - set(allowed)):
-        has = f"Its options are {', '.join(allowed)}." if allowed else "It has no options."
-        raise DataError(f"The option {key!r} does not apply to {name}. {has}")
+        flags = on_command_line.get()
+        listed = ", ".join(map(option_name, allowed) if flags else allowed)
+        has = f"Its options are {listed}." if allowed else "It has no options."
+        option = option_name(key) if flags else repr(key)
+        raise DataError(f"The option {option} does not apply to {name}. {has}")
+    if "test" in options:
+        if not isinstance(options["test"], str | os.PathLike):
+            raise DataError(f"test must be the path of a table, not {options['test']!r:.40}.")
+        options["test"] = os.path.abspath(os.path.expanduser(options["test"]))
     try:
         data = reader(**options)
     except NotInCatalogue as error:
@@ -71,6 +94,7 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
         if name in str(error):
             raise
         raise DataError(f"{name}: {error}") from None
+    announce(data)
     return dataclasses.replace(data, source=name, options=options)
 
 
@@ -110,20 +134,15 @@ def _file_reader(path: Path) -> Reader:
     name = path.name.lower()
     if name.endswith(".npz"):
         return partial(read_npz, path)
-    if name.removesuffix(".gz").endswith(_TABLES):
-        from nnprobe.data.readers.tables import read_table  # Only tables need pandas.
-
-        return partial(read_table, path)
     if name.endswith(ARCHIVES):
         return partial(read_cifar, path)
     if is_idx(path) or is_cifar(path):
         raise DataError(f"{path} is one file of a data set. Pass its folder, {path.parent}.")
-    if name.endswith((".xls", ".xlsx", ".ods")):
-        raise DataError(f"{path} is a spreadsheet. Save it as CSV UTF-8.")
-    raise DataError(
-        f"{path} is not a kind of file that nnprobe reads. Expected .csv, .tsv, .npz, an archive "
-        "of CIFAR's binary batches, or a folder of images or IDX files."
-    )
+    if name.endswith(".ods"):
+        raise DataError(f"{path} is an OpenDocument spreadsheet. Save it as .xlsx or CSV UTF-8.")
+    from nnprobe.data.readers.tables import read_table  # Only tables need pandas.
+
+    return partial(read_table, path)
 
 
 def _folder_reader(folder: Path) -> Reader:
@@ -138,7 +157,7 @@ def _folder_reader(folder: Path) -> Reader:
     if len(inner) == 1 and any(is_idx(path) or is_cifar(path) for path in visible(inner[0])):
         return _folder_reader(inner[0])
     for path in [] if inner else entries:
-        if path.name.lower().endswith((".csv", ".tsv", ".npz", *ARCHIVES)):
+        if path.name.lower().endswith(_DATA_FILES):
             raise DataError(f"{folder} has no class folders. To read {path.name}, pass that file.")
     return partial(read_image_folders, unwrap(folder))
 
@@ -147,4 +166,4 @@ def _plain(value: Any) -> Any:
     """The value as JSON would give it back."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value
+    return [_plain(item) for item in value] if isinstance(value, tuple | list | range) else value

@@ -12,6 +12,19 @@ MAX_TRUTH_TABLE_ROWS = 16
 Positions = tuple[np.ndarray, np.ndarray]
 
 
+def split_off_test(x: np.ndarray, y: np.ndarray) -> Positions:
+    """The positions of the training and of the test examples. A truth table's rows are both."""
+    if is_truth_table(x):
+        return np.arange(len(y)), np.arange(len(y))
+    kept, held = hold_out(x, y, TEST_SHARE)
+    if not len(held):
+        raise DataError(
+            f"Cannot hold out a test split from {len(y):,} examples: each is the only one of its "
+            "class, or a copy of it. Check the labels, add examples, or give a test split."
+        )
+    return kept, held
+
+
 def hold_out(x: np.ndarray, y: np.ndarray, share: float) -> Positions:
     """Split positions into sorted ``(kept, held)``, with all copies of an example on one side.
 

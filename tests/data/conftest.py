@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import nnprobe as nnp
+
 # The child process runs this at start-up.
 SITECUSTOMIZE = """
 import json, os, sys
@@ -71,3 +73,14 @@ def sandbox(tmp_path, monkeypatch):
     sandbox = Sandbox(tmp_path, monkeypatch)
     yield sandbox
     assert not sandbox.strays.exists(), sandbox.strays.read_text()
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Write a table's text or bytes to a file, and load it."""
+
+    def load(text, name="table.csv", **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return nnp.load_dataset(tmp_path / name, **options)
+
+    return load

@@ -204,3 +204,19 @@ def test_data_past_the_limit_is_refused(packed, monkeypatch):
     for path in packed:
         with pytest.raises(nnp.DataError, match="the limit is"):
             nnp.load_dataset(path)
+
+
+def test_qmnists_labels_are_the_first_of_eight_columns(tmp_path):
+    labels = np.column_stack([LABELS, np.full((30, 7), 2000)]).astype(">i4")
+    (tmp_path / "qmnist-train-images-idx3-ubyte").write_bytes(WHOLE)
+    header = bytes([0, 0, 12, 2]) + struct.pack(">II", 30, 8)
+    (tmp_path / "qmnist-train-labels-idx2-int").write_bytes(header + labels.tobytes())
+    expected = nnp.Dataset.from_arrays(IMAGES, LABELS)
+    assert nnp.load_dataset(tmp_path).fingerprint == expected.fingerprint
+
+
+def test_volumes_are_not_images_of_many_channels(tmp_path):
+    volumes = np.zeros((30, 28, 28, 28), np.uint8)
+    np.savez(tmp_path / "organ.npz", train_images=volumes, train_labels=LABELS[:, None])
+    with pytest.raises(nnp.DataError, match="volumes of 28 × 28 × 28"):
+        nnp.load_dataset(tmp_path / "organ.npz")

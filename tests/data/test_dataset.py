@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnprobe as nnp
-from nnprobe.data.dataset import stratified_holdout
+from nnprobe.data.splitting import stratified_holdout
 
 X = np.arange(40.0).reshape(20, 2)
 Y = np.arange(20) % 2
@@ -82,6 +82,8 @@ def test_pandas_tables_give_their_names():
     frame = pd.DataFrame(X, columns=["a", "b"])
     data = from_arrays(frame, pd.Series(["u", "v"] * 10, dtype="category"))
     assert (data.features, data.classes) == (("a", "b"), ("u", "v"))
+    assert from_arrays(frame, frame.a / 7).targets == ("a",)
+    assert from_arrays(frame, frame / 7).targets == ("a", "b")
     with pytest.raises(nnp.DataError, match="columns must be"):
         from_arrays(frame, Y, test=(frame[["b", "a"]], Y))
 
@@ -123,6 +125,7 @@ def test_the_fingerprint_follows_the_content_alone():
         ({"test": (X[:, :1], Y)}, r"test inputs.*\(1,\)"),
         ({"test": (X, Y.astype(str))}, "of one kind"),
         ({"test": X}, "pair"),
+        ({"test": (X, Y + 2)}, "shares no class"),
         ({"x": X[:2], "y": Y[:2]}, "Cannot hold out"),
         ({"task": "ranking"}, "task must be"),
     ],

@@ -1,3 +1,5 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -123,3 +125,40 @@ def test_a_bad_image_is_named(tmp_path, name):
         path.write_bytes(content)
         with pytest.raises(nnp.DataError, match=name):
             nnp.load_dataset(tmp_path, resize=4)
+
+
+def test_splits_that_share_no_class_are_refused(tmp_path):
+    write(tmp_path, "train/a/images/1.png", "train/b/images/2.png")
+    write(tmp_path, "val/images/3.png", "test/images/4.png")
+    with pytest.raises(nnp.DataError, match="test/ and val/ share no class with train/"):
+        nnp.load_dataset(tmp_path)
+
+
+def write_deep_png(path, pixels):
+    """Pillow writes no 16-bit colour."""
+
+    def chunk(kind, content):
+        checksum = struct.pack(">I", zlib.crc32(kind + content))
+        return struct.pack(">I", len(content)) + kind + content + checksum
+
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, channels - 1, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels))
+    path.parent.mkdir(exist_ok=True)
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+
+
+@pytest.mark.parametrize(("bits", "channels"), [(8, 1), (10, 1), (12, 1), (16, 1), (12, 3)])
+def test_sixteen_bit_files_share_the_scale_of_the_bits_that_they_use(tmp_path, bits, channels):
+    white, rng, written = 2**bits - 1, np.random.default_rng(0), {}
+    for name, most in (("dim", white // 8), ("bright", white * 0.9)):
+        for i in range(5):
+            path = tmp_path / name / f"{i}.png"
+            written[str(path)] = rng.integers(0, most, (4, 6, channels))
+            write_deep_png(path, written[str(path)])
+    data = nnp.load_dataset(tmp_path)
+    expected = [np.rint(written[path] / white * 255) for path in data.files["train"]]
+    np.testing.assert_array_equal(data.train.x, expected)
+    again = nnp.read_inputs(data.files["test"], data.input_shape, style=nnp.input_style(data))
+    np.testing.assert_array_equal(again, data.test.x)

@@ -108,6 +108,6 @@ def test_bad_sources_and_options_are_refused(tmp_path, monkeypatch, source, opti
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     (tmp_path / "iris.csv").touch()
-    (tmp_path / "model.pkl").touch()
+    (tmp_path / "model.pkl").write_bytes(b"\x80\x04\x95\x0b\0\0\0")
     with pytest.raises(nnp.DataError, match=message):
         nnp.load_dataset(source, **options)

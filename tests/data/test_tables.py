@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
 import nnprobe as nnp
-from nnprobe.data.readers import tables
+from nnprobe.data.readers import table_files
 
 IRIS = load_iris()
 X, WORDS = IRIS.data[::5], IRIS.target_names[IRIS.target[::5]]
@@ -17,15 +17,6 @@ NAMES = ("sepal length", "sepal width", "petal length", "petal width")
 FRAME = pd.DataFrame(X, columns=NAMES).assign(kind=WORDS)
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
 EXPECTED = nnp.Dataset.from_arrays(X, WORDS)
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(text, name="table.csv", **options):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return nnp.load_dataset(tmp_path / name, **options)
-
-    return load
 
 
 def with_row(number, row, text=CLEAN):
@@ -58,6 +49,10 @@ SAVED_FORMS = {
     "Kaggle's Id": FRAME.to_csv(index_label="Id"),
     "label first": FRAME[["kind", *NAMES]].to_csv(index=False),
     "padded labels": CLEAN.replace("setosa", "\u00a0setosa ", 1),
+    "doubled tabs": CLEAN.replace(",", "\t").replace("\t0.2", "\t\t0.2"),
+    "a source below": CLEAN + "\nSource: Anderson\n",
+    "comments above": "# Iris, by Anderson, 1935\n# in cm\n" + CLEAN,
+    "single quotes": ",".join(map(repr, FRAME)) + CLEAN[CLEAN.index("\n") :],
     "gzipped": gzip.compress(CLEAN.encode()),
 }
 
@@ -80,6 +75,8 @@ def test_a_table_as_people_save_it_gives_the_clean_data(load, form):
         FRAME.set_axis(range(5), axis=1).to_csv(index=False),
         FRAME.set_axis([0, 1, 2, 3, "kind"], axis=1).to_csv(index=False),
         FRAME.set_axis([400, 450, 500, 550, "class"], axis=1).to_csv(index=False),
+        FRAME.set_axis([1990, 1995, 2001, 2020, "sort"], axis=1).to_csv(index=False),
+        "@relation iris\n@inputs a, b, c, d\n@data\n" + FRAME.to_csv(index=False, header=False),
     ],
 )
 def test_a_header_may_be_absent_or_numeric(load, text):
@@ -177,33 +174,32 @@ def test_kaggles_mnist_layout_is_read_as_images(load, layout):
 
 PIXELS = ",".join(f"pixel{i}" for i in range(9))
 BAD_TABLES = [
-    (with_row(4, "5.0,,1.4,0.2,setosa"), "row 4, column 2 ('sepal width'): the value is missing"),
     ("Title\n\n" + with_row(4, "5,3,x,1,setosa"), "row 6, column 3 ('petal length'): 'x' is not"),
-    (with_row(3, "NaN,3,1,1,setosa"), "row 3, column 1 ('sepal length'): the value is missing"),
     (with_row(3, "1e99,3,1,1,setosa"), "row 3, column 1 ('sepal length'): '1e+99' is not a finite"),
-    (with_row(5, "5,3,1,1,"), "row 5, column 5 ('kind'): the value is missing"),
     (with_row(5, "5,3,1,1,Setosa"), "row 5, column 5 ('kind'): 'Setosa' is nearly the same"),
     (with_row(5, "5,3,1,1,setosa."), "'setosa.' is nearly the same as 'setosa'"),
     (with_row(2, "5,1,3,1,1,setosa"), "row 2 has more values"),
     (with_row(9, "5,1,3,5,1,4,0,2,setosa"), "row 9 has more values"),
     (with_row(9, '5,3,1,1,"setosa'), "row 9 opens a quote"),
     (with_row(1, "5.1,x,1.4,0.2,setosa"), "row 1, column 2: 'x' is not a number"),
-    (with_row(1, "5.1,,,,"), "row 1, column 2: the value is missing"),
-    (CLEAN[:-16], "row 31, column 4 ('petal width'): the value is missing"),
+    (CLEAN[:-16], "row 31 has 3 values, but the table has 5 columns"),
+    (with_row(9, "5,1,1,setosa"), "row 9 has 4 values"),
+    (with_row(1, "a,b,c,class"), "Row 1 has 4 names over 5 columns"),
+    (with_row(1, "5,2,7,1,sort"), "Pass header=True or header=False"),
     (CLEAN[:-4], "'virgin' is the start of another label"),
     ("a,y\n" + "1,1\n2,2\n" * 3 + "3,l\n", "row 8, column 2 ('y'): 'l' is not a number"),
     (FRAME[:10].to_csv(index=False), "a single class, 'setosa'"),
-    (FRAME[list(NAMES)].to_csv(index=False), "pass label= (--label)"),
+    (FRAME[list(NAMES)].to_csv(index=False), "Cannot tell which column is the label"),
     (PIXELS + "\n0,0,0,0,0,0,0,0,0\n", "pixels, but no label"),
     (
         f"label,{PIXELS}\n1,0,0,300,0,0,0,0,0,0\n",
         "row 2, column 4 ('pixel2'): '300' is not a pixel",
     ),
-    (CLEAN.splitlines()[0], "no rows of numbers"),
+    (CLEAN.splitlines()[0], "no rows of data"),
     ("1\n2\n3\n", "a single column"),
     ("\n\n", "empty"),
     ("<!DOCTYPE html><html>404</html>", "web page"),
-    (CLEAN.encode("utf-16"), "Save it as CSV UTF-8"),
+    (CLEAN.encode("utf-16"), "encoding='utf-16'"),
     (gzip.compress(CLEAN.encode())[:-20], "cut off"),
 ]
 
@@ -220,20 +216,79 @@ def test_an_unknown_label_lists_the_columns(load):
 
 
 def test_a_table_past_the_limit_is_refused_even_if_it_packs_small(load, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr(table_files, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(nnp.DataError, match="limit for tables"):
         load(gzip.compress(b"1,2\n" * 1000), "table.csv.gz")
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_row_numbers_of_any_name_are_no_feature_for_classes(tmp_path, shuffled):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame({"Flower": range(1, 31), "size": rng.normal(size=30)})
-    table = table.assign(kind=np.repeat(["a", "b"], 15), mass=rng.normal(size=30))
-    (table.sample(frac=1, random_state=0) if shuffled else table).to_csv(
-        tmp_path / "t.csv", index=False
+def test_a_header_of_numbers_is_a_header(load):
+    rows = np.random.default_rng(0).integers(0, 12, (30, 6))
+    frame = pd.DataFrame(rows, pd.Index(list("UVW") * 10, name="Shape"), range(1, 7))
+    for label in (1, "1", "Shape"):
+        data = load(frame.to_csv(), label=label)
+        assert (data.classes, len(data.train.y), data.features) == (
+            tuple("UVW"),
+            24,
+            tuple("123456"),
+        )
+    with pytest.raises(nnp.DataError, match="'column 3' for the name, or 'column 2'"):
+        load(frame.to_csv(), label=1, ignore="2")
+    assert load(frame.to_csv(), label=1, ignore="column 3").features == tuple("13456")
+
+
+def test_the_header_option_settles_a_first_row(load):
+    assert load(with_row(1, "5,2,7,1,sort"), header=True).fingerprint == EXPECTED.fingerprint
+    assert "sort" in load(with_row(1, "5,2,7,1,sort"), header=False).classes
+    assert load(with_row(1, "a,b,c,class"), header=False).fingerprint == EXPECTED.fingerprint
+
+
+def test_any_suffix_and_encoding(load):
+    text = CLEAN.replace("kind", "espèce")
+    for encoding in ("cp1252", "utf-16"):
+        data = load(text.encode(encoding), "iris.tra", encoding=encoding)
+        assert (data.fingerprint, data.label) == (EXPECTED.fingerprint, "espèce")
+    with pytest.raises(nnp.DataError, match="Unknown encoding"):
+        load(text, encoding="klingon")
+
+
+def test_excel_sheets(tmp_path):
+    path = tmp_path / "t.xlsx"
+    FRAME.to_excel(path, index=False, startrow=2, startcol=1)
+    data = nnp.load_dataset(path)
+    assert (data.fingerprint, data.features) == (EXPECTED.fingerprint, NAMES)
+    assert sorted(data.rows["train"] + data.rows["test"]) == list(range(4, 34))
+    with pd.ExcelWriter(path) as book:
+        FRAME[:5].to_excel(book, sheet_name="pilot", index=False)
+        FRAME.to_excel(book, sheet_name="all", index=False)
+    with pytest.raises(nnp.DataError, match="sheet='pilot' or sheet='all'"):
+        nnp.load_dataset(path)
+    for sheet in ("all", 2):
+        assert nnp.load_dataset(path, sheet=sheet).fingerprint == EXPECTED.fingerprint
+
+
+def test_parquet_gives_what_its_csv_gives(load):
+    frame = FRAME.assign(
+        kind=FRAME.kind.astype("category"),
+        count=pd.array([1, None, 3] * 10, "Int64"),
+        wet=pd.array([True, False, None] * 10, "boolean"),
+        site=["north", None, "south", "south", "south"] * 6,
+        seen=pd.date_range("2020-01-01", periods=30),
     )
-    data = nnp.load_dataset(tmp_path / "t.csv", label="kind")
-    assert (data.label, data.features) == ("kind", ("size", "mass"))
-    timed = nnp.load_dataset(tmp_path / "t.csv", label="mass", ignore="kind")
-    assert timed.features == ("Flower", "size")
+    data = load(frame.to_parquet(), "t.parquet", label="kind")
+    assert data.fingerprint == load(frame.to_csv(index=False), label="kind").fingerprint
+    assert data.features[4:] == ("count", "wet", "site: north", "site: south")
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_a_cut_off_binary_table_is_refused(tmp_path, name):
+    path = tmp_path / name
+    (FRAME.to_excel if name == "t.xlsx" else FRAME.to_parquet)(path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(nnp.DataError, match="is damaged"):
+        nnp.load_dataset(path)
+
+
+def test_amounts_as_spreadsheets_show_them(load):
+    data = load('price,share,class\n"$1,200.50",5%,a\n-$3.00,12.5%,b\n' + "$1.00,1%,a\n" * 3)
+    rows = np.concatenate([data.train.x, data.test.x])
+    np.testing.assert_allclose(np.unique(rows, axis=0), [[-3, 0.125], [1, 0.01], [1200.5, 0.05]])

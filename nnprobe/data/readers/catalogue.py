@@ -16,12 +16,24 @@ from pathlib import Path
 from filelock import FileLock
 
 from nnprobe.data.dataset import Dataset
+from nnprobe.data.options import on_command_line
 from nnprobe.data.readers.images import Resize, Size, parse_size
 from nnprobe.data.readers.npz import read_npz
 from nnprobe.errors import DataError
 
 ORIGINALS = ("mnist", "fashion_mnist", "kmnist", "cifar10")  # Read from their published files.
 NAME = re.compile(r"[a-z][a-z0-9_]{0,99}(/[\w.-]{1,100})?(:\d+\.\d+\.\d+)?", re.ASCII)
+
+CONNECT_SECONDS = 15  # For each of a server's addresses. A dead IPv6 route takes them all.
+NOTICE_SECONDS = 6  # Until the user hears that a server is slow.
+ANSWER_SECONDS = 90  # For a server's first answer, from the name's look-up on.
+
+_REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_EMNIST_LETTERS = (
+    "tensorflow-datasets gives emnist/letters 37 classes instead of 26, and only 88,800 of its "
+    "124,800 training images. Get EMNIST's gzip.zip from NIST, put its four emnist-letters-*-ubyte"
+    ".gz files in a folder of their own, and pass that folder."
+)
 
 
 class NotInCatalogue(DataError):
@@ -39,8 +51,14 @@ def cache_folder() -> Path:
 
 
 def prepared_folder() -> Path:
-    """Where tensorflow-datasets keeps prepared sets."""
-    return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser().absolute()
+    """Where tensorflow-datasets keeps prepared sets on this machine."""
+    given = None if _remote_folder() else os.environ.get("TFDS_DATA_DIR")
+    return Path(given or "~/tensorflow_datasets").expanduser().absolute()
+
+
+def _remote_folder() -> str | None:
+    given = os.environ.get("TFDS_DATA_DIR", "")
+    return given if _REMOTE.match(given) else None
 
 
 def cache_file(name: str, size: Size | None) -> Path:
@@ -57,6 +75,13 @@ def cache_file(name: str, size: Size | None) -> Path:
 def load_by_name(name: str, *, resize: Resize | None = None) -> Dataset:
     """Load a set from the cache, filling that first if need be."""
     size = None if resize is None else parse_size(resize)
+    if name.split(":")[0] == "emnist/letters":
+        raise DataError(_EMNIST_LETTERS)
+    if name not in ORIGINALS and (remote := _remote_folder()):
+        raise DataError(
+            f"TFDS_DATA_DIR is {remote}, but nnprobe reads prepared sets from local folders only. "
+            f"Copy or mount the folder of {name}, and set TFDS_DATA_DIR to the one above it."
+        )
     with suppress(DataError):  # A missing or damaged copy is made anew.
         return read_npz(cache_file(name, size))
     try:
@@ -81,14 +106,8 @@ def _run_worker(name: str, size: Size | None) -> None:
         "TFDS_DATA_DIR": str(prepared_folder()),
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
     }
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "nnprobe.data.readers.tfds_worker",
-        name,
-        *map(str, size or ()),
-    ]
+    request = json.dumps({"name": name, "size": size, "flags": on_command_line.get()})
+    command = [sys.executable, "-P", "-m", "nnprobe.data.readers.tfds_worker", request]
     done = subprocess.run(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False
     )

@@ -1,5 +1,6 @@
 """Folders of images, one folder for each class, with or without ``train/`` and ``test/``."""
 
+import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -12,7 +13,14 @@ from rich.progress import track
 from nnprobe.data.dataset import Dataset, assemble, single_class_error
 from nnprobe.data.labels import natural_order
 from nnprobe.data.readers.files import visible
-from nnprobe.data.readers.images import Resize, is_image, open_image, parse_size, stack_images
+from nnprobe.data.readers.images import (
+    Named,
+    Resize,
+    is_image,
+    open_image,
+    parse_size,
+    stack_images,
+)
 from nnprobe.errors import DataError
 
 _SPLIT = re.compile(
@@ -28,7 +36,8 @@ def read_image_folders(root: Path, *, resize: Resize | None = None) -> Dataset:
     files: dict[str, list[Path]] = {}
     labels: dict[str, list[str]] = {}
     folders: dict[str, Path] = {}  # Each class's first folder.
-    for split, parent in _split_folders(root).items():
+    parents = _split_folders(root)
+    for split, parent in parents.items():
         files[split], labels[split] = [], []
         # "Cat" in test is "cat" in train, unless one split has both.
         spelling = {name.casefold(): name for name in folders}
@@ -46,17 +55,29 @@ def read_image_folders(root: Path, *, resize: Resize | None = None) -> Dataset:
         raise DataError(f"{folders[name]} holds no images. Add some, or remove the folder.")
     if len(set(labels["train"])) < 2:
         raise single_class_error(labels["train"][:1])
+    if apart := [split for split in labels if set(labels[split]).isdisjoint(labels["train"])]:
+        raise DataError(
+            f"In {root}, {' and '.join(f'{parents[split].name}/' for split in apart)} "
+            f"share{'s' * (len(apart) == 1)} no class with {parents['train'].name}/: found the "
+            f"folder {labels[apart[0]][0]!r} instead of ones like {labels['train'][0]!r}. Sort the "
+            f"images into a folder for each class, or pass {parents['train']} alone."
+        )
 
     paths = [path for split in files.values() for path in split]
     console = Console(stderr=True)
     quiet = not console.is_terminal or len(paths) < 100
-    progress = track(paths, "Reading images", console=console, transient=True, disable=quiet)
-    x = stack_images(((path, open_image(path, size)) for path in progress), len(paths), size)
+
+    def decode(white: int) -> Iterator[Named]:
+        for path in track(paths, "Reading images", console=console, transient=True, disable=quiet):
+            yield path, open_image(path, size, white)
+
+    x, white = stack_images(decode, len(paths), size)
     parts = np.split(x, np.cumsum([len(split) for split in files.values()])[:-1])
-    return assemble(
+    data = assemble(
         {split: (part, labels[split]) for split, part in zip(files, parts, strict=True)},
         files={split: [str(path) for path in files[split]] for split in files},
     )
+    return dataclasses.replace(data, white_level=white)
 
 
 def _split_folders(root: Path) -> dict[str, Path]:

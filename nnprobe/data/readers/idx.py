@@ -48,6 +48,8 @@ def read_idx_folder(folder: Path, classes: Sequence[str] | None = None) -> Datas
                 raise DataError(f"{folder} lacks the {split} {part}: expected {expected}(.gz).")
         images, labels = found[split, "images"], found[split, "labels"]
         x, y = read_idx(images), read_idx(labels)
+        if y.shape[1:] == (8,):  # QMNIST: the class, then who wrote the digit and where.
+            y = y[:, 0]
         if x.ndim < 2 or y.ndim != 1:
             raise DataError(
                 f"Expected images in {images} and labels in {labels.name}, but found arrays of "

@@ -2,19 +2,25 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from nnprobe.data.options import spell
 from nnprobe.data.readers.files import Stream, check_size, open_data
 from nnprobe.errors import DataError
 
 Size = tuple[int, int]  # height, width
+Named = tuple[object, Image.Image]  # An image, and what messages call it.
 Resize = int | str | Sequence[int]
 
+FULL_WHITE = 2**16 - 1
+
+_PEAK = "16-bit peak"  # The key of `Image.info` for the highest value that a 16-bit file held.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 # HEIC and others that Pillow cannot decode are listed so that they are refused, not skipped.
 _SUFFIXES = re.compile(r"\.(png|jp(e|e?g)|jfif|bmp|gif|tiff?|webp|p[bgpn]m|avif|hei[cf]|jxl|dcm)")
@@ -39,16 +45,19 @@ def parse_size(resize: Resize) -> Size:
     return int(sides[0]), int(sides[-1])
 
 
-def open_image(path: Path, size: Size | None = None) -> Image.Image:
+def open_image(path: Path, size: Size | None = None, white: int = FULL_WHITE) -> Image.Image:
     """Read an image file with `decode_image`."""
     with open_data(path) as stream:
-        return decode_image(stream, path, size)
+        return decode_image(stream, path, size, white)
 
 
-def decode_image(stream: Stream, name: object, size: Size | None = None) -> Image.Image:
+def decode_image(
+    stream: Stream, name: object, size: Size | None = None, white: int = FULL_WHITE
+) -> Image.Image:
     """Decode an image to mode ``L`` or ``RGB``, upright and opaque.
 
     `size` is the size that it will be shrunk to, which lets large JPEGs decode faster.
+    `white` is the value of a 16-bit image that becomes 255.
     """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow warns of odd EXIF tags and of large photos.
@@ -56,8 +65,18 @@ def decode_image(stream: Stream, name: object, size: Size | None = None) -> Imag
             image = Image.open(stream, formats=_readable_formats())  # type: ignore[arg-type]
             if size is not None:
                 image.draft(None, (4 * max(size), 4 * max(size)))
+            deep_colour = image.mode in ("RGB", "RGBA") and ";16" in _raw_mode(image)
             image.load()
-            return flatten(ImageOps.exif_transpose(image))
+            peak = None
+            if deep_colour:
+                peak = int(np.asarray(image)[..., :3].max()) * 256 + 255
+                if white < FULL_WHITE:
+                    _rescale_colours(image, stream, white)
+            elif image.mode.startswith("I"):
+                peak = int(np.asarray(image).max())
+            flat = flatten(ImageOps.exif_transpose(image), white)
+            flat.info[_PEAK] = peak
+            return flat
         except Image.UnidentifiedImageError:
             raise DataError(
                 f"{name} is damaged, or not an image in one of the formats "
@@ -67,10 +86,32 @@ def decode_image(stream: Stream, name: object, size: Size | None = None) -> Imag
             raise DataError(f"Cannot read {name}: {error}") from None
 
 
-def flatten(image: Image.Image) -> Image.Image:
+def _raw_mode(image: Any) -> str:
+    """How the file lays a pixel out, such as ``RGB;16B``."""
+    arguments = image.tile[0].args if image.tile else None
+    return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
+
+
+def _rescale_colours(image: Image.Image, stream: Stream, white: int) -> None:
+    """Pillow keeps the high byte of a 16-bit colour. The other byte order gives the low one."""
+    stream.seek(0)
+    low: Any = Image.open(stream, formats=_readable_formats())  # type: ignore[arg-type]
+    mode = _raw_mode(low)
+    swapped = mode[:-1] + ("L" if mode.endswith("B") else "B")
+    low.tile = [
+        tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
+        for tile in low.tile
+    ]
+    pixels = np.array(image)
+    values = pixels[..., :3] * 256.0 + np.asarray(low)[..., :3]
+    pixels[..., :3] = np.rint(np.minimum(values, white) * (255 / white))
+    image.paste(Image.fromarray(pixels))
+
+
+def flatten(image: Image.Image, white: int = FULL_WHITE) -> Image.Image:
     """Reduce any mode to ``L`` or ``RGB``. Transparent parts are white."""
     if image.mode.startswith(("I", "F")):
-        return _to_eight_bits(image)
+        return _to_eight_bits(image, white)
     grey = image.mode in ("1", "L", "LA")
     if image.mode in ("P", "PA"):
         grey = not np.ptp(np.asarray(image.convert("RGBA"))[..., :3], axis=2).any()
@@ -92,15 +133,15 @@ def to_pixels(image: Image.Image, size: Size | None = None) -> np.ndarray:
     return np.atleast_3d(np.asarray(image))
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
+def _to_eight_bits(image: Image.Image, white: int) -> Image.Image:
     values = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not (values.min() >= 0 and values.max() <= white):
+    white, most = (1, 1) if image.mode == "F" else (white, FULL_WHITE)
+    if not (values.min() >= 0 and values.max() <= most):
         raise ValueError(
-            f"expected values from 0 to {white}, but found {values.min()} to {values.max()}. "
+            f"expected values from 0 to {most}, but found {values.min()} to {values.max()}. "
             "Convert it to 8 or 16 bits."
         )
-    pixels = np.rint(values * (255 / white)).astype(np.uint8)
+    pixels = np.rint(np.minimum(values, white) * (255 / white)).astype(np.uint8)
     if "transparency" in image.info:
         pixels[values == image.info["transparency"]] = 255
     return Image.fromarray(pixels)
@@ -112,10 +153,31 @@ def _readable_formats() -> list[str]:
 
 
 def stack_images(
-    images: Iterable[tuple[object, Image.Image]], count: int, size: Size | None
-) -> np.ndarray:
-    """Gather `count` named images in one array, which is grey if all of them are."""
-    advice = "Pass a smaller size, such as resize=64 (--resize 64)."
+    decode: Callable[[int], Iterable[Named]], count: int, size: Size | None
+) -> tuple[np.ndarray, int | None]:
+    """Gather the `count` images of ``decode(white)`` in one array, which is grey if all are.
+
+    If its 16-bit images use fewer bits, they are decoded again with the white of that many bits,
+    which is returned too.
+    """
+    peaks = []
+
+    def watched() -> Iterator[Named]:
+        for name, image in decode(FULL_WHITE):
+            if image.info[_PEAK] is not None:
+                peaks.append(image.info[_PEAK])
+            yield name, image
+
+    x = _stack(watched(), count, size)
+    white = 2 ** max(max(peaks, default=FULL_WHITE).bit_length(), 8) - 1
+    if white == FULL_WHITE:
+        return x, None
+    del x
+    return _stack(decode(white), count, size), white
+
+
+def _stack(images: Iterable[Named], count: int, size: Size | None) -> np.ndarray:
+    advice = f"Pass a smaller size, such as {spell(resize=64)}."
     x, first = np.empty((0, 0, 0, 0), np.uint8), None
     if size is not None:
         check_size(f"{count:,} images of {size[0]} × {size[1]}", count * size[0] * size[1], advice)
@@ -127,7 +189,7 @@ def stack_images(
         elif (height, width) != x.shape[1:3]:
             raise DataError(
                 f"The images differ in size: {first} is {x.shape[1]} × {x.shape[2]}, but {name} is "
-                f"{height} × {width}. Pass resize=64 (--resize 64), or another size."
+                f"{height} × {width}. Pass {spell(resize=64)}, or another size."
             )
         if channels > x.shape[3]:
             check_size(f"{count:,} images of {height} × {width}", count * pixels.size, advice)

@@ -1,5 +1,6 @@
 """NumPy ``.npz`` files with Keras's or MedMNIST's keys. Nothing is unpickled."""
 
+import dataclasses
 import math
 import tokenize
 import zipfile
@@ -21,18 +22,27 @@ def read_npz(path: Path, *, task: TaskName | None = None) -> Dataset:
     with open_data(path) as stream, zipfile.ZipFile(stream) as archive:
         members = {info.filename.removesuffix(".npy").lower(): info for info in archive.infolist()}
         keys = _keys(path, list(members))
-        wanted = [key for pair in keys.values() for key in pair] + ["classes"]
+        wanted = [key for pair in keys.values() for key in pair] + ["classes", "white_level"]
         members = {key: members[key] for key in wanted if key in members}
         check_size(path, sum(info.file_size for info in members.values()))
         arrays = {key: _array(path, archive, info) for key, info in members.items()}
     pairs = {split: (arrays[x], arrays[y]) for split, (x, y) in keys.items()}
     classes = arrays["classes"].ravel().tolist() if "classes" in arrays else None
-    return assemble(pairs, classes=classes, task=task)
+    shape = pairs["train"][0].shape[1:]
+    if len(shape) == 3 and len(set(shape)) == 1 and shape[0] > 4:
+        raise DataError(
+            f"{path} holds volumes of {' × '.join(map(str, shape))}, and nnprobe reads images. "
+            "Save a slice of each, or each as one row: x.reshape(len(x), -1)."
+        )
+    white = int(arrays["white_level"].max()) if "white_level" in arrays else None
+    return dataclasses.replace(assemble(pairs, classes=classes, task=task), white_level=white)
 
 
 def write_npz(data: Dataset, path: Path) -> None:
     """Write a classification set so that `read_npz` gives it back."""
     arrays = {"classes": np.array(data.classes)}
+    if data.white_level:
+        arrays["white_level"] = np.array(data.white_level)
     for name, (x, y) in data.splits.items():
         arrays |= {f"x_{name}": x, f"y_{name}": y}
     with path.open("wb") as file:

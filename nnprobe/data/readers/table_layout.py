@@ -1,178 +1,231 @@
-"""Find a table's separator, header, first row and decimal mark from the start of its text."""
+"""Find a text table's separator, header, first row and decimal mark from its first rows."""
 
 import csv
 import io
-import itertools
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+
+from nnprobe.data.cells import MISSING, is_numeral, number, tidy
+from nnprobe.data.options import spell
 from nnprobe.errors import DataError
 
-LABEL_NAMES = ("label", "labels", "class", "target", "species", "variety", "diagnosis", "outcome")
+_SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_CHARACTERS = 300, 30_000, 2**18
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_JOINED = re.compile(r"[\t;|,]|\d +[-+.]?\d")  # Several values, left in one cell.
 
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 2**18
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?|true|false", re.IGNORECASE)
-# 1,234 and 1.234 may have a decimal mark or a thousands separator. Other numbers settle it.
-_EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
-Row = tuple[int, list[str]]  # Its number, counting from 1 as spreadsheets do, and its cells.
+class Row(NamedTuple):
+    """A row that is not blank."""
+
+    number: int  # From 1, as spreadsheets count.
+    start: int  # Its first character in the text.
+    cells: list[str]  # Without the empty ones at its end.
+    length: int  # With them.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a table."""
+    """How to read a table. ``decimal`` is None if the first rows hold only whole numbers."""
 
     separator: str
     header: list[str] | None
     width: int
-    first_row: int  # Counting from 1.
-    first_character: int
-    first_row_cells: int  # With the empty ones at its end.
-    decimal: str | None  # None if the first rows hold only whole numbers.
+    first: Row
+    decimal: str | None
 
 
-def find_layout(text: str, label: object, decimal: str | None) -> Layout:
-    """Work out the layout. Rows above the header, such as a title, are passed over."""
-    if decimal not in (None, ".", ","):
-        raise DataError(f"decimal must be '.' or ',', not {decimal!r}.")
-    samples = {separator: _sample(text, separator) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda separator: _fit(samples[separator][0], separator))
-    rows, starts = samples[separator]
+def find_separator(text: str) -> str:
+    """The separator that gives rows of one length, with one value in each cell."""
+
+    def fit(separator: str) -> float:
+        rows = _sample(text, separator)
+        if not rows or (length := _usual_length(rows)) < 2:
+            return 0
+        regular = [row for row in rows if row.length == length]
+        cells = [cell for row in regular[-10:] for cell in row.cells]
+        single = np.mean([is_numeral(cell) or not _JOINED.search(cell) for cell in cells])
+        weight = 0.7 if separator == " " else 1  # Spaces also occur within words.
+        return float(weight * (0.01 + single) * len(regular) / len(rows))
+
+    return max(_SEPARATORS, key=fit)
+
+
+def find_layout(
+    text: str, separator: str, *, header: bool | None, decimal: str | None, names: Collection[str]
+) -> Layout:
+    """Work out the layout. ``names`` are lower-case words that mark a row as the header."""
+    rows = _sample(text, separator)
     if not rows:
         raise DataError("The table is empty.")
-    width = _usual_width(rows)
-    if width < 2:
-        raise DataError(
-            "Found a single column. Expected features and a label, separated by commas, "
-            "semicolons or tabs."
-        )
-
-    header, body = _split_at_header(rows, width, label)
-    if header is not None:
-        width = _usual_width(body)
-        numbered = all(cells[0] == str(i) for i, (_, cells) in enumerate(body[:3], 1))
-        if len(header) == width - 1 and numbered:  # R writes no heading over its row names.
-            header = ["", *header]
-        width = max(width, len(header))
-    first = body[0][0]
-    cells = text.count(separator, starts[first], starts[first + 1]) + 1
-    decimal = decimal or _decimal_mark(body, separator)
-    return Layout(separator, header, width, first, starts[first], cells, decimal)
+    length = _usual_length(rows)
+    width = max(len(row.cells) for row in rows if row.length == length)
+    heading, body = _split_at_header(rows, width, header, names)
+    width = max((len(row.cells) for row in body if row.length == length), default=width)
+    titles = None if heading is None else _line_up(heading, body, width)
+    width = max(width, len(titles or ()))
+    return Layout(separator, titles, width, body[0], decimal or _decimal_mark(body, separator))
 
 
-def _split_at_header(
-    rows: list[Row], width: int, label: object
-) -> tuple[list[str] | None, list[Row]]:
-    """The header, if there is one, and the rows of data."""
-    numbers = sorted(_count_numbers(cells) for _, cells in rows)[len(rows) // 2]
-    header = None
-    for position, (_, cells) in enumerate(rows):
-        filled = sum(map(bool, cells))
-        if header is not None and filled > sum(map(bool, header)) and not _count_numbers(cells):
-            header = None  # That was a title, nearly as wide as the table.
-        if header is not None:
-            return header, rows[position:]
-        if filled >= max(2, width - 1) and _is_header(cells, rows[position + 1 :], label):
-            header = cells
-        elif not _is_title(cells, width, numbers):
-            return None, rows[position:]
-    raise DataError("The table has no rows of numbers below its header.")
+def read_rows(text: str, separator: str) -> tuple[io.StringIO, "csv._reader"]:
+    """A stream of the text, and its rows. With a space as the separator, tabs are spaces too."""
+    stream = io.StringIO(text.replace("\t", " ") if separator == " " else text, newline="")
+    lines = iter(stream.readline, "")
+    if separator == " ":
+        lines = (line.strip(" \r\n") + "\n" for line in lines)
+    return stream, csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _sample(text: str, separator: str) -> tuple[list[Row], dict[int, int]]:
-    """The first rows that are not blank, and where each starts in the text."""
+def _sample(text: str, separator: str) -> list[Row]:
     end = _SAMPLE_CHARACTERS
     for _ in range(5):  # However wide the rows are, take a few whole ones.
         end = text.find("\n", end) + 1 or len(text)
-    stream = io.StringIO(text[:end], newline="")
-    reader = csv.reader(iter(stream.readline, ""), delimiter=separator, skipinitialspace=True)
+    stream, reader = read_rows(text[:end], separator)
     rows: list[Row] = []
-    starts = {1: 0}
+    start = total = 0
     try:
-        for number, cells in enumerate(reader, 1):
-            starts[number + 1] = stream.tell()
-            cells = [cell.strip() for cell in cells]
+        for row_number, raw in enumerate(reader, 1):
+            cells = [cell.strip() for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
-                rows.append((number, cells))
-            if len(rows) == _SAMPLE_ROWS:
+            if cells and (rows or not cells[0].startswith(("@", "% "))):  # ARFF's preamble.
+                rows.append(Row(row_number, start, cells, len(raw)))
+            start, total = stream.tell(), total + len(cells)
+            if len(rows) == _SAMPLE_ROWS or (total > _SAMPLE_CELLS and len(rows) >= 20):
                 break
     except csv.Error:  # An endless cell: the wrong separator, or a quote that pandas will report.
         pass
-    return rows, starts
+    return rows
 
 
-def _usual_width(rows: list[Row]) -> int:
-    widths = Counter(len(cells) for _, cells in rows)
-    return max(widths, key=lambda width: (widths[width], width))
+def _usual_length(rows: list[Row]) -> int:
+    lengths = Counter(row.length for row in rows)
+    return max(lengths, key=lambda length: (lengths[length], length))
 
 
-def _fit(rows: list[Row], separator: str) -> float:
-    """How well a separator explains the text: rows of one width whose cells are numbers."""
-    if not rows or (width := _usual_width(rows)) < 2:
-        return 0
-    regular = [cells for _, cells in rows if len(cells) == width]
-    if separator == " ":  # Spaces also pad other separators and occur in words.
-        return 0.005 * (2 * len(regular) > len(rows))
-    share = sum(map(_count_numbers, regular[-10:])) / (width * len(regular[-10:]))
-    if separator != ",":  # Decimal commas split rows evenly too, and into more numbers.
-        share += 1
-    return (0.01 + share) * len(regular) / len(rows)
+def _split_at_header(
+    rows: list[Row], width: int, header: bool | None, names: Collection[str]
+) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one, and the rows of data. Titles above them are passed over."""
+    heading = None
+    for position, row in enumerate(rows):
+        below, filled = rows[position + 1 :], [cell for cell in row.cells if cell]
+        if heading is not None:
+            wider = len(filled) > sum(map(bool, heading.cells))
+            if not (wider and below and _names_columns(row, below, names, ask=False)):
+                return heading, rows[position:]
+            heading = row  # The last one was a title, nearly as wide as the table.
+        elif _is_title(row, filled, below, width) or (header is False and row.length < width):
+            continue
+        elif header or (header is None and _names_columns(row, below, names, ask=True)):
+            heading = row
+        else:
+            return None, rows[position:]
+    raise DataError("The table has no rows of data below its header.")
 
 
-def _count_numbers(cells: list[str]) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+def _is_title(row: Row, filled: list[str], below: list[Row], width: int) -> bool:
+    """Whether a row above the table is too narrow for its header, and no row with gaps."""
+    if width == 1 or (len(filled) > 1 and 2 * len(filled) >= width):
+        return row.cells[0].startswith("#") and row.length not in (width, width + 1)
+    if row.length < width:
+        return not all(map(is_numeral, filled))
+    recurs = any(filled[0] in other.cells for other in below)
+    return not (is_numeral(filled[0]) or recurs or (width == 2 and not row.cells[0]))
 
 
-def _is_header(cells: list[str], below: list[Row], label: object) -> bool:
-    """Names have no numbers among them, unless those count the columns or a name is telling."""
-    numerals = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+def _names_columns(row: Row, below: list[Row], names: Collection[str], *, ask: bool) -> bool:
+    """Whether a row is unlike the rows below it, as names are unlike values."""
+    votes, numerals, fractions, outside = 0, [], 0, 0
+    for position, cell in enumerate(row.cells):
+        column = [r.cells[position] for r in below if position < len(r.cells)]
+        column = [value for value in column if value and value not in MISSING]
+        if not cell:
+            continue
+        if cell.lower() in names and cell not in column:
+            return True
+        if cell in MISSING:
+            votes -= 1
+        elif is_numeral(cell):
+            numerals.append(_value(cell))
+            values = np.array([_value(value) for value in column] or [numerals[-1]])
+            fractions += numerals[-1] % 1 == 0 and np.mean(values % 1 > 0) > 0.8
+            outside += not values.min() <= numerals[-1] <= values.max()
+        elif cell in column:
+            votes -= 1
+        else:  # A new word says nothing where most words are new.
+            mostly_numbers = 2 * sum(map(is_numeral, column[:20])) > len(column[:20])
+            votes += mostly_numbers or 2 * len(set(column)) <= len(column)
     if not numerals:
-        return True
-    later = {cell for _, row in below for cell in row}
-    if any(c not in later and c.lower() in (*LABEL_NAMES, label) for c in cells):
-        return True
-    if len(numerals) < 2 or not below or not all(map(str.isdecimal, numerals)):
+        return votes > 0 or (votes == 0 and ask)
+
+    # Names that are numbers, such as years or wavelengths, are in order.
+    steps = np.diff(numerals)
+    in_order = len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())
+    if votes or not in_order:
+        return votes > 0 and in_order and (len(steps) > 1 or steps[0] > 0)
+    if len(steps) < 2 or not np.allclose(steps, steps[0]):
         return False
-    if any(int(b) != int(a) + 1 for a, b in itertools.pairwise(numerals)):
-        return False
-    pairs = list(zip(cells, below[0][1], strict=False))
-    word_over_number = any(_count_numbers([b]) > _count_numbers([a]) for a, b in pairs if a)
-    word_once = any(cell not in later and cell not in numerals for cell in cells)
-    over_fractions = any(a in numerals and not b.lstrip("-").isdecimal() for a, b in pairs)
-    from_zero = numerals[0] == "0" and (len(numerals) > 5 or over_fractions or word_once)
-    return word_over_number or from_zero  # pandas numbers unnamed columns from 0.
+    if len(steps) > 4 or fractions > 1:
+        return bool(below) and not _same_steps(below[0], len(numerals))
+    if ask and outside and not _same_steps(below[0], len(numerals)):
+        raise header_question(row.number)
+    return False
 
 
-def _is_title(cells: list[str], width: int, numbers: int) -> bool:
-    """Whether a row above the table is too unlike its rows to be one of them with gaps."""
-    filled = [cell for cell in cells if cell]
-    return not _NUMBER.fullmatch(filled[0]) and (
-        len(filled) == 1 or (len(filled) < width and 2 * _count_numbers(cells) < numbers)
+def header_question(row: int) -> DataError:
+    """The error for a first row that may be a header."""
+    return DataError(
+        f"Row {row} may hold the columns' names or their first values. "
+        f"Pass {spell(header=True)} or {spell(header=False)}."
+    )
+
+
+def _value(cell: str) -> float:
+    return float(np.fmax(number(cell, None), number(cell, ",") if "," in cell else np.nan))
+
+
+def _same_steps(row: Row, count: int) -> bool:
+    steps = np.diff([_value(cell) for cell in row.cells if is_numeral(cell)])
+    return len(steps) == count - 1 and steps[0] != 0 and np.allclose(steps, steps[0])
+
+
+def _line_up(heading: Row, body: list[Row], width: int) -> list[str]:
+    """The name of each column."""
+    titles = [re.sub(r"^'(.*)'$", r"\1", tidy(cell)) for cell in heading.cells]
+    if titles[0] == "#" and len(titles) == width + 1:  # As NumPy's savetxt writes it.
+        return titles[1:]
+    if heading.length >= width:
+        return titles
+    first = [row.cells[0] for row in body]
+    named_rows = len(set(first)) == len(first) and not any(map(is_numeral, first))
+    if heading.length == width - 1 and (named_rows or first[:3] == ["1", "2", "3"]):
+        return ["", *titles]  # R writes no heading over its row names.
+    raise DataError(
+        f"Row {heading.number} has {len(titles):,} names over {width:,} columns. Give each column "
+        f"a name, or pass {spell(header=False)} to skip that row and go by the columns' numbers."
     )
 
 
 def _decimal_mark(rows: list[Row], separator: str) -> str | None:
+    """The mark of the numbers that have one reading. 1,234 and 1.234 have two."""
     votes: Counter[str] = Counter()
     doubtful = None
-    for number, cells in rows:
-        for cell in cells:
-            marks = re.findall("[.,]", cell)
-            if not marks or not _NUMBER.fullmatch(cell):
-                continue
-            if _EITHER.fullmatch(cell):
-                if marks == [","] or separator == ";":
-                    doubtful = doubtful or f"Row {number:,} has {cell!r}"
-            elif marks.count(marks[-1]) == 1:
-                votes[marks[-1]] += 1
-            elif re.fullmatch(r"[-+−]?\d{1,3}([.,]\d{3})+", cell):  # 1.234.567
-                votes["," if marks[-1] == "." else "."] += 1
+    for row in rows:
+        for cell in row.cells:
+            if "." in cell or "," in cell:
+                marks = [mark for mark in ".," if not np.isnan(number(cell, mark))]
+                if len(marks) == 1:
+                    votes[marks[0]] += 1
+                elif marks and ("," in cell or separator == ";"):
+                    doubtful = doubtful or f"Row {row.number:,} has {cell!r}"
     if doubtful and not votes:
         raise DataError(
             f"{doubtful}, which may have a decimal mark or a thousands separator. "
-            "Pass decimal=',' or decimal='.'."
+            f"Pass {spell(decimal=',')} or {spell(decimal='.')}."
         )
     return max(".,", key=lambda mark: votes[mark]) if votes else None

@@ -1,191 +1,264 @@
-"""CSV and TSV tables: rows of features, or of pixels as in Kaggle's MNIST, each with a label."""
+"""Tables as data sets: rows of features, or of pixels as in Kaggle's MNIST, each with a label."""
 
 import dataclasses
-import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from nnprobe.data.dataset import Dataset, assemble
-from nnprobe.data.labels import FEW_VALUES, TaskName
-from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
-from nnprobe.data.readers.table_cells import Cells
-from nnprobe.data.readers.table_layout import LABEL_NAMES, find_layout
+from nnprobe.data.cells import Column, is_numeral, spelling_key, tidy
+from nnprobe.data.copies import notes_on_copies
+from nnprobe.data.dataset import Dataset, Split, check_shared_classes, check_varied, name_labels
+from nnprobe.data.encoding import ColumnEncoding, TableEncoding
+from nnprobe.data.labels import TaskName, encode_labels, is_one_hot
+from nnprobe.data.options import spell
+from nnprobe.data.readers.files import check_size
+from nnprobe.data.readers.table_files import Format, Table, open_table
+from nnprobe.data.readers.table_roles import LABEL_NAMES, Wanted, assign_roles, image_side
+from nnprobe.data.scaling import needs_float64
+from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
 from nnprobe.errors import DataError
-
-MAX_TEXT_BYTES = 2 * GIB
-MAX_COLUMNS = 100_000
-
-Column = str | int
-
-_PIXEL = re.compile(r"(pixel|pix|px)[-_ ]?\d+(_\d+)?|\d+x\d+", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(?i:(.*[-_ .])?id)|.*[a-z]I[dD]")
-_COUNTER = re.compile(
-    r"(row|sample)?[-_ ]?(#|n[or°]\.?|number)|obs\.?|row(names?)?|index|idx|sample|unnamed: 0",
-    re.IGNORECASE,
-)
 
 
 def read_table(
     path: Path,
     *,
-    label: Column | None = None,
-    ignore: Column | Sequence[Column] = (),
-    decimal: str | None = None,
+    label: Wanted | None = None,
+    ignore: Wanted = (),
+    keep: Wanted = (),
     task: TaskName | None = None,
+    test: str | None = None,
+    header: bool | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
 ) -> Dataset:
-    """Read a table. Columns are given by name, or by number from 1."""
-    text = _read_text(path)
-    layout = find_layout(text, str(label).lower(), decimal)
-    if layout.width > MAX_COLUMNS:
-        raise DataError(f"Found {layout.width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    check_size(f"Reading {path}", 16 * layout.width * (text.count("\n") + 1))
-    cells = Cells(text, layout)
-    ignored = {_find(cells, c) for c in ([ignore] if isinstance(ignore, Column) else ignore)}
-    columns = [c for c in cells.names if c not in ignored and not _is_identifier(cells, c)]
-    target = _guess_label(cells, columns, task) if label is None else _find(cells, label)
-    columns = [column for column in columns if column != target]
-    if not columns:
-        raise DataError(f"Found no column of features beside the label, {cells.title(target)!r}.")
-    side = _image_side(cells, columns)
-    if side is not None:  # Sorting columns by name puts pixel10 before pixel2.
-        columns.sort(key=lambda c: [int(n) for n in re.findall(r"\d+", cells.names[c])])
-
-    x = np.empty((len(cells.frame), len(columns)), np.float32, order="F")
-    for position, column in enumerate(columns):
-        x[:, position] = cells.numbers(column)
-    y = cells.labels(target)
-    if target == max(cells.names) and y.dtype.kind == "U" and text[-1] not in "\r\n":
-        others = set(y[:-1].tolist())
-        if y[-1] not in others and any(name.startswith(y[-1]) for name in others):
-            cells.refuse(target, -1, "is the start of another label: the file seems cut off.")
-
-    if side is None:
-        features = [cells.title(column) for column in columns]
-        data = assemble({"train": (x, y)}, features=features, task=task)
-        # In a regression, a column that counts the rows is likely to be the time.
-        kept = [at for at in range(len(columns)) if not (data.classes and _numbers_rows(x[:, at]))]
-        if 0 < len(kept) < len(columns):
-            data = assemble(
-                {"train": (x[:, kept], y)}, features=[features[at] for at in kept], task=task
-            )
-        return dataclasses.replace(data, label=cells.title(target))
-    if np.array_equal(x, np.rint(x)):
-        for position, column in np.argwhere((x < 0) | (x > 255))[:1]:
-            cells.refuse(columns[column], position, "is not a pixel from 0 to 255.")
-        x = x.astype(np.uint8)
-    return assemble({"train": (x.reshape(-1, side, side), y)}, task=task)
-
-
-def _read_text(path: Path) -> str:
-    with open_data(path) as stream:
-        too_long = path.stat().st_size > MAX_TEXT_BYTES
-        content = b"" if too_long else read_at_most(stream, MAX_TEXT_BYTES + 1)
-    if too_long or len(content) > MAX_TEXT_BYTES:
+    """Read a table. `load_dataset` describes the options."""
+    markers = None if missing is None else tuple(map(tidy, _listed(missing)))
+    given = Format(header, decimal, markers, encoding, sheet)
+    names = {*LABEL_NAMES, *(name.lower() for name in _listed(label) if _is_word(name))}
+    table = open_table(path, given, names)
+    if len(table.columns) < 2:
         raise DataError(
-            f"{path} is past the limit for tables, {MAX_TEXT_BYTES / GIB:g} GiB. Save it as .npz."
+            "Found a single column. Expected features and a label, separated by commas, "
+            "semicolons, tabs or spaces."
         )
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        position = error.start
+    roles = assign_roles(table.columns, label, ignore, keep, task)
+    labels, features = roles.labels, roles.features
+    _check_cells(table, labels, features)
+    in_test = np.zeros(len(table.rows), bool)
+    if test is not None:
+        other = _open_test(Path(test), dataclasses.replace(given, decimal=table.decimal), table)
+        in_test = np.append(in_test, np.ones(len(other.rows), bool))
+        labels, features = (_extend(part, table, other, test) for part in (labels, features))
+
+    notes = table.notes + roles.notes
+    unlabelled = np.any([column.gaps for column in labels], axis=0)
+    if unlabelled.any():
+        notes.append(_note_unlabelled(labels, unlabelled, in_test))
+        rows, in_test = np.flatnonzero(~unlabelled), in_test[~unlabelled]
+        labels, features = ([c.take(rows) for c in part] for part in (labels, features))
+
+    side = image_side(features)
+    x = _comparable(features) if side is None else pixels(features, side)
+    y, classes = _encode_labels(labels, task, in_test)
+    if test is None:
+        kept, held = split_off_test(x, y)
     else:
-        position = text.find("\0")
-        if position < 0:
-            return text
-    line = content.count(b"\n", 0, position) + 1
-    raise DataError(f"{path} is not UTF-8 text (see line {line}). Save it as CSV UTF-8.")
+        kept, held = np.flatnonzero(~in_test), np.flatnonzero(in_test)
+        if not is_truth_table(x[kept]):
+            notes += notes_on_copies({"train": (x[kept], y[kept]), "test": (x[held], y[held])})
+    fitted = None
+    if side is None:
+        numbers = tuple(column.number for column in labels)
+        width = table.columns[-1].number
+        blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal)
+        fitted, x, more = _encode(blank, features, y, kept, _default_kept(x[kept], y[kept]))
+        notes += more
+    rows = labels[0].cells.index.to_numpy()
+    data = Dataset(
+        Split(x[kept], y[kept]),
+        Split(x[held], y[held]),
+        classes=classes,
+        features=None if fitted is None else fitted.features,
+        encoding=fitted,
+        rows={"train": tuple(rows[kept].tolist()), "test": tuple(rows[held].tolist())},
+        notes=tuple(notes),
+    )
+    return name_labels(data, [column.title for column in labels])
 
 
-def _find(cells: Cells, wanted: Column) -> int:
-    """A column's position from its name, or else from its number."""
-    text = str(wanted).strip()
-    for spell in (str, str.casefold) if isinstance(wanted, str) else ():
-        found = [column for column, name in cells.names.items() if spell(name) == spell(text)]
-        if len(found) > 1:
-            raise DataError(f"{len(found)} columns are called {text!r}. Give a number from 1.")
-        if found:
-            return found[0]
-    if text.isdecimal() and int(text) - 1 in cells.names:
-        return int(text) - 1
-    raise DataError(f"There is no column {wanted!r}. {_list_columns(cells)}")
+def pixels(columns: list[Column], side: int) -> np.ndarray:
+    """Columns of pixels as images."""
+    # Sorting columns by name puts pixel10 before pixel2.
+    columns = sorted(columns, key=lambda c: [int(n) for n in re.findall(r"\d+", c.name)])
+    x = np.empty((len(columns[0].cells), len(columns)), np.float32, order="F")
+    for position, column in enumerate(columns):
+        x[:, position] = column.values
+    whole = not (x % 1 > 0).any()
+    for row, position in np.argwhere(np.isnan(x) | (whole & ((x < 0) | (x > 255))))[:1]:
+        columns[position].refuse(row, "is not a pixel from 0 to 255.")
+    return np.ascontiguousarray(x, np.uint8 if whole else np.float32).reshape(-1, side, side, 1)
 
 
-def _list_columns(cells: Cells) -> str:
-    if not cells.has_header:
-        return f"The table has no header, so columns go by number, 1 to {max(cells.names) + 1}."
-    titles = [repr(cells.title(column)) for column in cells.names]
-    shown = titles if len(titles) <= 16 else [*titles[:8], "…", *titles[-4:]]
-    return f"The columns are {', '.join(shown)}."
+def _listed(value: object) -> list:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _is_identifier(cells: Cells, column: int) -> bool:
-    """Row numbers are no feature: in a file sorted by class they would give the answer away."""
-    name = cells.names[column]
-    if _IDENTIFIER.fullmatch(name):
-        return not name.lower().startswith(LABEL_NAMES)
-    if not (_COUNTER.fullmatch(name) if name else column == 0):
-        return False
-    values = cells.values(column)
-    if not cells.has_header:
-        counts = any(np.array_equal(values, np.arange(len(values)) + start) for start in (0, 1))
-        return counts and len(cells.names) > 3 and len(values) > FEW_VALUES
-    whole = cells.is_text(column) or np.array_equal(values, np.rint(values))
-    return whole and cells.frame[column].is_unique
+def _is_word(name: object) -> bool:
+    return isinstance(name, str) and not is_numeral(name)
 
 
-def _numbers_rows(values: np.ndarray) -> bool:
-    """Whether a column holds 0 or 1 and each next number once, in any order."""
-    first = values.min()
-    spans = len(values) > FEW_VALUES and first in (0, 1) and np.ptp(values) == len(values) - 1
-    return spans and np.array_equal(np.sort(values), first + np.arange(len(values)))
+def _check_cells(table: Table, labels: list[Column], features: list[Column]) -> None:
+    """Refuse slips among numbers, and classes that are spelled in two ways."""
+    for column in [*labels, *features]:
+        if not column.is_words and (position := column.first_fault()) is not None:
+            column.refuse(position, _why_no_number(table, column, position))
+    column = labels[0]
+    if not column.is_words:
+        return
+    words, usual = column.words, dict[str, str]()
+    counts = Counter(words[~column.gaps])
+    for word, _ in counts.most_common():
+        if (other := usual.setdefault(spelling_key(word), word)) != word:
+            problem = f"is nearly the same as {other!r}. Spell each class one way."
+            column.refuse(int(np.argmax(words == word)), problem)
+    cut_off = table.ends_abruptly and column is table.columns[-1] and counts[words[-1]] == 1
+    if cut_off and any(word.startswith(words[-1]) for word in counts if word != words[-1]):
+        column.refuse(-1, "is the start of another label: the file seems cut off.")
 
 
-def _image_side(cells: Cells, columns: list[int]) -> int | None:
-    """The side of the square image that these columns hold, if they hold one."""
-    side = math.isqrt(len(columns))
-    names = [cells.names[column] for column in columns]
-    if side**2 != len(columns) or side < 3:
-        return None
-    numbered = side == 28 and all(re.fullmatch(r"[A-Za-z_]{0,8}\d+|", name) for name in names)
-    return side if numbered or all(map(_PIXEL.fullmatch, names)) else None
+def _why_no_number(table: Table, column: Column, position: int) -> str:
+    word = column.words[position]
+    if not np.isnan(column.values[position]):
+        return "is not a finite 32-bit number."
+    if is_numeral(word):
+        return f"has another decimal mark than expected. Pass {spell(decimal=',')} or correct it."
+    markers = [marker for other in table.columns for marker in other.found_markers]
+    missing = list(dict.fromkeys([*(column.missing or markers), word]))
+    advice = f"Correct it, or pass {spell(missing=missing)} if it stands for a missing value."
+    if position == 0 and not table.has_header:
+        advice += f" If that row is the header, pass {spell(header=True)}."
+    return f"is not a number. {advice}"
 
 
-def _guess_label(cells: Cells, columns: list[int], task: TaskName | None) -> int:
-    """The label's column, where its name or its place and values leave little doubt."""
-    if len(columns) < 2:
-        raise DataError(f"Expected features and a label. {_list_columns(cells)}")
-    named = [column for column in columns if cells.names[column].lower() in LABEL_NAMES]
-    first, last = columns[0], columns[-1]
-    if len(named) == 1:
-        return named[0]
-    if _image_side(cells, columns):
-        raise DataError(f"The table has {len(columns)} columns of pixels, but no label.")
-    ends = {first: columns[1:], last: columns[:-1]}
-    if beside_pixels := [end for end, others in ends.items() if _image_side(cells, others)]:
-        return max(beside_pixels, key=lambda end: _is_no_corner_pixel(cells, end))
-    if not named:
-        words_first, classes_last = cells.is_text(first), _holds_classes(cells, last)
-        if words_first and not classes_last and not cells.is_text(last):
-            return first
-        is_y = cells.names[last].lower() == "y" and cells.names[columns[-2]].lower() != "x"
-        likely = classes_last or is_y or len(columns) == 2 or task == "regression"
-        if cells.is_text(last) or (likely and not words_first):
-            return last
-    raise DataError(
-        f"Cannot tell which column is the label: pass label= (--label). {_list_columns(cells)}"
+def _open_test(path: Path, given: Format, table: Table) -> Table:
+    if not table.has_header:
+        given = dataclasses.replace(given, header=False)
+    names = {column.name.lower() for column in table.columns if _is_word(column.name)}
+    try:
+        return open_table(path, given, names)
+    except DataError as error:
+        raise DataError(f"The test file, {path}: {error}") from None
+
+
+def _extend(columns: list[Column], table: Table, other: Table, path: str) -> list[Column]:
+    """The columns with the test file's rows below them. Those follow the training file's kinds."""
+    widths = [part.columns[-1].number for part in (table, other)]
+    if not other.has_header and widths[0] != widths[1]:
+        raise DataError(f"The test file, {path}, has {widths[1]} columns instead of {widths[0]}.")
+    found = {c.title if other.has_header else c.number: c.cells for c in other.columns}
+    empty = pd.Series(np.nan, other.rows)
+    extended = []
+    for column in columns:
+        if other.has_header and column.title not in found:
+            raise DataError(
+                f"The test file, {path}, has no column {column.title!r}. It needs every feature "
+                "and the label. For rows without labels, use predict."
+            )
+        cells = found.get(column.title if other.has_header else column.number, empty)
+        decimal = table.decimal or other.decimal
+        new = Column(cells, column.number, column.name, decimal, column.markers)
+        if not column.is_words and (position := new.first_fault()) is not None:
+            try:
+                new.refuse(position, _why_no_number(other, new, position))
+            except DataError as error:
+                raise DataError(f"The test file, {path}: {error}") from None
+        extended.append(column.followed_by(new))
+    return extended
+
+
+def _note_unlabelled(labels: list[Column], unlabelled: np.ndarray, in_test: np.ndarray) -> str:
+    for part, name in ((~in_test, "table"), (in_test, "test file")):
+        if part.any() and unlabelled[part].all():
+            raise DataError(f"No row of the {name} has a label in {labels[0].title!r}.")
+    rows = labels[0].cells.index[unlabelled]
+    shown = ", ".join(map(str, rows[:5])) + ", …" * (len(rows) > 5)
+    s = "s" * (len(rows) > 1)
+    note = f"Left out {len(rows):,} row{s} with no label (row{s} {shown})."
+    if labels[0].is_words and labels[0].found_markers:
+        note += f" If {labels[0].found_markers[0]!r} is a class, pass {spell(missing=[])}."
+    return note
+
+
+def _encode_labels(
+    labels: list[Column], task: TaskName | None, in_test: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...] | None]:
+    first, classes = labels[0], None
+    if len(labels) > 1:
+        for column in (column for column in labels if column.is_words):
+            raise DataError(
+                f"Several label columns must hold numbers, but {column.title!r} has words."
+            )
+        y = np.column_stack([column.values for column in labels])
+        if task != "regression" and is_one_hot(y):
+            classes = [column.title for column in labels]
+        elif task != "regression" and np.isin(y, (0, 1)).all():
+            row = first.cells.index[np.argmax(y.sum(axis=1) != 1)]
+            raise DataError(
+                f"One-hot labels have a single 1 in each row, but row {row} does not. Correct it, "
+                f"or pass {spell(task='regression')} to predict each column."
+            )
+    elif first.is_words:  # A test file may spell the classes a little differently.
+        usual = {spelling_key(word): word for word in first.words[::-1]}
+        y = np.array([usual[spelling_key(word)] for word in first.words])
+    else:
+        is_boolean = set(first.levels) <= {0, 1} and first.words[0].lower() in ("true", "false")
+        y = first.values.astype(bool) if is_boolean else first.values
+    encoded, names = encode_labels({"train": y}, classes, task)
+    y = encoded["train"]
+    check_varied(y[~in_test], names)
+    if in_test.any():
+        check_shared_classes({"train": y[~in_test], "test": y[in_test]}, names)
+    return y, names
+
+
+def _comparable(columns: list[Column]) -> np.ndarray:
+    """Numbers that are equal where the cells are, to find copies before anything is filled in."""
+    # Words count from 2, so that they never pass for a truth table's bits.
+    return np.column_stack(
+        [pd.factorize(c.words)[0] + 2.0 if c.is_words else c.values for c in columns]
     )
 
 
-def _holds_classes(cells: Cells, column: int) -> bool:
-    values = cells.values(column)
-    values = np.unique(values[np.isfinite(values)])
-    return len(values) <= min(FEW_VALUES, len(cells.frame) / 2) and not (values % 1).any()
+def _default_kept(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The positions that `Dataset.holdout` keeps by default."""
+    return hold_out(x, y, 0 if is_truth_table(x) else VALIDATION_SHARE)[0]
 
 
-def _is_no_corner_pixel(cells: Cells, column: int) -> bool:
-    """A corner is nearly always one shade, or else takes far more values than there are classes."""
-    counts = cells.frame[column].value_counts(normalize=True)
-    return cells.is_text(column) or bool(counts.max() < 0.9 and cells.values(column).max() <= 100)
+def _encode(
+    blank: TableEncoding, features: list[Column], y: np.ndarray, train: np.ndarray, fit: np.ndarray
+) -> tuple[TableEncoding, np.ndarray, list[str]]:
+    """Learn the encoding from the positions ``fit`` of the rows ``train``, and apply it to all."""
+    while True:
+        fitted = {column: ColumnEncoding.fit(column, train[fit]) for column in features}
+        used = {column: own for column, own in fitted.items() if own is not None}
+        if not used:
+            raise DataError("The training rows have no value in any column of features.")
+        encoding = dataclasses.replace(blank, columns=tuple(used.values()))
+        check_size("The table's inputs", 16 * len(y) * len(encoding.features))
+        x = encoding.encode_columns(list(used))
+        x = x if needs_float64(x[train]) else x.astype(np.float32)
+        # Filling can make rows equal, which moves the validation rows. None may have had a say.
+        kept = _default_kept(x[train], y[train])
+        if np.isin(fit, kept).all():
+            break
+        fit = np.intersect1d(fit, kept)
+    notes = encoding.notes(list(used), x)
+    if empty := [repr(column.title) for column in features if column not in used]:
+        notes.append(f"Left out {', '.join(empty)}: no training row has a value there.")
+    return encoding, x, notes

@@ -1,5 +1,6 @@
 """Read a set that tensorflow-datasets has prepared, without TensorFlow. For `tfds_worker` only."""
 
+import dataclasses
 import io
 import struct
 from collections.abc import Iterator
@@ -8,13 +9,12 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from PIL import Image
 from tensorflow_datasets.core import hashing
 from tensorflow_datasets.proto import tf_example_pb2
 
 from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
 from nnprobe.data.readers.files import read_at_most, reading
-from nnprobe.data.readers.images import Size, decode_image, stack_images
+from nnprobe.data.readers.images import Named, Size, decode_image, stack_images
 from nnprobe.errors import DataError
 
 
@@ -51,7 +51,8 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
 
     labels: list[int] = []
 
-    def images() -> Iterator[tuple[str, Image.Image]]:
+    def decode(white: int) -> Iterator[Named]:
+        labels.clear()
         for name in splits.values():
             count = 0
             for count, record in enumerate(_records(builder, name), 1):
@@ -59,7 +60,7 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
                 labels.append(example[label_key].int64_list.value[0])
                 where = f"{name} example {count:,}"
                 encoded = io.BytesIO(example[image_key].bytes_list.value[0])
-                yield where, decode_image(encoded, where, size)
+                yield where, decode_image(encoded, where, size, white)
             if count != info.splits[name].num_examples:
                 raise DataError(
                     f"{builder.data_dir} holds {count:,} {name} examples instead of "
@@ -67,7 +68,7 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
                 )
 
     ends = np.cumsum([info.splits[name].num_examples for name in splits.values()])
-    every = stack_images(images(), int(ends[-1]), size)
+    every, white = stack_images(decode, int(ends[-1]), size)
     if info.name == "emnist":  # The catalogue leaves its images transposed.
         every = every.swapaxes(1, 2)
     pairs = {}
@@ -85,7 +86,7 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
     names = info.features[label_key].names
     if len(set(names)) < len(names):  # ImageNet has two classes called "crane".
         names = [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names)]
-    return assemble(pairs, classes=names)
+    return dataclasses.replace(assemble(pairs, classes=names), white_level=white)
 
 
 def _records(builder: Any, split: str) -> Iterator[bytes]:

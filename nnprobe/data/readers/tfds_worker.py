@@ -1,7 +1,8 @@
 """The child process that puts one set of tensorflow-datasets into the cache.
 
-Run as ``python -m nnprobe.data.readers.tfds_worker NAME [HEIGHT WIDTH]``. Progress goes to standard error,
-and one line of JSON to standard output. It changes the library's globals, so never import it.
+`catalogue` runs it as a module, with its request in JSON as the argument. Progress goes to
+standard error, and one line of JSON to standard output. It changes the library's globals, so never
+import it.
 """
 
 import hashlib
@@ -24,7 +25,16 @@ from tensorflow_datasets.core.download import download_manager, downloader
 from tensorflow_datasets.core.utils import gcs_utils
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.data.readers.catalogue import ORIGINALS, cache_file, cache_folder, prepared_folder
+from nnprobe.data.options import on_command_line
+from nnprobe.data.readers.catalogue import (
+    ANSWER_SECONDS,
+    CONNECT_SECONDS,
+    NOTICE_SECONDS,
+    ORIGINALS,
+    cache_file,
+    cache_folder,
+    prepared_folder,
+)
 from nnprobe.data.readers.cifar import read_cifar
 from nnprobe.data.readers.files import open_data
 from nnprobe.data.readers.idx import read_idx_folder
@@ -32,9 +42,6 @@ from nnprobe.data.readers.images import Size
 from nnprobe.data.readers.npz import write_npz
 from nnprobe.data.readers.tfds_prepared import image_and_label, read_prepared
 from nnprobe.errors import DataError
-
-ANSWER_SECONDS = 6  # For a server's first answer, name look-up included.
-STALL_SECONDS = 30  # For each further piece of a file.
 
 # Mirrors and Debian pack these files anew, and browsers unpack them: the MD5 of their content.
 _CONTENT = {
@@ -66,7 +73,9 @@ def main(name: str, size: Size | None) -> NoReturn:
     logging.disable(logging.WARNING)
     gcs_utils._is_gcs_disabled = True  # Or it asks Google Cloud Storage about every set.
     try:
-        builder, prepared = _builder_in_catalogue(name), _prepared_builder(name)
+        prepared = _prepared_builder(name)
+        # The catalogue may have dropped the version that was prepared.
+        builder = _builder_in_catalogue(name) if prepared is None or name in ORIGINALS else None
         if builder is None and prepared is None:
             answer(names=registered.list_imported_builders())
         if builder is not None:
@@ -113,16 +122,22 @@ def _prepared_builder(name: str) -> Any:
 
 
 def _limit_waiting(fail: Callable[[str, str], NoReturn]) -> None:
-    """Make downloads fail within seconds. The library's own retry for minutes and wait for ever."""
+    """Make a download fail if refused or silent. The library would retry and wait for ever."""
     open_url = downloader._open_url
 
     @contextmanager
     def open_url_in_time(url: str, **options: Any) -> Iterator[Any]:
-        timer = threading.Timer(ANSWER_SECONDS, fail, [url, "the server does not answer"])
-        timer.start()
+        notice = f"Waiting up to {ANSWER_SECONDS} s for {url}"
+        timers = [
+            threading.Timer(NOTICE_SECONDS, print, [notice], {"file": sys.stderr}),
+            threading.Timer(ANSWER_SECONDS, fail, [url, "the server does not answer"]),
+        ]
+        for timer in timers:
+            timer.start()
         try:
-            with open_url(url, timeout=STALL_SECONDS, **options) as opened:
-                timer.cancel()
+            with open_url(url, timeout=(CONNECT_SECONDS, ANSWER_SECONDS + 1), **options) as opened:
+                for timer in timers:
+                    timer.cancel()
                 yield opened
         except (OSError, tfds.download.DownloadError) as error:
             cause: BaseException = error
@@ -132,7 +147,7 @@ def _limit_waiting(fail: Callable[[str, str], NoReturn]) -> None:
 
     downloader._open_url = open_url_in_time
     downloader.MAX_RETRIES = 2
-    socket.setdefaulttimeout(STALL_SECONDS)
+    socket.setdefaulttimeout(ANSWER_SECONDS)
 
 
 def _cannot_download(builder: Any, url: str, cause: str) -> str:
@@ -209,4 +224,6 @@ def _prepare(name: str, builder: Any) -> Any:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], (int(sys.argv[2]), int(sys.argv[3])) if sys.argv[2:] else None)
+    request = json.loads(sys.argv[1])
+    on_command_line.set(request["flags"])
+    main(request["name"], request["size"] and tuple(request["size"]))

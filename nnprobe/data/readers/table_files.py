@@ -1,0 +1,272 @@
+"""A table's file as columns of cells: delimited text, Excel or Parquet. pandas parses them all."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from nnprobe.data.cells import Column, is_numeral, tidy
+from nnprobe.data.options import spell
+from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
+from nnprobe.data.readers.table_layout import (
+    Layout,
+    find_layout,
+    find_separator,
+    header_question,
+    read_rows,
+)
+from nnprobe.errors import DataError
+
+MAX_TEXT_BYTES = 2 * GIB
+MAX_COLUMNS = 100_000
+
+_EXCEL = (".xlsx", ".xlsm", ".xls")
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the user says about a table's file, as `load_dataset` describes it. None is unsaid."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    missing: Sequence[str] | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.header is not None and not isinstance(self.header, bool):
+            raise DataError(f"header must be True or False, not {self.header!r}.")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns that have a name or a value, in the rows that are not blank."""
+
+    columns: list[Column]
+    has_header: bool
+    decimal: str | None
+    ends_abruptly: bool = False  # Without a line break, so its last cell may be cut off.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Each row's number in the file, from 1."""
+        return self.columns[0].cells.index.to_numpy()
+
+    def frame(self) -> pd.DataFrame:
+        """The cells under their names, or under the numbers from 0 if there is no header."""
+        cells = {c.title if self.has_header else c.number - 1: c.cells for c in self.columns}
+        frame = pd.DataFrame(cells)
+        return frame if self.has_header else frame.reindex(columns=range(self.columns[-1].number))
+
+
+def open_table(path: Path, given: Format, names: Collection[str] = ()) -> Table:
+    """Read a file of any format. ``names`` are lower-case words that mark a row as the header."""
+    with open_data(path) as stream:
+        too_long = path.stat().st_size > MAX_TEXT_BYTES
+        content = b"" if too_long else bytes(read_at_most(stream, MAX_TEXT_BYTES + 1))
+    if too_long or len(content) > MAX_TEXT_BYTES:
+        raise DataError(
+            f"{path} is past the limit for tables, {MAX_TEXT_BYTES / GIB:g} GiB. Save it as .npz."
+        )
+    is_excel = path.suffix.lower() in _EXCEL and content.startswith((b"PK", b"\xd0\xcf"))
+    if given.sheet is not None and not is_excel:
+        raise DataError(f"{path} is no Excel file, so it has no sheet {given.sheet!r}.")
+    if content.startswith(b"PAR1"):
+        return _read_parquet(path, content, given)
+    if is_excel:
+        return _read_text(_sheet_as_text(path, content, given.sheet), ",", given, names)
+    text = _decode(path, content, given.encoding)
+    separator = find_separator(text)
+    if separator in "\t " and _is_aligned_by_tabs(text):
+        text, separator = re.sub(r"(?m)^\t+|\t+(?=\t|\r?$)", "", text), "\t"
+    return _read_text(text, separator, given, names)
+
+
+def _decode(path: Path, content: bytes, encoding: str | None) -> str:
+    try:
+        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except (LookupError, TypeError):
+        raise DataError(f"Unknown encoding {encoding!r}. Try 'cp1252' or 'utf-16'.") from None
+    except UnicodeDecodeError as error:
+        position = error.start
+    else:
+        if "\0" not in text:
+            return text.rstrip("\x1a")  # DOS's end of file.
+        position = content.find(b"\0")
+    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if b"\0" in content[:4096] and not wide:
+        raise DataError(
+            f"{path} is not a kind of file that nnprobe reads. Expected a table (text, Excel or "
+            "Parquet), .npz, an archive of CIFAR's binary batches, or a folder of images or IDX "
+            "files."
+        )
+    line = content.count(b"\n", 0, position) + 1
+    raise DataError(
+        f"{path} is not {encoding or 'UTF-8'} text (see line {line}). Save it as CSV UTF-8, or "
+        f"name its encoding, such as {spell(encoding='utf-16' if wide else 'cp1252')}."
+    )
+
+
+def _is_aligned_by_tabs(text: str) -> bool:
+    """Whether doubled tabs are padding: rows differ in their tabs, but not in their values."""
+    if "\t\t" not in text:
+        return False
+    rows = [line.split("\t") for line in text.splitlines() if "\t" in line.strip()]
+    values = {sum(bool(cell.strip()) for cell in row) for row in rows}
+    return len(values) == 1 and len(set(map(len, rows))) > 1
+
+
+def _read_text(text: str, separator: str, given: Format, names: Collection[str]) -> Table:
+    layout = find_layout(text, separator, header=given.header, decimal=given.decimal, names=names)
+    _check_shape(text.count("\n") + 1, layout.width)
+    body = text[layout.first.start :]
+    frame = _parse(body, layout)
+    frame.index += layout.first.number
+    for position in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[position] = frame[position].replace(r"^\s+$", np.nan, regex=True)
+    filled = frame.notna().to_numpy()
+    for position in np.flatnonzero(filled[:, layout.width :].any(axis=1))[:1]:
+        _refuse_long_row(frame.index[position], layout.width)
+
+    used, notes = filled.any(axis=1), []
+    for position in np.flatnonzero(used)[:0:-1] if layout.width > 2 else ():
+        if filled[position, 1:].any() or is_numeral(tidy(frame.iloc[position, 0])):
+            break
+        used[position] = False
+        notes = [f"Passed over the text below the table, from row {frame.index[position]}."]
+    _check_row_lengths(body, layout, used & ~filled[:, layout.width - 1])
+    frame = frame.iloc[:, : layout.width]
+    columns = _columns(frame if used.all() else frame[used], layout.header, layout.decimal, given)
+    if layout.header is None and given.header is None and any(map(_starts_with_a_name, columns)):
+        raise header_question(layout.first.number)
+    return Table(columns, layout.header is not None, layout.decimal, text[-1] not in "\r\n", notes)
+
+
+def _parse(body: str, layout: Layout) -> pd.DataFrame:
+    """The rows below the header, with a spare column that catches values past the last one."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            return pd.read_csv(
+                io.BytesIO(body.encode()),
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal=layout.decimal or ("," if layout.separator == ";" else "."),
+                names=range(max(layout.width, layout.first.length) + 1),
+                index_col=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+            )
+    except pd.errors.ParserWarning:
+        _refuse_long_row(layout.first.number, layout.width)
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            _refuse_long_row(int(line[1]) - 1 + layout.first.number, layout.width)
+        if row := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise DataError(
+                f"row {int(row[1]) + layout.first.number} opens a quote that is never closed."
+            ) from None
+        raise DataError(f"The table cannot be read: {str(error).strip()}") from None
+
+
+def _refuse_long_row(row: int, width: int) -> NoReturn:
+    raise DataError(
+        f"row {row} has more values than the table's {width} columns. "
+        "A value that holds the separator needs quotes around it."
+    ) from None
+
+
+def _check_row_lengths(body: str, layout: Layout, suspects: np.ndarray) -> None:
+    """Refuse short rows. pandas pads them at the end, though the gap may be anywhere."""
+    if not suspects.any():
+        return
+    try:
+        for position, cells in enumerate(read_rows(body, layout.separator)[1]):
+            if len(cells) < layout.width and suspects[position : position + 1].any():
+                raise DataError(
+                    f"row {position + layout.first.number} has {len(cells):,} values, but the "
+                    f"table has {layout.width:,} columns. Mark each missing value, as with NA."
+                )
+    except csv.Error as error:
+        raise DataError(f"The table cannot be read: {error}.") from None
+
+
+def _starts_with_a_name(column: Column) -> bool:
+    """Whether the first cell is the only one of its kind, in a column of common words."""
+    if not column.is_words or column.gaps[0]:
+        return False
+    counts = Counter(column.words[~column.gaps])
+    return counts.pop(column.words[0]) == 1 and len(counts) > 1 and min(counts.values()) >= 5
+
+
+def _sheet_as_text(path: Path, content: bytes, sheet: str | int | None) -> str:
+    """A sheet as CSV, in which titles and the header are found as in any other text."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About styles and extensions.
+            sheets = pd.read_excel(
+                io.BytesIO(content), None, header=None, dtype=object, keep_default_na=False
+            )
+    except Exception as error:  # The libraries raise whatever their parsers do.
+        raise DataError(f"{path} is damaged, or not an Excel file ({error}).") from None
+    numbered = {str(number): name for number, name in enumerate(sheets, 1)}
+    if sheet is None:
+        choices = [name for name, frame in sheets.items() if frame.shape[1] > 1] or [*sheets][:1]
+    else:
+        choices = [str(sheet) if str(sheet) in sheets else numbered.get(str(sheet), "")]
+    if len(choices) != 1 or choices[0] not in sheets:
+        problem = "several sheets" if sheet is None else f"no sheet {sheet!r}"
+        options = " or ".join(spell(sheet=name) for name in sheets)
+        raise DataError(f"{path} has {problem}. Pass {options}.")
+    return sheets[choices[0]].to_csv(header=False, index=False)
+
+
+def _read_parquet(path: Path, content: bytes, given: Format) -> Table:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        about = parquet.read_metadata(io.BytesIO(content))
+        _check_shape(about.num_rows, about.num_columns)
+        frame = pd.read_parquet(io.BytesIO(content))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise DataError(f"{path} is damaged or cut off ({error}).") from None
+    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    if frame.empty:
+        raise DataError("The table is empty.")
+    frame.index += 1
+    header = [tidy(name) for name in frame.columns]
+    decimal = given.decimal or "."
+    return Table(_columns(frame, header, decimal, given), True, decimal)
+
+
+def _check_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(f"Found {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    check_size("Reading the table", 16 * rows * columns)
+
+
+def _columns(
+    frame: pd.DataFrame, header: list[str] | None, decimal: str | None, given: Format
+) -> list[Column]:
+    names = [*(header or ()), *[""] * frame.shape[1]]
+    counts = Counter(names)
+    columns = []
+    for number, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=False), 1):
+        if name or cells.notna().any():
+            name = f"{name} (column {number})" if name and counts[name] > 1 else name
+            columns.append(Column(cells, number, name, decimal, given.missing))
+    return columns

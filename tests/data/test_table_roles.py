@@ -1,0 +1,156 @@
+"""The label and the identifiers of tables shaped like well-known ones, with made-up values."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import nnprobe as nnp
+
+N = 120
+RNG = np.random.default_rng(0)
+
+
+def reals():
+    return RNG.normal(size=N).round(3)
+
+
+def whole(low, high):
+    return RNG.integers(low, high + 1, N)
+
+
+def words(choices):
+    return RNG.choice(list(choices), N)
+
+
+def names():
+    return [f"name {letter}{i}" for i, letter in enumerate(words("abcdef"))]
+
+
+def text(columns):
+    """A dict has a header, and a list has none."""
+    named = isinstance(columns, dict)
+    frame = pd.DataFrame(columns if named else dict(enumerate(columns)))
+    return frame.to_csv(index=False, header=named)
+
+
+def offered(error):
+    """The options of each line of a message, as a user would paste them."""
+    return [eval(f"dict({line})") for line in re.findall(r"\n  (.*?)  \(", str(error.value))]
+
+
+HOT = np.eye(4, dtype=int)[whole(0, 3)].T
+SORTED = np.repeat([1, 2, 3], N // 3)
+CLEAR = {
+    "ionosphere": ([whole(0, 1), reals(), reals(), words("gb")], "column 4", 3),
+    "pima": ([whole(0, 16), whole(50, 190), reals(), whole(0, 1)], "column 4", 3),
+    "glass": ([np.arange(N) + 1, reals(), reals(), SORTED], "column 4", 2),
+    "ecoli": ([names(), reals(), reals(), words(["cp", "im"])], "column 4", 2),
+    "led": ([*(whole(0, 1) for _ in range(7)), whole(0, 9)], "column 8", 7),
+    "words first": ([words("BM"), reals(), reals()], "column 1", 2),
+    "penguins": ({"species": words("ab"), "sex": words("fm"), "year": whole(7, 9)}, "species", 3),
+    "titanic": (
+        {"PassengerId": range(N), "Survived": whole(0, 1), "Name": names(), "Port": words("CS")},
+        "Survived",
+        2,
+    ),
+    "wine quality": ({"acid": reals(), "pH": reals(), "quality": whole(3, 8)}, "quality", 2),
+    "serial": ({"Serial No.": 7 * np.arange(N), "a": reals(), "sort": SORTED}, "sort", 1),
+    "sample code": ({"sample code": RNG.permutation(N), "a": reals(), "sort": SORTED}, "sort", 1),
+}
+
+
+@pytest.mark.parametrize("name", CLEAR)
+def test_one_clear_reading_needs_no_option(load, name):
+    columns, label, inputs = CLEAR[name]
+    data = load(text(columns))
+    assert (data.label, data.input_shape) == (label, (inputs,))
+    assert len(data.train.y) + len(data.test.y) == N
+
+
+# Each with the options that are right for it, and its number of inputs then.
+DOUBTFUL = {
+    "abalone": ([words("MFI"), reals(), whole(2, 29)], {"label": 3, "task": "regression"}, 4),
+    "mushrooms": ([words("ep"), words("xb"), words("ugm")], {"label": 1}, 5),
+    "spect": ([whole(0, 1) for _ in range(12)], {"label": 1}, 11),
+    "class first": ([whole(1, 22), *(whole(0, 1) for _ in range(8))], {"label": 1}, 8),
+    "lymphography": ([whole(1, 4), whole(1, 4), whole(1, 2), whole(1, 8)], {"label": 1}, 3),
+    "letter": ([words("ABC"), whole(0, 15), whole(0, 15)], {"label": 1}, 2),
+    "auto-mpg": ([reals(), whole(3, 8), whole(1, 3), names()], {"label": 1}, 2),
+    "cars": ({"mpg": reals(), "cyl": whole(3, 8), "origin": whole(1, 3)}, {"label": "mpg"}, 2),
+    "semeion": ([*(whole(0, 1) for _ in range(6)), *HOT], {"label": "7-10"}, 6),
+    "dummies": ([reals(), reals(), *HOT[1:]], {"label": 1}, 4),
+    "wdbc": (
+        [RNG.choice(10**7, N), words("BM"), reals(), reals(), whole(0, 5)],
+        {"label": 2, "ignore": [1]},
+        3,
+    ),
+    "passengers": (
+        {"fare": reals(), "class": words(["First", "Third"]), "alive": words("yn")},
+        {"label": "alive"},
+        3,
+    ),
+    "prices": ({"region": words("NS"), "area": reals(), "price": reals()}, {"label": "price"}, 3),
+    "energy": (
+        {"X1": reals(), "X2": reals(), "Y1": reals(), "Y2": reals()},
+        {"label": "3-4", "task": "regression"},
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_doubt_lists_the_readings_and_each_one_loads(load, name):
+    columns, right, inputs = DOUBTFUL[name]
+    with pytest.raises(nnp.DataError, match="Cannot tell") as error:
+        load(text(columns))
+    assert right in offered(error)
+    for options in offered(error):
+        data = load(text(columns), **options)
+        assert len(data.train.y) + len(data.test.y) == N
+        assert options != right or data.input_shape == (inputs,)
+
+
+@pytest.mark.parametrize(
+    "counter",
+    [
+        np.arange(N) + 1,
+        np.arange(N) + 1001,
+        np.delete(np.arange(N + 1), 50),
+        RNG.permutation(N),
+        np.sort(RNG.choice(5000, N, replace=False)),
+        10**6 + RNG.choice(10**5, N),
+    ],
+)
+def test_a_column_that_may_be_an_identifier_is_asked_about(load, counter):
+    table = text({"a": reals(), "dose": counter, "class": SORTED})
+    with pytest.raises(nnp.DataError, match=r"ignore=\['dose'\].*keep=\['dose'\]"):
+        load(table)
+    assert load(table, ignore="dose").features == ("a",)
+    assert load(table, keep="dose").features == ("a", "dose")
+
+
+def test_in_regression_a_counter_is_asked_about_only_if_the_rows_are_sorted(load):
+    columns = {"step": range(N), "a": reals(), "y": reals()}
+    assert load(text(columns)).features == ("step", "a")
+    with pytest.raises(nnp.DataError, match="keep="):
+        load(text(columns | {"y": np.sort(columns["y"])}))
+
+
+def test_what_is_left_out_is_listed_and_can_be_kept(load):
+    table = text({"id": range(N), "remark": names(), "a": reals(), "class": SORTED})
+    with pytest.warns(nnp.DataWarning, match=r"'id' \(an identifier\).*'remark' \(free text"):
+        assert load(table).features == ("a",)
+    assert load(table, keep="id").features == ("id", "a")
+
+
+def test_one_hot_columns_are_classes_and_other_columns_several_targets(load):
+    columns = {"a": np.arange(N) / 2, **dict(zip("wxyz", HOT, strict=True))}
+    data = load(text(columns), label=list("wxyz"))
+    assert (data.classes, data.features) == (tuple("wxyz"), ("a",))
+    assert data.train.y.tolist() == HOT.argmax(0)[(2 * data.train.x[:, 0]).astype(int)].tolist()
+    with pytest.raises(nnp.DataError, match=r"single 1 in each row, but row \d+ does not"):
+        load(text(columns), label="2-4")
+    data = load(text(columns), label=["z", "a"])
+    assert (data.classes, data.targets, data.train.y.shape) == (None, ("z", "a"), (96, 2))
