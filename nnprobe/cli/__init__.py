@@ -1,5 +1,6 @@
 """The ``nnprobe`` command. It imports JAX only once a command runs, so that help is quick."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -12,6 +13,8 @@ from nnprobe.errors import NnprobeError
 def main() -> None:
     """Run the command. Bad input ends it with a short message and a non-zero status."""
     warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a class name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     spelling = on_command_line.set(True)
     try:
         app(prog_name="nnprobe")

@@ -107,12 +107,15 @@ def _beyond_chance(first: np.ndarray, xs: Sequence[np.ndarray], ys: Sequence[np.
 def _pairs_by_chance(column: np.ndarray) -> float:
     """The pairs of equal values in a column, less those that its precision cannot explain."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    pairs = _pairs(np.append(counts, len(column) - counts.sum()))
-    if pairs < 10 or len(values) <= _FEW_PATTERNS or counts.max() > 0.1 * len(column):
-        return pairs
-    # Values that repeat by chance fill their grid. Copied measurements leave most of it empty.
+    missing, pairs = _pairs(np.array([len(column) - counts.sum()])), _pairs(counts)
+    if len(values) <= _FEW_PATTERNS:
+        return missing + pairs
+    # Values that repeat by chance fill their grid, and copied measurements leave most of it empty.
+    # A few pairs, or one common value such as 0, show nothing.
+    natural = max(_pairs(counts.max()), min(pairs, 10))
     gaps = np.diff(values.astype(np.float64))
-    return pairs * min(1.0, 2 * float(gaps.min() / np.median(gaps)))
+    density = min(1.0, 2 * float(gaps.min() / np.median(gaps)))
+    return missing + natural + (pairs - natural) * density
 
 
 def _pairs(sizes: np.ndarray) -> float:

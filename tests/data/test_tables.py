@@ -196,6 +196,7 @@ BAD_TABLES = [
         "row 2, column 4 ('pixel2'): '300' is not a pixel",
     ),
     (CLEAN.splitlines()[0], "no rows of data"),
+    (with_row(3, "5,3,1,1,set\0osa"), "a NUL character in line 3"),
     ("1\n2\n3\n", "a single column"),
     ("\n\n", "empty"),
     ("<!DOCTYPE html><html>404</html>", "web page"),

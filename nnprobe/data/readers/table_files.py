@@ -103,6 +103,9 @@ def _decode(path: Path, content: bytes, encoding: str | None) -> str:
     else:
         if "\0" not in text:
             return text.rstrip("\x1a")  # DOS's end of file.
+        if text.count("\0") < len(text) / 10:
+            line = text.count("\n", 0, text.find("\0")) + 1
+            raise DataError(f"{path} has a NUL character in line {line}. Remove it.")
         position = content.find(b"\0")
     wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
     if b"\0" in content[:4096] and not wide:
