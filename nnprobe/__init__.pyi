@@ -15,6 +15,11 @@ from .errors import NotApplicable as NotApplicable
 from .errors import RunError as RunError
 from .models.cnn import CNN as CNN
 from .models.mlp import MLP as MLP
+from .models.wiring import Layer as Layer
+from .planning.grid import Grid as Grid
+from .planning.grid import grid as grid
+from .planning.seeds import CrossedSeeds as CrossedSeeds
+from .planning.seeds import seeds as seeds
 from .probes.ablate import Ablation as Ablation
 from .probes.ablate import ablate as ablate
 from .probes.agreement import Agreement as Agreement
@@ -76,11 +81,13 @@ from .reporting.page import report as report
 from .results.intervals import Interval as Interval
 from .results.intervals import interval as interval
 from .results.network import Network as Network
-from .results.store import load as load
+from .results.scoring import TestSet as TestSet
 from .results.sweep import Sweep as Sweep
 from .results.sweep import concat as concat
-from .training.grid import grid as grid
+from .runs.loading import load as load
+from .trainer import train as train
+from .training.augmentation import augmentation as augmentation
 from .training.optimizers import adam_l2 as adam_l2
-from .training.train import train as train
+from .training.optimizers import mup_adam as mup_adam
 
 __version__: str

@@ -6,8 +6,11 @@ import jax
 import numpy as np
 
 import nnprobe as nnp
-from nnprobe.results import forward
-from nnprobe.results.stack import Members, Stack
+from nnprobe.models.adapter import adapt
+from nnprobe.models.description import describe
+from nnprobe.results.members import MemberArrays
+from nnprobe.results.scoring import TestSet
+from nnprobe.results.stack import Stack
 
 
 def random_layers(*sizes, seed=0):
@@ -20,33 +23,31 @@ def random_layers(*sizes, seed=0):
 
 def random_network(model, input_shape, seed=0, **settings):
     """Any module with normal weights; batch statistics lie between 0.5 and 1.5."""
-    rng, shapes = np.random.default_rng(seed), forward.shapes(model, input_shape)
+    rng, shapes = np.random.default_rng(seed), adapt(model, input_shape)
     params = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape) / 2, shapes.params)
     state = jax.tree.map(lambda leaf: rng.uniform(0.5, 1.5, leaf.shape), shapes.state)
     return nnp.Network(model, params, input_shape, state=state, **settings)
 
 
-def stack_of(networks, *places, diverged=(), scores=None, history=None):
+def stack_of(networks, *coordinates, diverged=(), scores=None, history=None):
     """One configuration whose seeds are ``networks``. ``diverged`` lists seeds."""
     first, count = networks[0], len(networks)
     params, state = jax.tree.map(lambda *a: np.stack(a), *((n.params, n.state) for n in networks))
     history = history or {"train_loss": np.ones((count, 1))}
-    lost = np.isin(np.arange(count), diverged)
-    arrays = ({k: np.array(v, float) for k, v in d.items()} for d in (history, scores or {}))
-    members = Members(np.arange(count), params, state, [], lost, next(arrays), {}, next(arrays))
-    return Stack(
-        places or ({},),
-        first.model,
-        first.input_shape,
-        first.classes,
-        first.features,
-        first.scaling or nnp.Scaling(),
-        first.output,
-        np.arange(0),
-        {"earlier_epochs": 0},
-        members,
-        target_scaling=first.target_scaling,
+    history, scores = (
+        {k: np.array(v, float) for k, v in d.items()} for d in (history, scores or {})
     )
+    seeds, lost = np.arange(count), np.isin(np.arange(count), diverged)
+    members = MemberArrays(seeds, seeds, seeds, params, state, lost, history, {}, scores, None, {})
+    settings = {
+        "model": describe(first.model),
+        "start": None,
+        "every": 1,
+        "steps": members.history_rows,
+    }
+    prototype = first.replace(scaling=first.scaling or nnp.Scaling())
+    test_set = TestSet(None, 1000, False)
+    return Stack(coordinates or ({},), prototype, members, settings, test_set=test_set)
 
 
 def sweep_of(*stacks):

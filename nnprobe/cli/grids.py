@@ -10,12 +10,13 @@ from nnprobe.checks import choose
 from nnprobe.errors import NnprobeError
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
-from nnprobe.training.grid import grid
+from nnprobe.planning.grid import grid
 from nnprobe.training.optimizers import adam_l2
 
 # Each with its default learning rate.
 _OPTIMIZERS: dict[str, tuple[Callable[..., optax.GradientTransformation], float]] = {
     "adam": (optax.adam, 1e-3),
+    "adam_l2": (adam_l2, 1e-3),
     "sgd": (optax.sgd, 0.1),
     "momentum": (functools.partial(optax.sgd, momentum=0.9), 0.01),
     "adamw": (optax.adamw, 1e-3),
@@ -49,7 +50,9 @@ def optimizers(names: list[str], *, learning_rate: list[float], l2: list[float])
     grids = {}
     for name in names:
         rate = axis(learning_rate or [choose("optimizer", name, _OPTIMIZERS)[1]])
-        if name == "adam":
+        if name == "adam" and not l2:
+            grids[name] = grid(optax.adam, learning_rate=rate)
+        elif name in ("adam", "adam_l2"):
             grids[name] = grid(adam_l2, learning_rate=rate, l2=axis(l2 or [1e-3]))
         else:
             grids[name] = grid(_with_l2(name), learning_rate=rate, l2=axis(l2 or [0.0]))

@@ -116,12 +116,6 @@ def resolve_scaling(scaling: "str | Scaling", training_rows: np.ndarray | None =
     return _standard(training_rows)
 
 
-def standard_targets(y: np.ndarray) -> Scaling:
-    """Each target's mean, and one deviation for all, so that none gains weight in the loss."""
-    mean = y.mean(0, dtype=np.float64)
-    return Scaling(mean.astype(np.float32), np.sqrt(np.square(y - mean).mean()) or 1.0)
-
-
 def input_spread(x: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     """Each scaled input's standard deviation over the examples ``x``, in the shape of one."""
     deviation = _moments(x, x[0].size)[1].reshape(x.shape[1:])

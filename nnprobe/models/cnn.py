@@ -4,24 +4,40 @@ import flax.linen as nn
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
 
-from nnprobe.checks import choose, whole_number
+from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
-from nnprobe.models import choices
+from nnprobe.models.activations import Activation, activation_function
+from nnprobe.models.initialisers import (
+    Initializer,
+    layer_initialisers,
+    output_initialisers,
+    takes_init,
+)
 
 
-@choices.takes_init
+@takes_init
 class CNN(nn.Module):
     """``depth`` convolutions, each with its activation and 2×2 max pooling, then ``Dense_0``.
 
     ``Conv_0`` has ``width`` filters, and each later layer twice as many as the one before.
     A convolution pads its input only where that is smaller than twice ``kernel_size``.
+
+    Args:
+        width: Filters in the first layer.
+        depth: The number of convolutions.
+        activation, init, outputs: As for `MLP`.
+        kernel_size: The side of each filter.
+
+    Example:
+        >>> nnp.CNN(16, depth=1, kernel_size=3).width
+        16
     """
 
     width: int = 8
     depth: int = 2
-    activation: str = "relu"
+    activation: str | Activation = "relu"
     kernel_size: int = field(default=5, kw_only=True)
-    initialiser: str | choices.Initializer = field(default="lecun", kw_only=True)
+    initialiser: str | Initializer = field(default="lecun", kw_only=True)
     outputs: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -30,8 +46,8 @@ class CNN(nn.Module):
         self.kernel_size = whole_number("kernel_size", self.kernel_size)
         if self.outputs is not None:
             self.outputs = whole_number("outputs", self.outputs)
-        choose("activation", self.activation, choices.ACTIVATIONS)
-        choices.layer_initialisers(self.initialiser)
+        activation_function(self.activation)
+        layer_initialisers(self.initialiser)
         super().__post_init__()
 
     @nn.compact
@@ -45,12 +61,13 @@ class CNN(nn.Module):
                 "A CNN needs images of shape (height, width, channel), but the inputs have shape "
                 f"{x.shape[1:]}. Use an MLP."
             )
-        initialisers = choices.layer_initialisers(self.initialiser)
+        initialisers = layer_initialisers(self.initialiser)
         size = self.kernel_size
         for layer in range(self.depth):
             padding = "VALID" if min(x.shape[1:3]) >= 2 * size else "SAME"
             x = nn.Conv(self.width * 2**layer, (size, size), padding=padding, **initialisers)(x)
-            x = choices.ACTIVATIONS[self.activation](x)
+            x = activation_function(self.activation)(x)
             if min(x.shape[1:3]) >= 2:
                 x = nn.max_pool(x, (2, 2), strides=(2, 2))
-        return nn.Dense(self.outputs, **initialisers)(x.reshape(x.shape[0], -1))
+        last = output_initialisers(self.initialiser, self.width)
+        return nn.Dense(self.outputs, **last)(x.reshape(x.shape[0], -1))

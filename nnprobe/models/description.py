@@ -1,37 +1,68 @@
 """Models in plain values, as a run's manifest holds them."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
 
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
+from nnprobe.models.nnx import NNXFactory
 
 _BUILT_IN: dict[str, type[nn.Module]] = {"MLP": MLP, "CNN": CNN}
 
 
-def describe(model: nn.Module) -> dict[str, Any]:
-    """A module's class and those of its fields that are plain values."""
-    fields = {
+def name(model: Any) -> str:
+    """What the user calls the model."""
+    maker = model.factory if isinstance(model, NNXFactory) else type(model)
+    return getattr(maker, "__name__", type(maker).__name__)
+
+
+def arguments(model: Any) -> dict[str, Any]:
+    """A Linen module's fields, or an NNX factory's arguments."""
+    if isinstance(model, NNXFactory):
+        return dict(model.arguments)
+    return {
         field.name: getattr(model, field.name)
         for field in dataclasses.fields(model)
         if field.init and field.name not in ("parent", "name")
     }
-    plain = {name: value for name, value in fields.items() if is_plain(value)}
+
+
+def is_declared(model: Any) -> bool:
+    """Whether its name and arguments say all about a model: it is ours, with no user's function."""
+    return type(model) in _BUILT_IN.values() and all(map(is_plain, arguments(model).values()))
+
+
+def used_arguments(model_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A built-in model's arguments, less those that it ignores, such as a linear one's width."""
+    used = dict(given)
+    if model_name == "MLP":
+        width, depth, hidden = used.pop("width"), used.pop("depth"), used.pop("hidden")
+        used["hidden"] = (width,) * depth if hidden is None else tuple(hidden)
+        if not used["hidden"]:
+            used.pop("activation", None)
+    return used
+
+
+def describe(model: Any) -> dict[str, Any]:
+    """A model's name and those of its arguments that are plain values."""
+    plain = {key: value for key, value in arguments(model).items() if is_plain(value)}
     return {
-        "name": type(model).__name__,
+        "name": name(model),
         "arguments": plain,
-        "built_in": type(model) in _BUILT_IN.values(),
-        "opaque": type(model) not in _BUILT_IN.values() or len(plain) < len(fields),
+        # A trained network needs its activation, but no longer its initialiser.
+        "built_in": type(model) in _BUILT_IN.values() and "activation" in plain,
+        "opaque": not is_declared(model),
     }
 
 
-def rebuild(description: dict[str, Any]) -> nn.Module | None:
+def rebuild(described: Mapping[str, Any]) -> nn.Module | None:
     """The built-in model that a description stands for, or None for a user's own."""
-    if not description["built_in"]:
+    if not described["built_in"]:
         return None
-    return _BUILT_IN[description["name"]](**description["arguments"])
+    return _BUILT_IN[described["name"]](**described["arguments"])
 
 
 def is_plain(value: Any) -> bool:

@@ -7,25 +7,40 @@ import numpy as np
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
 
-from nnprobe.checks import choose, whole_number
+from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
-from nnprobe.models import choices
+from nnprobe.models.activations import Activation, activation_function
+from nnprobe.models.initialisers import (
+    MUP_BASE_WIDTH,
+    Initializer,
+    layer_initialisers,
+    output_initialisers,
+    takes_init,
+)
 
 
-@choices.takes_init
+@takes_init
 class MLP(nn.Module):
-    """``depth`` hidden layers of ``width`` units, named ``Dense_0``, ``Dense_1``, …
+    """A multilayer perceptron, whose layers are named ``Dense_0``, ``Dense_1``, …
 
-    ``depth=0`` is the linear classifier. ``hidden=(4, 2)`` gives each layer its own size, in
-    place of ``width`` and ``depth``. ``init`` is a name or a Flax initialiser. `train` fills
-    in ``outputs`` from the data.
+    Args:
+        width: Units in each hidden layer.
+        depth: The number of hidden layers. 0 is the linear classifier.
+        activation: relu, sigmoid, tanh, step, gelu, silu, leaky_relu, or a function.
+        hidden: Each layer's own size, such as ``(4, 2)``, in place of ``width`` and ``depth``.
+        init: lecun, he, glorot, normal, uniform, zeros, mup, or a Flax initialiser.
+        outputs: Output units. `train` fills them in from the data.
+
+    Example:
+        >>> nnp.MLP(64, depth=2).sizes
+        (64, 64)
     """
 
     width: int = 32
     depth: int = 1
-    activation: str = "relu"
+    activation: str | Activation = "relu"
     hidden: Sequence[int] | None = field(default=None, kw_only=True)
-    initialiser: str | choices.Initializer = field(default="lecun", kw_only=True)
+    initialiser: str | Initializer = field(default="lecun", kw_only=True)
     outputs: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -45,8 +60,8 @@ class MLP(nn.Module):
             self.hidden = tuple(whole_number("A layer's size", n) for n in self.hidden)
         if self.outputs is not None:
             self.outputs = whole_number("outputs", self.outputs)
-        choose("activation", self.activation, choices.ACTIVATIONS)
-        choices.layer_initialisers(self.initialiser)
+        activation_function(self.activation)
+        layer_initialisers(self.initialiser)
         super().__post_init__()
 
     @property
@@ -58,8 +73,9 @@ class MLP(nn.Module):
     def __call__(self, x: Float[Array, "example *input"]) -> Float[Array, "example output"]:
         if self.outputs is None:
             raise NnprobeError("Outside train, MLP needs its number of outputs: MLP(outputs=10).")
-        initialisers = choices.layer_initialisers(self.initialiser)
+        initialisers = layer_initialisers(self.initialiser)
         x = x.reshape(x.shape[0], -1)
         for size in self.sizes:
-            x = choices.ACTIVATIONS[self.activation](nn.Dense(size, **initialisers)(x))
-        return nn.Dense(self.outputs, **initialisers)(x)
+            x = activation_function(self.activation)(nn.Dense(size, **initialisers)(x))
+        width = self.sizes[-1] if self.sizes else MUP_BASE_WIDTH
+        return nn.Dense(self.outputs, **output_initialisers(self.initialiser, width))(x)

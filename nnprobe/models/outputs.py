@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 from jaxtyping import Float
 
-from nnprobe.models.choices import step
+from nnprobe.models.activations import step
 
 OUTPUTS: Mapping[str, Callable[[Any], Any]] = {
     "softmax": jax.nn.softmax,

@@ -10,6 +10,7 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.models import outputs
+from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.inputs import as_given
@@ -17,7 +18,6 @@ from nnprobe.probes.labels import check_answers, class_indices, class_names
 from nnprobe.probes.responses import UNIT_EXAMPLES, strongest_examples
 from nnprobe.probes.slopes import logit_slopes
 from nnprobe.probes.templates import Templates, dense_templates
-from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results.network import Network
 
 

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.members import distinguish, one_blas_thread, seed_pairs, shuffled
-from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results.intervals import shared_groups
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep

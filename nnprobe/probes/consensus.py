@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models.wiring import Layer
 from nnprobe.probes import layers, matching, search
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.matching import Pairs, Profiles, Units
@@ -28,7 +29,6 @@ from nnprobe.probes.readers import UnitReader, row_of
 from nnprobe.probes.recurrence import OverallRecurrence, Recurrence
 from nnprobe.probes.search import Search
 from nnprobe.probes.templates import times_spread
-from nnprobe.probes.wiring import Layer
 from nnprobe.results.intervals import independent_count
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
+from nnprobe.models.wiring import INPUT, Layer, Wiring
 from nnprobe.probes import layers
-from nnprobe.probes.wiring import INPUT, Layer, Wiring
 from nnprobe.results.network import Network
 
 _TRIAL_EXAMPLES = 64

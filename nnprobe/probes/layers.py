@@ -12,50 +12,69 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.probes.wiring import INPUT, Layer, Values, Wiring
+from nnprobe.models.head import target_names
+from nnprobe.models.wiring import INPUT, Layer, Values, Wiring
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 
 # What ``layer=`` takes: an index in call order, or a path as "Block_0/Dense_1" or as a tuple.
 LayerName = int | str | tuple[str, ...]
 
-_EXAMPLES_AT_ONCE = 1024
-_VALUES_AT_ONCE = 2**23
-
 
 def layers(net: Network) -> tuple[Layer, ...]:
-    """The network's Dense and Conv layers, in the order in which it calls them."""
-    if not isinstance(net, Network):
-        raise NotApplicable(
-            f"This probe takes one Network, not a {type(net).__name__}. From a sweep, choose one "
-            "with sweep.best() or sweep.network(seed=0, ...)."
-        )
-    found = _layers(forward.ModelKey.of(net.model), net.input_shape)
+    """A network's Dense and Conv layers.
+
+    Args:
+        net: One network, in Linen or NNX.
+
+    Returns:
+        The layers, in the order in which it calls them.
+
+    Example:
+        >>> [layer.name for layer in nnp.layers(net)]
+        ['Dense_0', 'Dense_1']
+    """
+    found = tuple(layer for layer in _every_layer(net) if layer.has_weights)
     if not found:
         raise NotApplicable(
-            f"{type(net.model).__name__} calls no nn.Dense or nn.Conv layer that a probe can read. "
+            f"{net.adapter.name} calls no Dense, Linear or Conv layer that a probe can read. "
             "Layers inside nn.scan, nn.vmap or nn.remat are out of reach."
         )
     return found
 
 
-@functools.lru_cache(maxsize=256)
-def _layers(key: forward.ModelKey, input_shape: tuple[int, ...]) -> tuple[Layer, ...]:
-    shapes = forward.shapes(key.model, input_shape)
-    x = jax.ShapeDtypeStruct((2, *input_shape), np.float32)
-    return Wiring(key.model, shapes.params, shapes.state, x).layers
+def _every_layer(net: Network) -> tuple[Layer, ...]:
+    if not isinstance(net, Network):
+        raise NotApplicable(
+            f"This probe takes one Network, not a {type(net).__name__}. From a sweep, choose one "
+            "with sweep.best() or sweep.network(seed=0, ...)."
+        )
+    return net.adapter.graph.layers
 
 
 def find(net: Network, layer: LayerName) -> Layer:
-    """The layer with this index or path."""
-    every = layers(net)
+    """The Dense or Conv layer with this index or path."""
+    return _named(layers(net), layer)
+
+
+def find_any(net: Network, layer: LayerName) -> Layer:
+    """The same, or any other submodule by its path, or a sown value by its name."""
+    if isinstance(layer, Integral):
+        return find(net, layer)
+    every = _every_layer(net)
+    by_end = [each for each in every if not each.has_weights and each.path[-1] == layer]
+    is_path = any(layer in (each.name, each.path) for each in every)
+    return by_end[0] if len(by_end) == 1 and not is_path else _named(every, layer)
+
+
+def _named(every: tuple[Layer, ...], layer: LayerName) -> Layer:
     if isinstance(layer, Integral) and -len(every) <= int(layer) < len(every):
         return every[int(layer)]
     found = [each for each in every if layer in (each.name, each.path)]
     if len(found) == 1:
         return found[0]
     problem = f"Layer {layer!r} is called more than once" if found else f"No layer is {layer!r}"
-    known = ", ".join(f"{each.index} or {each.name!r}" for each in every)
+    known = ", ".join(f"{each.index} or " * each.has_weights + repr(each.name) for each in every)
     raise NnprobeError(f"{problem}. In the order of their calls, the layers are: {known}.")
 
 
@@ -70,7 +89,7 @@ def last(net: Network, layer: LayerName | None = None) -> Layer:
     """The layer that gives the logits, unless another is named."""
     if layer is not None:
         return find(net, layer)
-    outputs = forward.shapes(net.model, net.input_shape).outputs
+    outputs = net.adapter.outputs
     found = [each for each in layers(net) if each.is_last and each.units == outputs]
     return _only(found, "gives the logits")
 
@@ -87,7 +106,7 @@ def last_hidden(net: Network, layer: LayerName | None = None) -> Layer:
 
 def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
     """The classes for the layer that gives the logits, and otherwise the units' numbers."""
-    if not layer.is_last or layer.units != forward.shapes(net.model, net.input_shape).outputs:
+    if not layer.is_last or layer.units != net.adapter.outputs:
         return tuple(map(str, range(layer.units)))
     return output_names(net, layer.units)
 
@@ -95,7 +114,7 @@ def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
 def output_names(net: Network, count: int) -> tuple[str, ...]:
     """The names of the output units. A single unit speaks for the second class."""
     if net.classes is None:
-        return ("y",) if count == 1 else tuple(f"y{n + 1}" for n in range(count))
+        return target_names(net.targets, count)
     return net.classes[-count:]
 
 
@@ -128,30 +147,24 @@ def in_blocks(
     ``wire(scaled_x)`` gives the network's `Wiring`. ``measure`` is a module-level function, so
     that its compilation is reused, and returns arrays whose first axis is the example.
     """
-    layers(net)
-    x = net.inputs(x)
+    _every_layer(net)
+    model, (x, scaling) = net.adapter, (net.scaling or Scaling()).for_device(net.inputs(x))
     if not len(x):
         raise NnprobeError("There are no examples: x is empty.")
-    cost = forward.shapes(net.model, net.input_shape).values_per_example
-    rows = min(_EXAMPLES_AT_ONCE, 1 << (len(x) - 1).bit_length(), max(1, _VALUES_AT_ONCE // cost))
-    apply = _compiled(forward.ModelKey.of(net.model), net.scaling or Scaling(), measure, settings)
+
+    def measure_block(params: Any, state: Any, x: jax.Array, *along: jax.Array) -> Any:
+        return measure(
+            functools.partial(model.wiring, params, state), scaling(x), *along, *settings
+        )
+
+    apply = model.compiled((measure, scaling, settings), measure_block)
+    rows = forward.rows_at_once(net, len(x))
     variables = jax.device_put((net.params, net.state))
     for start in range(0, len(x), rows):
         count = min(rows, len(x) - start)
         block = start + np.minimum(np.arange(rows), count - 1)
         result = apply(*variables, *(array[block] for array in (x, *along)))
         yield jax.tree.map(lambda leaf, count=count: np.asarray(leaf, np.float32)[:count], result)
-
-
-@functools.lru_cache(maxsize=256)
-def _compiled(
-    key: forward.ModelKey, scaling: Scaling, measure: Callable, settings: tuple
-) -> Callable:
-    def apply(params: Any, state: Any, x: jax.Array, *along: jax.Array) -> Any:
-        wire = functools.partial(Wiring, key.model, params, state)
-        return measure(wire, scaling(x), *along, *settings)
-
-    return jax.jit(apply)
 
 
 def values(net: Network, x: ArrayLike) -> list[Values]:
@@ -169,9 +182,20 @@ def activations(
 ) -> Float[np.ndarray, "example unit"]:
     """What a layer passes on, after its activation function; for the last layer, the logits.
 
-    A convolution has a column for each position and filter, before pooling.
+    Args:
+        net: One network.
+        x: Inputs as a `Dataset` holds them.
+        layer: A Dense or Conv layer's index, any submodule's path, or a sown name.
+
+    Returns:
+        A row for each example. A convolution has a column for each position and filter, before
+        pooling.
+
+    Example:
+        >>> nnp.activations(net, data.test.x).shape
+        (1000, 16)
     """
-    index = find(net, layer).index
+    index = find_any(net, layer).index
     return np.concatenate(list(in_blocks(net, x, _activations, index)))
 
 

@@ -11,7 +11,8 @@ from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from nnprobe.models.choices import ACTIVATIONS
+from nnprobe.models.activations import ACTIVATIONS
+from nnprobe.models.wiring import INPUT, Layer, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.align import can_align
 from nnprobe.probes.labels import check_answers
@@ -20,7 +21,6 @@ from nnprobe.probes.rotation import rotated
 from nnprobe.probes.slopes import in_target_units, logit_slopes
 from nnprobe.probes.symmetries import MIDDLES, SCALE_FREE
 from nnprobe.probes.templates import Templates, dense_templates, lengths, templates
-from nnprobe.probes.wiring import INPUT, Layer, Wiring
 from nnprobe.results.network import Network
 
 EXAMPLES = 4096

@@ -13,7 +13,6 @@ from threadpoolctl import ThreadpoolController
 from nnprobe.checks import choose
 from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.calling import initialise
 from nnprobe.probes.labels import check_answers
 from nnprobe.results import forward
 from nnprobe.results.network import Network
@@ -35,7 +34,7 @@ class StackedNetworks(NamedTuple):
     def logits(self, inputs: np.ndarray, probe: str) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """``(members, examples, logits)`` for a block at a time. The logits are finite."""
         net = self.first
-        for block in forward.blocks(net.model, self.params, self.state, net.scaling, inputs):
+        for block in forward.blocks(net, self.params, self.state, inputs):
             check_answers(block[2], probe)
             yield block
 
@@ -55,7 +54,7 @@ def ok_members(sweep: Sweep, probe: str) -> tuple[Stack, int]:
     diverged = stack.members.diverged
     if diverged.all():
         raise NotApplicable(f"{probe} has nothing to work on: every member diverged.")
-    weights_only = stack.members._replace(optimizer=[], snapshots={})
+    weights_only = stack.members._replace(training={}, snapshots={})
     members = weights_only.take(~diverged) if diverged.any() else weights_only
     return stack.replace(members=members), int(diverged.sum())
 
@@ -125,11 +124,7 @@ def shuffled(x: np.ndarray, most: int) -> np.ndarray:
 
 def initial_weights(stack: Stack) -> tuple[Tree, Tree] | None:
     """The stacked variables that the members started from, if they are known."""
-    if hasattr(stack, "initial_weights"):
-        return stack.initial_weights()
-    seeds = stack.members.seeds.astype(np.int32)
-    start = jax.vmap(lambda seed: initialise(stack.model, jax.random.key(seed), stack.input_shape))
-    return jax.tree.map(np.asarray, jax.jit(start)(seeds))
+    return stack.initial_weights()
 
 
 def scores_of(stack: Stack, metric: str) -> np.ndarray:

@@ -7,7 +7,6 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes import layers
-from nnprobe.results import forward
 from nnprobe.results.network import Network
 
 
@@ -34,7 +33,7 @@ def prune(net: Network, keep: float) -> Network:
     every = layers.layers(net)
     if isinstance(keep, bool) or not isinstance(keep, Real) or not 0 <= float(keep) <= 1:
         raise NnprobeError(f"keep is a share of the weights, from 0 to 1, not {keep!r}.")
-    outputs = forward.shapes(net.model, net.input_shape).outputs
+    outputs = net.adapter.outputs
     last = {layer.path for layer in every if layer.is_last and layer.units == outputs}
     hidden = {layer.path for layer in every} - last
     if not hidden:

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models.wiring import Layer
 from nnprobe.probes import layers, matching, search
 from nnprobe.probes.matching import Sample, Units
 from nnprobe.probes.members import seed_pairs
-from nnprobe.probes.wiring import Layer
-from nnprobe.results import forward
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
 from nnprobe.trees import Tree
@@ -119,7 +118,7 @@ def _comparable_layers(
             {
                 "input shape": net.input_shape,
                 "classes": net.classes,
-                "number of outputs": forward.shapes(net.model, net.input_shape).outputs,
+                "number of outputs": net.adapter.outputs,
                 "feature map": chosen.shape[:-1],
                 "template shape": None if shown is None else shown.weights.shape[1:],
             }

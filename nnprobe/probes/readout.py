@@ -9,13 +9,13 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NotApplicable
+from nnprobe.models.wiring import INPUT, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.inputs import as_given, input_positions
 from nnprobe.probes.responses import UNIT_EXAMPLES, peak, strongest
 from nnprobe.probes.slopes import centred, in_target_units
 from nnprobe.probes.templates import Templates, dense_templates, lengths, templates
-from nnprobe.probes.wiring import INPUT, Wiring
 from nnprobe.results.network import Network
 
 

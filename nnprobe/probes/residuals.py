@@ -14,7 +14,6 @@ from nnprobe.probes.inputs import as_given
 from nnprobe.probes.labels import real_targets
 from nnprobe.probes.members import as_members
 from nnprobe.probes.noise import is_truth_table
-from nnprobe.results import forward
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
@@ -139,7 +138,7 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
     first, count = members.first, len(members.seeds)
     if first.classes is not None:
         raise NotApplicable("residuals needs real targets, but these are classes. Use confusion.")
-    inputs, width = first.inputs(x), forward.shapes(first.model, first.input_shape).outputs
+    inputs, width = first.inputs(x), first.adapter.outputs
     actual = real_targets(y, len(inputs), width)
 
     total, total_squares = np.zeros((2, *actual.shape))

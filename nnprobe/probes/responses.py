@@ -11,11 +11,11 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
+from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.inputs import as_given, network_spread, takes_tokens
 from nnprobe.probes.templates import times_spread
-from nnprobe.probes.wiring import Layer, Wiring
 from nnprobe.results.network import Network
 
 UNIT_EXAMPLES = 4  # How many of its strongest examples stand for a unit that has no template.

@@ -84,11 +84,11 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
         lines.append(
             Curve(
                 {name: value for name, value in stack.axes.items() if name in varying},
-                np.arange(members.epochs) + 1 + stack.settings["earlier_epochs"],
+                stack.epochs,
                 {name: interval(choose("metric", name, history)[ok]) for name in names if ok.any()},
                 int(ok.sum()),
                 int((~ok).sum()),
-                np.arange(members.epochs) + 1,
+                stack.steps,
                 {name: history[name][ok] for name in names if ok.any()},
                 members.seeds[ok],
             )

@@ -7,9 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes import layers
-from nnprobe.probes.wiring import Layer, Wiring
-from nnprobe.results import forward
 from nnprobe.results.network import Network
 
 _MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 2
@@ -24,7 +23,7 @@ def logit_slopes(
 
     A filter's slope is the sum over its positions. Large networks get fewer examples.
     """
-    shapes = forward.shapes(net.model, net.input_shape)
+    shapes = net.adapter
     passes = min(shapes.outputs, layer.units)
     affordable = min(
         _MOST_SLOPES // (shapes.outputs * layer.units),

@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from nnprobe.errors import NotApplicable
+from nnprobe.models.wiring import Layer
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.inputs import input_positions, input_spread
-from nnprobe.probes.wiring import Layer
 from nnprobe.results.network import Network
 
 

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
+from nnprobe.models.wiring import Layer
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure, ShownAsTable
-from nnprobe.probes.wiring import Layer
 from nnprobe.results.network import Network
 
 _TERMS_WRITTEN_OUT = 8

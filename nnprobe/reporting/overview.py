@@ -11,7 +11,9 @@ from nnprobe.probes.members import distinguish
 from nnprobe.results.intervals import interval
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
-from nnprobe.results.tables import CURVES, METRICS
+
+METRICS = tuple(f"{s}_{m}" for m in ("accuracy", "loss") for s in ("train", "validation", "test"))
+CURVES = tuple(metric for metric in METRICS if not metric.startswith("test"))
 
 _CURVE_POINTS = 100
 

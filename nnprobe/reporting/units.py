@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from nnprobe.errors import NotApplicable
+from nnprobe.models.wiring import Layer
 from nnprobe.plot.tiles import image_shape
 from nnprobe.probes import layers, matching
 from nnprobe.probes.consensus import THRESHOLD, consensus
 from nnprobe.probes.responses import responses
 from nnprobe.probes.templates import templates
-from nnprobe.probes.wiring import Layer
 from nnprobe.reporting.blocks import Rounded
 from nnprobe.reporting.weights import drawn
 from nnprobe.results.network import Network

@@ -12,7 +12,7 @@ from typing import Any
 from nnprobe.errors import RunError
 from nnprobe.results import locks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 _UNFINISHED = ".nnprobe-partial"
 

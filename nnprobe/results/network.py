@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -15,10 +14,13 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import choose
+from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.scaling import Scaling, resolve_scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models import outputs
+from nnprobe.models import description, outputs
+from nnprobe.models.adapter import Adapter, adapt
 from nnprobe.models.cnn import CNN
+from nnprobe.models.head import ClassHead, Head, TargetHead, target_names
 from nnprobe.models.mlp import MLP
 from nnprobe.results import forward
 from nnprobe.trees import Tree
@@ -28,15 +30,31 @@ from nnprobe.trees import Tree
 class Network:
     """A Flax module with its weights, and all that it takes to read its answers.
 
-    ``params`` is the plain dict under Flax's ``"params"``, and ``state`` holds the other
-    collections, such as ``"batch_stats"``. Without ``classes`` they are numbered, unless
-    ``output`` is ``"linear"``, which then means regression, whose logits are the answers after
-    ``target_scaling``. ``axes`` tells a member's place in its sweep,
-    and ``snapshots`` maps a training step to the ``(params, state)`` of that time.
-    ``held_out`` maps the fingerprint of the data that trained it to the share that it never saw.
+    Attributes:
+        model: The Linen module, or what builds the NNX one.
+        params: The plain dict under Flax's ``"params"``.
+        input_shape: The shape of one example.
+        classes: Their names. Without any they are numbered, unless ``output`` is ``"linear"``,
+            which then means regression.
+        scaling: What is done to the inputs first. Without it floats pass, and pixels are refused.
+        target_scaling: In regression, the scaling of the targets that the logits stand for.
+        output: What turns logits into answers: softmax, sigmoid, linear or step.
+        state: The model's other collections, such as ``"batch_stats"``.
+        features, targets: The names of a table's inputs, and of what is predicted.
+        target_shape: The shape of one example's real targets, where that is ``(1,)``.
+        encoding: How a table's words and gaps become inputs.
+        input_spread: Each scaled input's standard deviation over the training rows, if known.
+        axes: A member's coordinates and seed in its sweep.
+        snapshots: The ``(params, state)`` after each of some training steps.
+        held_out: The share that it never saw of the data that trained it, by its fingerprint.
+
+    Example:
+        >>> copy = nnp.Network(nnp.MLP(16), net.params, (28, 28, 1), scaling="unit")
+        >>> copy.predict(data.test.x).shape
+        (1000,)
     """
 
-    model: nn.Module
+    model: Any
     params: Tree
     input_shape: tuple[int, ...]
     classes: tuple[str, ...] | None = None
@@ -46,9 +64,14 @@ class Network:
     output: str = ""
     state: Tree = field(default_factory=dict)
     features: tuple[str, ...] | None = None
+    targets: tuple[str, ...] | None = None
+    target_shape: tuple[int, ...] | None = None
+    encoding: TableEncoding | None = None
+    input_spread: np.ndarray | None = None
     axes: Mapping[str, Any] = field(default_factory=dict)
     snapshots: Mapping[int, tuple[Tree, Tree]] = field(default_factory=dict)
     held_out: Mapping[str, float | None] = field(default_factory=dict)
+    adapter: Adapter = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         settle = functools.partial(object.__setattr__, self)
@@ -59,7 +82,11 @@ class Network:
             last = len(self.model.sizes) if isinstance(self.model, MLP) else 0
             bias = self.params.get(f"Dense_{last}", {}).get("bias", [0])
             settle("model", self.model.clone(outputs=len(bias)))
-        expected = forward.shapes(self.model, self.input_shape)
+        given = self.adapter
+        if given is None or given.module is not self.model or given.input_shape != self.input_shape:
+            settle("adapter", adapt(self.model, self.input_shape))
+            settle("model", self.adapter.module)
+        expected = self.adapter
         if list(expected.state) == ["batch_stats"] and "batch_stats" not in self.state:
             settle("state", {"batch_stats": self.state})
         _check_shapes("params", expected.params, self.params)
@@ -68,10 +95,10 @@ class Network:
             scaling = resolve_scaling(self.scaling)
             scaling.check_fits(self.input_shape)
             settle("scaling", scaling)
-        if self.target_scaling and (self.output != "linear" or self.target_scaling.scale.size > 1):
-            raise NnprobeError(
-                "target_scaling needs output='linear', and one scale for all targets."
-            )
+        if self.target_scaling:
+            if self.output != "linear":
+                raise NnprobeError("target_scaling needs output='linear'.")
+            self.target_scaling.check_fits((expected.outputs,))
         settle("output", self.output or ("softmax" if expected.outputs > 1 else "sigmoid"))
         choose("output", self.output, outputs.OUTPUTS)
         if self.output == "softmax" and expected.outputs == 1:
@@ -97,8 +124,20 @@ class Network:
     ) -> "Network":
         """An MLP from one ``(W, b)`` for each layer, where a layer computes ``x @ W + b``.
 
-        With ``thresholds=True`` each ``b`` is a threshold, the negated bias. ``settings`` are
-        `Network`'s own: ``classes``, ``scaling``, ``output`` and ``features``.
+        Args:
+            layers: The weights, from the input to the logits.
+            activation: That of the hidden layers.
+            thresholds: Whether each ``b`` is a threshold, the negated bias.
+            input_shape: That of an image. By default the inputs are flat.
+            **settings: `Network`'s own, such as ``classes``, ``scaling`` and ``output``.
+
+        Returns:
+            The network.
+
+        Example:
+            >>> both = nnp.Network.from_weights([([1, 1], 1.5)], "step", thresholds=True)
+            >>> both.predict([[0, 1], [1, 1]]).tolist()
+            [0, 1]
         """
         params: Tree = {}
         for index, (weights, offsets) in enumerate(layers):
@@ -128,10 +167,22 @@ class Network:
         """The training steps that have a snapshot."""
         return sorted(self.snapshots)
 
+    @property
+    def head(self) -> Head:
+        """What its logits stand for."""
+        if self.classes is not None:
+            return ClassHead(self.output)
+        names = target_names(self.targets, self.adapter.outputs)
+        return TargetHead(self.target_scaling, names, self.target_shape)
+
+    def module(self) -> Any:
+        """Flax's own object with these weights, in evaluation mode. It takes scaled inputs."""
+        return self.adapter.bound(self.params, self.state)
+
     def inputs(self, x: ArrayLike) -> np.ndarray:
         """``x`` checked and shaped as ``(example, *input_shape)``, not yet scaled."""
         x = np.asarray(self._by_name(x))
-        if x.dtype == np.uint8 and self.scaling is None:
+        if x.dtype == np.uint8 and self.scaling is None and not self.adapter.reads_tokens:
             raise NnprobeError(
                 "The inputs are uint8, but this Network does not know how its pixels were scaled. "
                 "Give it scaling='unit' (pixels / 255), 'none' or Scaling(offset, scale)."
@@ -143,11 +194,18 @@ class Network:
                 f"Expected numbers of shape (example, {', '.join(map(str, self.input_shape))}), "
                 f"but got {x.dtype} of shape {x.shape}. For one example, pass x[None]."
             )
+        if self.adapter.input_dtype == np.int32 and (x % 1).any():
+            raise NnprobeError(
+                f"{self.adapter.name} takes whole numbers, such as tokens, but the inputs hold "
+                f"{x[x % 1 != 0][0]}."
+            )
         return x.reshape(len(x), *self.input_shape)
 
     def _by_name(self, x: Any) -> Any:
         """A pandas table's columns in the order of ``features``."""
         given = getattr(x, "columns", None)
+        if self.encoding is not None and given is not None:
+            return self.encoding.encode(x)
         if self.features is None or given is None or not all(isinstance(n, str) for n in given):
             return x
         if missing := [name for name in self.features if name not in given]:
@@ -161,12 +219,11 @@ class Network:
     def logits(self, x: ArrayLike) -> Float[np.ndarray, "example output"]:
         """The last layer's weighted sums, for inputs as a `Dataset` holds them."""
         params, state = jax.tree.map(lambda leaf: leaf[None], (self.params, self.state))
-        return forward.logits(self.model, params, state, self.scaling, self.inputs(x))[0]
+        return forward.logits(self, params, state, self.inputs(x))[0]
 
     def answers(self, logits: np.ndarray) -> np.ndarray:
         """The output units' values for these logits. In regression, in the targets' units."""
-        values = outputs.answers(logits, self.output)
-        return self.target_scaling.undo(values) if self.target_scaling else values
+        return self.head.answers(logits)
 
     def probabilities(self, x: ArrayLike) -> Float[np.ndarray, "example class"]:
         """``output`` applied to the logits. A single output unit gives two columns."""
@@ -176,11 +233,7 @@ class Network:
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """Each example's class as an index into ``classes``, or its value in regression."""
-        logits = self.logits(x)
-        if self.classes is None:
-            values = self.answers(logits)
-            return values[:, 0] if values.shape[1] == 1 else values
-        return outputs.decide(logits, self.output)
+        return self.head.predict(self.logits(x))
 
     def replace(self, **changes: Any) -> "Network":
         """A copy with some fields changed, such as ``params``."""
@@ -197,8 +250,10 @@ class Network:
         return self.replace(params=params, state=state)
 
     def __repr__(self) -> str:
-        place = "".join(f", {name}={value!r}" for name, value in self.axes.items())
-        return f"Network({type(self.model).__name__}, {self.parameters:,} parameters{place})"
+        coordinates = "".join(f", {name}={value!r}" for name, value in self.axes.items())
+        return (
+            f"Network({description.name(self.model)}, {self.parameters:,} parameters{coordinates})"
+        )
 
 
 def _on_host(tree: Mapping) -> Tree:

@@ -1,69 +1,47 @@
-"""The members of one configuration, as arrays stacked over their seeds."""
+"""One configuration of a sweep, with its members' arrays stacked."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
 
+from nnprobe.data.dataset import Dataset
 from nnprobe.data.scaling import Scaling
+from nnprobe.errors import DataError, NnprobeError, NotApplicable
+from nnprobe.models.adapter import seed_key
+from nnprobe.results import metrics
+from nnprobe.results.intervals import Interval, interval
+from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
-from nnprobe.trees import Tree
-
-
-class Members(NamedTuple):
-    """All that differs from seed to seed. Every array's first axis is the member."""
-
-    seeds: np.ndarray
-    params: Tree
-    state: Tree
-    optimizer: list[np.ndarray]  # the leaves of the optimizer's state
-    diverged: np.ndarray
-    history: dict[str, np.ndarray]  # (member, epoch)
-    snapshots: dict[int, tuple[Tree, Tree]]
-    scores: dict[str, np.ndarray]
-
-    def take(self, rows: Any) -> "Members":
-        """Some of the members."""
-        return jax.tree.map(lambda leaf: leaf[rows], self)
-
-    @property
-    def epochs(self) -> int:
-        """How many epochs the history covers."""
-        return self.history["train_loss"].shape[1]
-
-
-def join(parts: Sequence[Members]) -> Members:
-    """Members one after another."""
-    if len(parts) == 1:
-        return parts[0]
-    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+from nnprobe.results.scoring import TestSet
+from nnprobe.trees import Weights
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
     """One configuration and its members.
 
-    ``coordinates`` holds the grid points that came to this configuration: one, unless several were
-    identical. ``settings`` describes it in plain values, for the manifest. ``recipe`` is what
-    trained it, which a run's folder cannot hold.
+    Attributes:
+        coordinates: The grid points that came to it: one, unless several were the same.
+        prototype: A network like its members in all but its weights.
+        settings: How it was trained, in plain values. Empty for networks from elsewhere.
+        test_set: What its test scores were measured on. None while it has no scores.
+        code: The loss, metrics and other functions that it was trained with, which a run's folder
+            cannot hold.
     """
 
     coordinates: tuple[Mapping[str, Any], ...]
-    model: nn.Module
-    input_shape: tuple[int, ...]
-    classes: tuple[str, ...] | None
-    features: tuple[str, ...] | None
-    scaling: Scaling
-    output: str
-    validation_indices: np.ndarray
-    settings: Mapping[str, Any]
-    members: Members
-    recipe: Any = None
-    target_scaling: Scaling | None = None
+    prototype: Network
+    members: MemberArrays
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    validation_indices: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    test_set: TestSet | None = None
+    code: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def axes(self) -> dict[str, Any]:
@@ -71,13 +49,111 @@ class Stack:
         return {
             name: value
             for name, value in self.coordinates[0].items()
-            if all(place.get(name) == value for place in self.coordinates)
+            if all(other.get(name) == value for other in self.coordinates)
         }
+
+    @property
+    def model(self) -> Any:
+        return self.prototype.model
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return self.prototype.input_shape
+
+    @property
+    def classes(self) -> tuple[str, ...] | None:
+        return self.prototype.classes
+
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        return self.prototype.features
+
+    @property
+    def output(self) -> str:
+        return self.prototype.output
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.prototype.scaling or Scaling()
 
     @property
     def parameters(self) -> int:
         """The trainable numbers in one member."""
-        return sum(int(np.prod(leaf.shape[1:])) for leaf in jax.tree.leaves(self.members.params))
+        return self.prototype.parameters
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names that `scores` takes, less the error rates."""
+        return metrics.in_order(self.members.scores)
+
+    @property
+    def curves(self) -> list[str]:
+        """The names that `curve` takes, less the error rates."""
+        return metrics.in_order(self.members.history)
+
+    @property
+    def steps(self) -> Int[np.ndarray, " row"]:
+        """The training step of each row of the history."""
+        rows = np.arange(1, self.members.history_rows + 1)
+        return np.minimum(rows * self.settings.get("every", 1), self.settings.get("steps", 0))
+
+    @property
+    def epochs(self) -> np.ndarray:
+        """The epochs done at each row of the history: whole numbers, where they all are."""
+        done = self.steps + self.settings.get("first_step", 0)
+        whole, rest = np.divmod(done, per_epoch := self.settings.get("steps_per_epoch", 1))
+        return done / per_epoch if rest.any() else whole
+
+    def scores(self, metric: str) -> Float[np.ndarray, " member"]:
+        """Each member's final value, which is NaN if it diverged."""
+        values = metrics.look_up(metric, self.members.scores)
+        if values is None and self.test_set is None:
+            raise NotApplicable(UNSCORED)
+        if values is None and not metrics.kind(metric):
+            raise unknown_metric(metric, self.metrics)
+        return np.where(self.members.diverged, np.nan, np.nan if values is None else values)
+
+    def curve(self, metric: str) -> Float[np.ndarray, "member row"]:
+        """Each member's values in training, which are NaN once it has stopped."""
+        values = metrics.look_up(metric, self.members.history)
+        if values is None:
+            raise unknown_metric(metric, self.curves)
+        return values
+
+    def interval(self, values: ArrayLike, metric: str) -> Interval:
+        """The mean over the ``ok`` members of values with a row for each member."""
+        members, ok = self.members, ~self.members.diverged
+        values, (low, high) = np.asarray(values)[ok], metrics.bounds(metric)
+        low = -np.inf if (values < low).any() else low  # A user's loss may be negative.
+        seeds = members.init_seeds[ok], members.order_seeds[ok]
+        return interval(values, bounds=(low, high), seeds=seeds)
+
+    def initial_weights(self) -> Weights | None:
+        """What the members began their training with, stacked, or None if that is not known."""
+        members, settings, model = self.members, self.settings, self.prototype.adapter
+        if members.initial or 0 in members.snapshots:
+            return members.initial or members.snapshots[0]
+        if not settings or settings["start"] or "map" in settings.get("derived", ()):
+            return None
+        if settings["model"]["built_in"] and settings["model"]["opaque"]:
+            return None  # Its initialiser was a function, which was not saved.
+        init = model.compiled("init", jax.vmap(lambda seed: model.init(seed_key(seed))))
+        return jax.tree.map(np.asarray, init(members.init_seeds))
+
+    def data_from(self, data: Dataset) -> Dataset:
+        """What it trained on, if that is ``data`` or derived from it. Otherwise ``data``."""
+        own = self.settings.get("data", {})
+        steps, given = own.get("derivation", []), list(data.derivation)
+        if (
+            own.get("fingerprint", data.fingerprint) == data.fingerprint
+            or steps[: len(given)] != given
+        ):
+            return data
+        try:
+            derived = data.derive(steps[len(given) :])
+        except DataError:
+            return data
+        return derived if derived.fingerprint == own["fingerprint"] else data
 
     def replace(self, **changes: Any) -> "Stack":
         """A copy with some fields changed."""
@@ -89,18 +165,17 @@ class Stack:
         params, state, snapshots = jax.tree.map(
             lambda leaf: leaf[row].copy(), (members.params, members.state, members.snapshots)
         )
-        data = self.settings.get("data", {})
-        return Network(
-            self.model,
-            params,
-            self.input_shape,
-            self.classes,
-            scaling=self.scaling,
-            target_scaling=self.target_scaling,
-            output=self.output,
-            state=state,
-            features=self.features,
-            axes={**self.axes, "seed": int(members.seeds[row])},
-            snapshots=snapshots,
-            held_out={data["fingerprint"]: self.settings["validation"]} if data else {},
-        )
+        seeds = {"seed": members.seeds[row]}
+        if members.are_crossed:
+            seeds |= {"init_seed": members.init_seeds[row], "order_seed": members.order_seeds[row]}
+        axes = self.axes | {name: int(seed) for name, seed in seeds.items()}
+        return self.prototype.replace(params=params, state=state, axes=axes, snapshots=snapshots)
+
+
+UNSCORED = "These networks have no scores yet. Compute them with sweep.score(data)."
+
+
+def unknown_metric(metric: str, known: list[str]) -> NnprobeError:
+    """The error for a metric that was not measured."""
+    names = ", ".join(metrics.with_errors(known)) or "none was recorded"
+    return NnprobeError(f"Unknown metric {metric!r}. Choose from: {names}.")

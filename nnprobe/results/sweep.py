@@ -1,8 +1,8 @@
-"""Many trained networks, with their tables."""
+"""Many networks, with their tables."""
 
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,40 +10,90 @@ import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.results import forward, tables
-from nnprobe.results.axes import RESERVED, label, same
+from nnprobe.results import derived, forward, ranking, saving, tables
+from nnprobe.results.coordinates import label, same
+from nnprobe.results.metrics import RESERVED, in_order
 from nnprobe.results.network import Network
-from nnprobe.results.stack import Stack
+from nnprobe.results.stack import UNSCORED, Stack
 from nnprobe.trees import Tree
+
+_SEEDS = ("seed", "init_seed", "order_seed")
 
 
 class Sweep:
-    """What `train` returns: every configuration's members, their scores and their history.
+    """Networks by configuration and seed, with their scores and their history.
 
-    ``timings`` holds the seconds spent on ``"compile"``, ``"train"`` and ``"score"``, and
-    ``environment`` the library versions and the device.
+    `train`, `load` and `Sweep.from_networks` make one. Its methods never change it.
+
+    Attributes:
+        stacks: Each configuration's arrays.
+        timings: The seconds spent on ``"compile"``, ``"train"`` and ``"score"``.
+        environment: The library versions, the device and the backend that trained it.
+
+    Example:
+        >>> len(sweep), sweep.axes
+        (8, ['width'])
     """
 
     def __init__(
         self,
         stacks: Sequence[Stack],
-        timings: Mapping[str, float],
-        environment: Mapping[str, Any],
+        timings: Mapping[str, float] | None = None,
+        environment: Mapping[str, Any] | None = None,
     ) -> None:
         self.stacks = tuple(stacks)
-        self.timings = dict(timings)
-        self.environment = dict(environment)
+        self.timings = dict(timings or dict.fromkeys(("compile", "train", "score"), 0.0))
+        self.environment = dict(environment or {})
+
+    @classmethod
+    def from_networks(cls, networks: Iterable[Network]) -> "Sweep":
+        """Networks that were trained anywhere, as the seeds 0, 1, … of one configuration.
+
+        Args:
+            networks: They must agree in all but their weights.
+
+        Returns:
+            A sweep that has no scores until `score` is called.
+
+        Example:
+            >>> len(nnp.Sweep.from_networks([net, seeds.network(seed=1)]))
+            2
+        """
+        return cls(
+            [derived.from_networks([networks] if isinstance(networks, Network) else list(networks))]
+        )
 
     @property
     def axes(self) -> list[str]:
-        """The names of the axes, without ``seed``."""
+        """The names of the axes, without the seeds."""
         return list(dict.fromkeys(name for stack in self.stacks for name in stack.coordinates[0]))
 
     @property
     def configurations(self) -> list["Sweep"]:
         """One smaller sweep for each row of `summary`."""
         return [self._with([stack]) for stack in self.stacks]
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether its members have scores. `score` gives them some."""
+        return all(stack.test_set is not None for stack in self.stacks)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics that were measured. Beside each accuracy, there is also its ``_error``."""
+        return in_order(name for stack in self.stacks for name in stack.metrics)
+
+    @property
+    def default_metric(self) -> str:
+        """``test_accuracy``; in regression ``test_rmse``, or for several targets ``test_r2``."""
+        net = self.stacks[0].prototype
+        if net.classes is not None:
+            return "test_accuracy"
+        wanted = ["test_r2"] * (net.adapter.outputs > 1) + ["test_rmse"]
+        measured = [m for m in wanted if all(m in s.metrics for s in self.stacks if s.test_set)]
+        return next(iter(measured), "test_loss")
 
     @functools.cached_property
     def members(self) -> pd.DataFrame:
@@ -52,79 +102,165 @@ class Sweep:
 
     @functools.cached_property
     def history(self) -> pd.DataFrame:
-        """A row per network and epoch. Training figures are means over the epoch's batches."""
+        """A row per network and recorded step. Training figures are means since the last row."""
         return tables.history(self.stacks, self.axes)
 
     def summary(self, metric: str | None = None) -> pd.DataFrame:
-        """A row per configuration: a metric's mean and 95% interval over the ``ok`` members.
+        """Each configuration's mean over its ``ok`` members, with its 95% interval.
 
-        The default is ``test_accuracy``, or ``test_loss`` in regression.
+        Args:
+            metric: Any of `metrics`, or an error rate. By default `default_metric`.
+
+        Returns:
+            A row per configuration. The interval is over seeds, on one test set.
+
+        Example:
+            >>> list(sweep.summary("test_error"))
+            ['width', 'mean', 'std', 'ci_low', 'ci_high', 'count', 'diverged']
         """
-        default = "test_loss" if self.stacks[0].classes is None else "test_accuracy"
-        return tables.summary(self.stacks, self.axes, metric or default)
+        return tables.summary(self.stacks, self.axes, metric or self.default_metric)
 
     def select(self, **axes: Any) -> "Sweep":
-        """The members with these axis values, ``seed`` or ``status``. A list means any of them."""
+        """Some of the members.
+
+        Args:
+            **axes: Values of axes, ``seed``, ``init_seed``, ``order_seed`` or ``status``. A list
+                means any of them.
+
+        Returns:
+            A smaller sweep.
+
+        Example:
+            >>> len(sweep.select(width=8, seed=[0, 1]))
+            2
+        """
         wanted = {
             name: [label(v) for v in (value if _is_many(value) else [value])]
             for name, value in axes.items()
         }
-        for name in wanted.keys() - {*self.axes, "seed", "status"}:
+        for name in wanted.keys() - {*self.axes, *_SEEDS, "status"}:
             raise NnprobeError(
                 f"This sweep has no axis {name!r}. It has: {', '.join([*self.axes, 'seed'])}."
             )
-        seeds, statuses = wanted.pop("seed", None), wanted.pop("status", None)
+        of_members = {name: wanted.pop(name) for name in (*_SEEDS, "status") if name in wanted}
         chosen = []
         for stack in self.stacks:
-            places = tuple(place for place in stack.coordinates if _matches(place, wanted))
+            coordinates = tuple(each for each in stack.coordinates if _matches(each, wanted))
             keep = np.ones(len(stack.members.seeds), bool)
-            if seeds is not None:
-                keep &= np.isin(stack.members.seeds, seeds)
-            if statuses is not None:
-                keep &= np.isin(tables.status(stack), statuses)
-            if places and keep.any():
+            for name, values in of_members.items():
+                own = (
+                    tables.status(stack) if name == "status" else getattr(stack.members, f"{name}s")
+                )
+                keep &= np.isin(own, values)
+            if coordinates and keep.any():
                 members = stack.members if keep.all() else stack.members.take(keep)
-                chosen.append(stack.replace(coordinates=places, members=members))
+                chosen.append(stack.replace(coordinates=coordinates, members=members))
         if not chosen:
-            known = "; ".join(f"{n}: {self.members[n].unique()[:12].tolist()}" for n in axes)
+            columns = {name: self.members.get(name, self.members.seed) for name in axes}
+            known = "; ".join(f"{n}: {c.unique()[:12].tolist()}" for n, c in columns.items())
             raise NnprobeError(f"No member has {axes}. The sweep has {known}.")
         return self._with(chosen)
 
     def network(self, **axes: Any) -> Network:
-        """The one member with these axis values and ``seed``."""
+        """The one member that `select` finds with these arguments."""
         found = self.select(**axes)
         if len(found) > 1:
-            names = [*self.axes, "seed"]
+            names = [*self.axes, *(_SEEDS[1:] if "init_seed" in found.members else _SEEDS[:1])]
             open_axes = [name for name in names if found.members[name].nunique(dropna=False) > 1]
             raise NnprobeError(f"{len(found)} members match. Also give: {', '.join(open_axes)}.")
         return found.stacks[0].network(0)
 
     def best(self) -> Network:
-        """The member with the highest validation accuracy, then the lowest validation loss."""
-        candidates = self._ok()
-        table = candidates.members
-        if table.validation_loss.isna().any():
+        """The member with the highest validation accuracy, or in regression R².
+
+        The validation loss breaks ties. Without validation data, this is an error.
+        """
+        stacks = self._rankable().select(status="ok").stacks
+        if not ranking.has_validation(stacks):
             raise NnprobeError(
                 "best() chooses by validation data, and this sweep held none out. Train with "
                 "validation=0.1, or pick a member with network(...)."
             )
-        ranked = table.sort_values(["validation_accuracy", "validation_loss"], ascending=[0, 1])
-        row = int(ranked.index[0])
-        for stack in candidates.stacks:
-            if row < len(stack.members.seeds):
-                break
-            row -= len(stack.members.seeds)
-        return stack.network(row)
+        rows = [(stack, row) for stack in stacks for row in range(len(stack.members.seeds))]
+        first = np.lexsort(np.hstack(ranking.badness(stacks, "validation"))[::-1])[0]
+        return rows[first][0].network(rows[first][1])
+
+    def ranking(self) -> list[int]:
+        """The positions in `configurations`, best first, by the mean of what `best` looks at.
+
+        A diverged member counts as always wrong, or in regression as no better than guessing the
+        mean. Where no validation data was held out, the training data decides.
+        """
+        if not self.is_scored:
+            raise NotApplicable(UNSCORED)
+        return ranking.ranking(self.stacks)
 
     def best_configuration(self) -> "Sweep":
-        """The ``ok`` members of the configuration with the best mean on the validation data.
+        """All the members of the configuration that `ranking` puts first."""
+        return self._with([self.stacks[self._rankable().ranking()[0]]])
 
-        Where none was held out, the training data decides. The test split never does.
+    def at(self, step: int) -> "Sweep":
+        """Every member as it was after ``step`` training steps.
+
+        Args:
+            step: One of the steps that ``snapshots`` kept.
+
+        Returns:
+            A sweep that has no scores until `score` is called.
+
+        Example:
+            >>> bool(sweep.at(0).score(data).members.test_accuracy.max() < 0.3)
+            True
         """
-        candidates = self._ok()
-        split = "validation" if candidates.members.validation_loss.notna().all() else "train"
-        loss, accuracy = (candidates.summary(f"{split}_{m}")["mean"] for m in ("loss", "accuracy"))
-        return candidates.configurations[np.lexsort((loss, -accuracy.fillna(0)))[0]]
+        return self._with([derived.at(stack, step) for stack in self.stacks])
+
+    def map(self, function: Callable[[Network], Network]) -> "Sweep":
+        """Every member put through a function.
+
+        Args:
+            function: From a network to a network, such as a pruned one.
+
+        Returns:
+            A sweep with no history or snapshots, and no scores until `score` is called.
+
+        Example:
+            >>> seeds.map(lambda net: net.at(10)).is_scored
+            False
+        """
+        return self._with([derived.mapped(stack, function) for stack in self.stacks])
+
+    def score(self, data: Dataset) -> "Sweep":
+        """The sweep with its scores computed.
+
+        Args:
+            data: What to score on. Members that trained on it, or on a subset or a noisy copy of
+                it, are scored on their own training and validation rows.
+
+        Returns:
+            A sweep whose earlier scores on data, if it had any, are replaced.
+
+        Example:
+            >>> nnp.Sweep.from_networks([net]).score(data).is_scored
+            True
+        """
+        return self._with([derived.scored(stack, data) for stack in self.stacks])
+
+    def measure(self, /, **functions: Callable[[Network], float]) -> "Sweep":
+        """The sweep with further metrics.
+
+        Args:
+            **functions: For each name, a function from a network to a number.
+
+        Returns:
+            A sweep that takes these names wherever a metric is named.
+
+        Example:
+            >>> seeds.measure(size=lambda net: net.parameters).members["size"].tolist()
+            [12730.0, 12730.0, 12730.0, 12730.0]
+        """
+        for name in functions.keys() & {*RESERVED, *self.axes, *self.metrics}:
+            raise NnprobeError(f"The name {name!r} is taken. Choose another for the metric.")
+        return self._with([derived.measured(stack, functions) for stack in self.stacks])
 
     def single(self, purpose: str) -> Stack:
         """The only configuration, or an error that says what ``purpose`` needs."""
@@ -144,22 +280,20 @@ class Sweep:
     def logits(self, x: ArrayLike) -> Float[np.ndarray, "seed example output"]:
         """Every member's logits, for a sweep of one configuration."""
         stack = self.single("logits")
-        params, state = stack.members.params, stack.members.state
-        return forward.logits(stack.model, params, state, stack.scaling, stack.network(0).inputs(x))
+        net, members = stack.prototype, stack.members
+        return forward.logits(net, members.params, members.state, net.inputs(x))
 
     @property
     def validation_indices(self) -> np.ndarray:
         """The positions in ``data.train`` that were held out for validation."""
         first = self.stacks[0].validation_indices
         if not all(np.array_equal(first, stack.validation_indices) for stack in self.stacks):
-            raise NnprobeError("The joined sweeps held out different rows. Select one first.")
+            raise NnprobeError("The configurations held out different rows. Select one first.")
         return first
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the sweep into a new or empty folder, which `load` opens."""
-        from nnprobe.results.store import save
-
-        save(self, path)
+        saving.save(self.stacks, {"environment": self.environment, "timings": self.timings}, path)
 
     def __len__(self) -> int:
         return sum(len(stack.members.seeds) for stack in self.stacks)
@@ -169,33 +303,52 @@ class Sweep:
             yield from map(stack.network, range(len(stack.members.seeds)))
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self.summary().to_string(index=False)}"
+        title, table = self._shown()
+        return f"{title}\n{table.to_string(index=False)}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._title()}</p>{self.summary().to_html(index=False, max_rows=60)}"
+        title, table = self._shown()
+        return f"<p>{title}</p>{table.to_html(index=False, max_rows=60)}"
 
-    def _title(self) -> str:
-        return f"Sweep of {len(self):,} networks: {self.summary().attrs['metric']} over seeds"
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        title = f"Sweep of {len(self):,} networks"
+        if not self.is_scored:
+            return f"{title}, with no scores until .score(data)", tables.sizes(
+                self.stacks, self.axes
+            )
+        return f"{title}: {self.default_metric} over seeds", self.summary()
 
-    def _ok(self) -> "Sweep":
+    def _rankable(self) -> "Sweep":
+        if not self.is_scored:
+            raise NotApplicable(UNSCORED)
         if all(stack.members.diverged.all() for stack in self.stacks):
             raise NnprobeError("Every member diverged, so none is best. Lower the learning rate.")
-        return self.select(status="ok")
+        return self
 
     def _with(self, stacks: Sequence[Stack]) -> "Sweep":
         return Sweep(stacks, self.timings, self.environment)
 
 
 def concat(sweeps: Mapping[Any, Sweep], axis: str) -> Sweep:
-    """Join sweeps along a new axis, whose values are the keys."""
+    """Join sweeps along a new axis.
+
+    Args:
+        sweeps: Each value of the new axis, with its sweep.
+        axis: The new axis's name.
+
+    Returns:
+        One sweep with all their configurations.
+
+    Example:
+        >>> nnp.concat({step: seeds.at(step) for step in (0, 10)}, "trained").axes
+        ['trained', 'width']
+    """
     if not isinstance(sweeps, Mapping) or not sweeps:
         raise NnprobeError("concat takes a dict from the new axis's values to sweeps.")
-    if axis in RESERVED or any(axis in sweep.axes for sweep in sweeps.values()):
+    if axis in RESERVED or any(axis in (*each.axes, *each.metrics) for each in sweeps.values()):
         raise NnprobeError(f"The name {axis!r} is taken. Choose another for the new axis.")
     stacks = [
-        stack.replace(
-            coordinates=tuple({axis: label(name), **place} for place in stack.coordinates)
-        )
+        stack.replace(coordinates=tuple({axis: label(name), **each} for each in stack.coordinates))
         for name, sweep in sweeps.items()
         for stack in sweep.stacks
     ]
@@ -210,8 +363,8 @@ def _is_many(value: Any) -> bool:
     )
 
 
-def _matches(place: Mapping[str, Any], wanted: Mapping[str, list[Any]]) -> bool:
+def _matches(coordinates: Mapping[str, Any], wanted: Mapping[str, list[Any]]) -> bool:
     return all(
-        name in place and any(same(place[name], value) for value in values)
+        name in coordinates and any(same(coordinates[name], value) for value in values)
         for name, values in wanted.items()
     )

@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nnprobe.errors import NnprobeError
-from nnprobe.results.intervals import interval
-from nnprobe.results.stack import Stack
+from nnprobe.results import metrics
+from nnprobe.results.stack import Stack, unknown_metric
 
-METRICS = tuple(
-    f"{split}_{metric}"
-    for metric in ("accuracy", "loss")
-    for split in ("train", "validation", "test")
-)
-CURVES = tuple(metric for metric in METRICS if not metric.startswith("test"))
+# The columns that every table has, measured or not.
+_ALWAYS = [f"{split}_{metric}" for split in metrics.SPLITS for metric in ("accuracy", "loss")]
 
 
 def status(stack: Stack) -> np.ndarray:
@@ -25,48 +20,64 @@ def status(stack: Stack) -> np.ndarray:
 
 def members(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:
     """A row per member."""
+    names = metrics.in_order([*_ALWAYS, *(name for stack in stacks for name in stack.metrics)])
     parts = [
         {
-            "seed": stack.members.seeds.astype(np.int64),
+            **seeds,
             "status": status(stack),
             "parameters": np.full(len(stack.members.seeds), stack.parameters),
-            **{metric: _score(stack, metric) for metric in METRICS},
+            **{name: _scores(stack, name) for name in names},
         }
-        for stack in stacks
+        for stack, seeds in zip(stacks, _seed_columns(stacks), strict=True)
     ]
-    return _table(stacks, axes, parts)
+    steps = {name: "Int64" for name in metrics.STOPPING if name in names}
+    return _table(stacks, axes, parts).astype(steps)
 
 
 def history(stacks: Sequence[Stack], axes: Sequence[str], *, every: int = 1) -> pd.DataFrame:
-    """A row per member and epoch, for every ``every``-th epoch counted back from the last."""
+    """A row per member and recorded step, for every ``every``-th counted back from the last."""
+    always = [name for name in _ALWAYS if not name.startswith("test")]
+    names = metrics.in_order([*always, *(name for stack in stacks for name in stack.curves)])
     parts = []
-    for stack in stacks:
-        seeds, curves = stack.members.seeds, stack.members.history
-        kept = np.arange(stack.members.epochs)[::-every][::-1]
-        absent = np.full(len(seeds) * len(kept), np.nan, np.float32)
-        parts.append(
-            {
-                "seed": np.repeat(seeds.astype(np.int64), len(kept)),
-                "epoch": np.tile(kept + 1 + stack.settings["earlier_epochs"], len(seeds)),
-                **{m: curves[m][:, kept].ravel() if m in curves else absent for m in CURVES},
-            }
-        )
+    for stack, seeds in zip(stacks, _seed_columns(stacks), strict=True):
+        curves, count = stack.members.history, len(stack.members.seeds)
+        kept = np.arange(len(stack.steps))[::-every][::-1]
+        absent = np.full(count * len(kept), np.nan, np.float32)
+        columns = {
+            **{name: np.repeat(values, len(kept)) for name, values in seeds.items()},
+            "epoch": np.tile(stack.epochs[kept], count),
+            "step": np.tile(stack.steps[kept], count),
+            **{name: curves[name][:, kept].ravel() if name in curves else absent for name in names},
+        }
+        if "stopped_step" in stack.members.scores:
+            trained = ~(stack.steps[kept] > stack.members.scores["stopped_step"][:, None]).ravel()
+            columns = {name: values[trained] for name, values in columns.items()}
+        parts.append(columns)
     return _table(stacks, axes, parts)
 
 
 def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.DataFrame:
     """A row per configuration."""
-    if metric not in METRICS:
-        raise NnprobeError(f"Unknown metric {metric!r}. Choose from: {', '.join(METRICS)}.")
+    known = metrics.in_order(name for stack in stacks for name in stack.metrics)
+    if all(stack.test_set for stack in stacks) and not (metric in known or metrics.kind(metric)):
+        raise unknown_metric(metric, known)
     parts = []
     for stack in stacks:
+        values = _scores(stack, metric) if stack.test_set else stack.scores(metric)
         ok = ~stack.members.diverged
-        row = interval(_score(stack, metric)[ok])._asdict()
-        row |= {"count": ok.sum(), "diverged": (~ok).sum()}
+        row = stack.interval(values, metric)._asdict() | {
+            "count": ok.sum(),
+            "diverged": (~ok).sum(),
+        }
         parts.append({name: np.atleast_1d(value) for name, value in row.items()})
     table = _table(stacks, axes, parts)
     table.attrs["metric"] = metric
     return table
+
+
+def sizes(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:
+    """A row per configuration, for a sweep that has no scores to show."""
+    return _table(stacks, axes, [{"count": np.array([len(s.members.seeds)])} for s in stacks])
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -81,8 +92,16 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def _score(stack: Stack, metric: str) -> np.ndarray:
-    return np.where(stack.members.diverged, np.nan, stack.members.scores.get(metric, np.nan))
+def _scores(stack: Stack, metric: str) -> np.ndarray:
+    if metrics.look_up(metric, stack.members.scores) is None:
+        return np.full(len(stack.members.seeds), np.nan)
+    return stack.scores(metric)
+
+
+def _seed_columns(stacks: Sequence[Stack]) -> list[dict[str, np.ndarray]]:
+    crossed = any(stack.members.are_crossed or stack.settings.get("crossed") for stack in stacks)
+    names = ("seed", "init_seed", "order_seed") if crossed else ("seed",)
+    return [{n: getattr(s.members, f"{n}s").astype(np.int64) for n in names} for s in stacks]
 
 
 def _table(

@@ -11,34 +11,41 @@ import safetensors
 import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from nnprobe.results.stack import Members
+from nnprobe.results.members import MemberArrays
+from nnprobe.trees import Weights
 
 _DTYPES = {"BOOL": "bool", "BF": "bfloat", "F": "float", "I": "int", "U": "uint", "C": "complex"}
 
 
-def as_tree(members: Members) -> dict[str, Any]:
+def as_tree(members: MemberArrays) -> dict[str, Any]:
     """Members as nested dicts with text keys."""
+
+    def weights(pair: Weights) -> dict[str, Any]:
+        return {"params": pair[0], "state": pair[1]}
+
     return members._asdict() | {
-        "optimizer": {str(index): leaf for index, leaf in enumerate(members.optimizer)},
-        "snapshots": {
-            str(step): {"params": params, "state": state}
-            for step, (params, state) in members.snapshots.items()
-        },
+        "initial": weights(members.initial) if members.initial else {},
+        "snapshots": {str(step): weights(pair) for step, pair in members.snapshots.items()},
     }
 
 
-def from_tree(tree: Mapping[str, Any]) -> Members:
+def from_tree(tree: Mapping[str, Any]) -> MemberArrays:
     """The inverse of `as_tree`. A file has no entry for an empty dict."""
-    optimizer, snapshots = tree.get("optimizer", {}), tree.get("snapshots", {})
-    return Members(
+
+    def weights(named: Mapping[str, Any]) -> Weights:
+        return named["params"], named.get("state", {})
+
+    return MemberArrays(
         tree["seeds"],
-        tree["params"],
-        tree.get("state", {}),
-        [optimizer[str(index)] for index in range(len(optimizer))],
+        tree["init_seeds"],
+        tree["order_seeds"],
+        *weights(tree),
         tree["diverged"],
-        tree["history"],
-        {int(step): (kept["params"], kept.get("state", {})) for step, kept in snapshots.items()},
+        tree.get("history", {}),
+        {int(step): weights(kept) for step, kept in tree.get("snapshots", {}).items()},
         tree.get("scores", {}),
+        weights(tree["initial"]) if "initial" in tree else None,
+        tree.get("training", {}),
     )
 
 

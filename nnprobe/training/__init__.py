@@ -1,1 +1,1 @@
-"""From settings to trained members."""
+"""The mathematics of training one network, as pure functions."""

@@ -1,213 +1,196 @@
-"""One member's whole life as three pure functions: start, train through an epoch, score."""
+"""One network's training as three pure functions: start, take a step, record a row.
+
+A backend decides how they are repeated, mapped over members and compiled.
+"""
 
 import functools
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array
+from jaxtyping import Array, Bool, Float, Int
 
-from nnprobe.models.calling import apply_in_training, evaluate
-from nnprobe.models.outputs import decide
-from nnprobe.results import forward
-from nnprobe.training import step
-from nnprobe.training.losses import mean_loss
-from nnprobe.training.order import order
-from nnprobe.training.plan import Configuration
-from nnprobe.training.task import Task
-from nnprobe.training.tuning import convolution, layout, precision
-from nnprobe.trees import Tree
+from nnprobe.models.adapter import seed_key
+from nnprobe.models.measures import Examples, Measures
+from nnprobe.training import precision, step
+from nnprobe.training.optimizer import Numbers, Optimizer
+from nnprobe.training.schedule import Schedule
+from nnprobe.training.step import State
+from nnprobe.trees import Tree, Weights
 
-_CACHE_LINE = 64
-_CACHED_BYTES = 2**22
-_SCORED_AT_ONCE = 256
+VALIDATED_AT_ONCE = 256
 
-Totals = tuple[Array, Array]  # the summed loss, and the number of right answers
+
+class Best(NamedTuple):
+    """The weights with the lowest validation loss so far."""
+
+    loss: Float[Array, ""]
+    step: Int[Array, ""]
+    weights: Weights
+
+
+class Progress(NamedTuple):
+    """What the rows so far have shown. ``ended_at`` is 0 until a network stops or diverges."""
+
+    ended_at: Int[Array, ""]
+    diverged: Bool[Array, ""]
+    best: Best | None
 
 
 class Carry(NamedTuple):
-    """A member between two calls, in Flax's layout and in arrays that NumPy can hold."""
+    """All that changes while a network trains."""
 
-    params: Tree
-    state: Tree
-    optimizer: list[Array]
-    totals: Totals  # of the epoch so far
-
-
-class Member(NamedTuple):
-    """What sets a member apart from the others that share its compiled step."""
-
-    seed: Array
-    earlier_epochs: Array
-    traced: Mapping[str, Array]
+    network: State
+    totals: Float[Array, " value"]  # over the training batches since the last row
+    progress: Progress
 
 
+class Inputs(NamedTuple):
+    """What sets a network apart from the others that share its compiled step, beside its seeds."""
+
+    numbers: Numbers
+    mask: Tree | None
+
+
+@dataclass(frozen=True, eq=False)
 class Loop:
-    """The functions for one member of ``plan``, and of any configuration with its program.
+    """The functions for one network of a configuration."""
 
-    ``for_cpu`` turns on the rewrites that pay off when a core trains one member at a time.
-    """
+    measures: Measures
+    optimizer: Optimizer
+    schedule: Schedule
+    augment: Callable[[Array, Array], Array] | None = None
+    precision: str = "float32"
+    patience: int | None = None
 
-    def __init__(self, plan: Configuration, task: Task, *, for_cpu: bool) -> None:
-        self.plan, self.task, self.for_cpu = plan, task, for_cpu
-        self.input_shape = task.data.input_shape
-        self.batch_size = min(plan.recipe.batch_size, task.examples)
-        self.shapes = forward.shapes(plan.model, self.input_shape)
-        self.optimizer_state = jax.eval_shape(
-            lambda traced, params: plan.optimizer.build(**traced).init(params),
-            dict.fromkeys(plan.traced, np.float32(0)),
-            self.shapes.params,
+    def start(
+        self, inputs: Inputs, init_seed: Array, order_seed: Array, weights: Weights | None
+    ) -> Carry:
+        """Fresh weights from the seed, or given ones, with a fresh optimizer."""
+        params, state = weights or self.measures.model.init(seed_key(init_seed))
+        params = step.masked(params, inputs.mask)
+        optimizer_state = self.optimizer.init(params, inputs.numbers)
+        steps = jnp.int32(self.schedule.first_step)
+        best = Best(jnp.float32(jnp.inf), jnp.int32(0), (params, state)) if self.patience else None
+        return Carry(
+            State(params, state, optimizer_state, order_seed, steps),
+            jnp.zeros(len(self.measures.names()), jnp.float32),
+            Progress(jnp.int32(0), jnp.bool(False), best),
         )
 
-    def start(self, member: Member, weights: tuple[Tree, Tree] | None) -> Carry:
-        """Fresh weights from the seed, or given ones, with a fresh optimizer."""
-        optimizer = self.plan.optimizer.build(**member.traced)
-        if weights is None:
-            params, state, *_ = step.init(self.plan.model, optimizer, member.seed, self.input_shape)
-        else:
-            params, state = weights
-        totals = (jnp.float32(0), jnp.int32(0))
-        return Carry(params, state, self._leaves(optimizer.init(params)), totals)
+    def take_step(
+        self, carry: Carry, inputs: Inputs, batch: Examples, counted: Array | None = None
+    ) -> Carry:
+        """One update. If `examples_are_independent`, ``counted`` can leave some examples out."""
+        function = self._take_step
+        if self.precision == "bfloat16":
+            function = precision.with_bfloat16_products(function)
+        return function(carry, inputs, batch, counted)
 
-    def advance(
-        self, carry: Carry, member: Member, x: Array, y: Array, epoch: Array, span: Array
-    ) -> tuple[Carry, Totals]:
-        """Take the steps ``span[0]`` up to ``span[1]`` of an epoch. Its last batch may be short."""
-        size, examples = self.batch_size, self.task.examples
-        full, rest = divmod(examples, size)
-        epoch = epoch + member.earlier_epochs
-        before = epoch * (full + bool(rest))
-        shuffled = order(member.seed, epoch, examples) if size < examples else None
+    def record(
+        self, carry: Carry, validation: Examples | None, steps: Int[Array, ""]
+    ) -> tuple[Carry, Float[Array, " column"]]:
+        """End a row after ``steps`` steps. `history` reads the row."""
+        weights = self.weights(carry.network)
+        sums = [carry.totals] + ([self._validate(weights, validation)] if validation else [])
+        ended_at, diverged, best = carry.progress
+        training = ended_at == 0
+        failed = training & ~jnp.isfinite(jnp.stack([totals[0] for totals in sums])).all()
+        ends = failed
+        if best and self.patience:
+            latest, improved = Best(sums[1][0], steps, weights), training & (sums[1][0] < best.loss)
+            best = jax.tree.map(functools.partial(jnp.where, improved), latest, best)
+            ends |= training & ((steps - best.step) // self.schedule.every >= self.patience)
+        progress = Progress(jnp.where(ends, steps, ended_at), diverged | failed, best)
+        row = jnp.concatenate([*sums, self.measures.of_params(weights[0])])
+        return Carry(carry.network, jnp.zeros_like(carry.totals), progress), row
 
-        def on_batch(rows: int, index: Array, carry: Carry) -> Carry:
-            if shuffled is None:
-                batch = x[:examples], y[:examples]
-            else:
-                chosen = lax.dynamic_slice_in_dim(shuffled, index * size, rows)
-                batch = self._gather(x, y, chosen)
-            return self._step(carry, member, before + index, *batch)
+    def weights(self, network: State) -> Weights:
+        """The weights to score and to keep."""
+        params = self.optimizer.evaluation_params(network.optimizer_state, network.params)
+        return params, network.state
 
-        totals = jax.tree.map(lambda total: jnp.where(span[0] == 0, 0, total), carry.totals)
-        like = carry = carry._replace(totals=totals)
-        carry = self._swap(carry, like)
-        whole = functools.partial(on_batch, size)
-        carry = lax.fori_loop(span[0], jnp.minimum(span[1], full), whole, carry)
-        if rest:
-            carry = lax.fori_loop(full, span[1], functools.partial(on_batch, rest), carry)
-        return self._swap(carry, like), carry.totals
+    def row_width(self, validation: Examples | None) -> int:
+        """How many numbers `record` gives."""
+        return len(self.measures.names()) * (2 if validation else 1) + len(
+            self.measures.params_names
+        )
 
-    def score(self, weights: tuple[Tree, Tree], x: Array, y: Array, span: Array) -> Totals:
-        """The totals over the rows ``span[0]`` up to ``span[1]``, in evaluation mode."""
-        plan = self.plan
-        size = min(_SCORED_AT_ONCE, max(map(len, self.task.rows.values())))
-
-        def one_loss(logits: Array, target: Array) -> Array:
-            return self._loss(logits[None], target[None]) * self._loss_unit
-
-        def apply(x: Array) -> Array:
-            function: Any = functools.partial(evaluate, plan.model)
-            if self.for_cpu:
-                function = layout.without_transposes(convolution.with_patches(function))
-            with jax.default_matmul_precision("float32"):
-                return function(*weights, self._scaled(x))
-
-        def block(index: Array, totals: Totals) -> Totals:
-            first = span[0] + index * size
-            start = jnp.minimum(first, len(x) - size)
-            rows = start + jnp.arange(size)
-            counted = (rows >= first) & (rows < span[1])
-            logits = apply(lax.dynamic_slice_in_dim(x, start, size))
-            target = lax.dynamic_slice_in_dim(y, start, size)
-            loss = jnp.where(counted, jax.vmap(one_loss)(logits, target), 0).sum(dtype=jnp.float32)
-            right = False if self.task.regression else decide(logits, plan.output) == target
-            return totals[0] + loss, totals[1] + (counted & right).sum(dtype=jnp.int32)
-
-        blocks = (span[1] - span[0] + size - 1) // size
-        return lax.fori_loop(0, blocks, block, (jnp.float32(0), jnp.int32(0)))
-
-    def _step(self, carry: Carry, member: Member, steps: Array, x: Array, y: Array) -> Carry:
-        plan = self.plan
-        apply = convolution.for_training if self.for_cpu else apply_in_training
-
-        def one(stored: Carry, member: Member, steps: Array, x: Array, y: Array) -> Carry:
-            carry = self._swap(stored, self.carry_shapes)
-            optimizer_state = self._tree(carry.optimizer)
-            state, info = step.step(
-                plan.model,
-                plan.optimizer.build(**member.traced),
-                step.State(carry.params, carry.state, optimizer_state, member.seed, steps),
-                self._scaled(x),
-                y,
-                loss=self._loss,
-                output=plan.output,
-                precision=plan.settings["precision"],
-                apply=apply,
+    def history(
+        self, rows: Float[np.ndarray, "member row column"], steps: np.ndarray, validated: int
+    ) -> dict[str, np.ndarray]:
+        """The metrics in rows that lie between ``steps``. ``validated`` counts examples."""
+        measures, width = self.measures, len(self.measures.names())
+        seen = self.schedule.examples_between(steps)[:, None]
+        found = measures.means("train", rows[..., :width] / seen)
+        if validated:
+            found |= measures.means(
+                "validation", rows[..., width : 2 * width] / np.float64(validated)
             )
-            loss = (info.loss * (len(y) * self._loss_unit)).astype(jnp.float32)
-            totals = (carry.totals[0] + loss, carry.totals[1] + info.correct)
-            new = Carry(state.params, state.state, self._leaves(state.optimizer_state), totals)
-            return self._swap(new, new)
-
-        tuned: Any = one
-        if plan.settings["precision"] == "bfloat16":
-            tuned = precision.with_bfloat16_products(tuned)
-        if self.for_cpu:
-            tuned = layout.without_transposes(tuned)
-        return tuned(carry, member, steps, x, y)
-
-    def _loss(self, logits: Array, y: Array) -> Array:
-        """The loss that is optimised."""
-        plan = self.plan
-        if plan.target_scaling and callable(plan.recipe.loss):
-            logits = plan.target_scaling.undo(logits)
-        elif plan.target_scaling:
-            y = plan.target_scaling(y)
-        return mean_loss(plan.recipe.loss, logits, y, plan.output)
+        last = np.moveaxis(rows[..., width * (2 if validated else 1) :], -1, 0)
+        found |= dict(zip(measures.params_names, last, strict=True))
+        with np.errstate(over="ignore"):
+            return {name: v.astype(measures.head.history_dtype) for name, v in found.items()}
 
     @property
-    def _loss_unit(self) -> float:
-        """What takes that loss back to the targets' own units, in which it is reported."""
-        targets = None if callable(self.plan.recipe.loss) else self.plan.target_scaling
-        return targets.scale.item() ** 2 if targets else 1.0
+    def examples_are_independent(self) -> bool:
+        """Whether we know that no example in a batch affects another's loss or metrics."""
+        measures = self.measures
+        only_ours = measures.model.is_declared and not callable(measures.loss)
+        return (
+            only_ours
+            and self.augment is None
+            and len(measures.metrics) == len(measures.params_names)
+        )
 
-    @functools.cached_property
-    def carry_shapes(self) -> Carry:
-        """The shapes of one member's `Carry`."""
-        zero: Any = (jax.ShapeDtypeStruct((), np.float32), jax.ShapeDtypeStruct((), np.int32))
-        leaves = jax.eval_shape(self._leaves, self.optimizer_state)
-        return Carry(self.shapes.params, self.shapes.state, leaves, zero)
+    def _take_step(
+        self, carry: Carry, inputs: Inputs, batch: Examples, counted: Array | None
+    ) -> Carry:
+        measures, before = self.measures, carry.network.params
+        count = len(batch.y) if counted is None else counted.sum(dtype=jnp.float32)
 
-    def _swap(self, carry: Carry, like: Carry) -> Carry:
-        return layout.swap(carry, like) if self.for_cpu else carry
+        def total(values: Array) -> Array:
+            return jnp.sum(
+                values if counted is None else jnp.where(counted, values, 0), dtype=jnp.float32
+            )
 
-    def _scaled(self, x: Array) -> Array:
-        return self.plan.scaling(x.reshape(len(x), *self.input_shape))
+        def loss(logits: Array, params: Tree) -> Array:
+            values = measures.losses(logits, batch.y, params)
+            return jnp.mean(values) if counted is None else total(values) / count
 
-    def _gather(self, x: Array, y: Array, rows: Array) -> tuple[Array, Array]:
-        if self.for_cpu and x.dtype == jnp.uint8 and x.size > _CACHED_BYTES and x.shape[1] <= 4096:
-            # Copying row after row waits for memory once per row. Reading one byte of each cache
-            # line first lets the waits overlap. The shifted sum is 0, but XLA cannot know that.
-            columns = [*range(0, x.shape[1], _CACHE_LINE), x.shape[1] - 1]
-            read = [x.at[rows, at].get(mode="promise_in_bounds") for at in columns]
-            rows = rows + (functools.reduce(jnp.bitwise_or, read).max().astype(jnp.int32) >> 8)
-        return x.at[rows].get(mode="promise_in_bounds"), y.at[rows].get(mode="promise_in_bounds")
+        network, value, logits = step.step(
+            carry.network,
+            measures.scaled(batch.x),
+            apply=measures.model.apply_in_training,
+            loss=loss,
+            update=functools.partial(self.optimizer.update, numbers=inputs.numbers),
+            augment=self.augment,
+            mask=inputs.mask,
+            precision=self.precision,
+        )
+        with jax.default_matmul_precision("float32"):
+            others = map(total, measures.values(logits, batch, before).values())
+        totals = carry.totals + jnp.stack([value.astype(jnp.float32) * count, *others])
+        return Carry(network, totals, carry.progress)
 
-    def _leaves(self, optimizer_state: Any) -> list[Array]:
-        pairs = zip(*map(jax.tree.leaves, (optimizer_state, self.optimizer_state)), strict=True)
-        return [
-            jax.random.key_data(leaf) if _is_key(like) else jnp.asarray(leaf, like.dtype)
-            for leaf, like in pairs
-        ]
+    def _validate(self, weights: Weights, split: Examples) -> Array:
+        """The totals over a split, in blocks of one size. The last overlaps the one before."""
+        count = len(split.y)
+        size = self.measures.block_size(count, VALIDATED_AT_ONCE)
+        if size == count:
+            return self.measures.totals(*weights, split, jnp.ones(count, bool))
 
-    def _tree(self, leaves: list[Array]) -> Any:
-        shapes, structure = jax.tree.flatten(self.optimizer_state)
-        pairs = zip(leaves, shapes, strict=True)
-        keyed = [jax.random.wrap_key_data(leaf) if _is_key(like) else leaf for leaf, like in pairs]
-        return jax.tree.unflatten(structure, keyed)
+        def add_block(totals: Array, first: Array) -> tuple[Array, None]:
+            start = jnp.minimum(first, count - size)
+            x, y = (lax.dynamic_slice_in_dim(array, start, size) for array in split[:2])
+            counted = start + jnp.arange(size) >= first
+            return totals + self.measures.totals(
+                *weights, Examples(x, y, split.split), counted
+            ), None
 
-
-def _is_key(leaf: Any) -> bool:
-    return jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        zeros = jnp.zeros(len(self.measures.names()), jnp.float32)
+        return lax.scan(add_block, zeros, jnp.arange(0, count, size))[0]

@@ -8,7 +8,27 @@ from jaxtyping import Array, Int
 
 
 def order(seed: ArrayLike, epoch: ArrayLike, examples: int) -> Int[Array, " example"]:
-    """A permutation of ``range(examples)`` that depends only on the seed and the epoch (from 0).
+    """The order of the training rows in one epoch.
+
+    Args:
+        seed: The member's order seed.
+        epoch: Counted from 0.
+        examples: The number of training rows, without the held-out ones.
+
+    Returns:
+        A permutation of ``range(examples)`` that depends on nothing else.
+
+    Example:
+        >>> sorted(nnp.functional.order(seed=0, epoch=3, examples=4).tolist())
+        [0, 1, 2, 3]
+    """
+    return order_at(seed, epoch, examples, jnp.arange(examples))
+
+
+def order_at(
+    seed: ArrayLike, epoch: ArrayLike, examples: int, positions: Int[Array, "*shape"]
+) -> Int[Array, "*shape"]:
+    """``order(seed, epoch, examples)[positions]``, without computing the rest.
 
     It is the swap-or-not shuffle of Hoang, Morris and Rogaway: each round pairs every position
     with its mirror image about a random point, and a hash decides whether the two trade places.
@@ -26,7 +46,7 @@ def order(seed: ArrayLike, epoch: ArrayLike, examples: int) -> Int[Array, " exam
         return jnp.where(coin == 1, partner, position)
 
     rounds = examples.bit_length() + 12  # A position sits out all of them once in 2**rounds.
-    positions = jnp.arange(examples, dtype=jnp.uint32)
+    positions = jnp.minimum(positions, examples - 1).astype(jnp.uint32)
     return jax.lax.fori_loop(0, rounds, swap_or_not, positions).astype(jnp.int32)
 
 

@@ -1,113 +1,88 @@
-"""One network's initial state and training step, as pure functions."""
+"""One network's state, and one step of training it."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
-from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from nnprobe.errors import NnprobeError
-from nnprobe.models.calling import apply_in_training, initialise
-from nnprobe.models.outputs import decide
-from nnprobe.training.losses import Loss, mean_loss
+from nnprobe.models.adapter import seed_key
 from nnprobe.trees import Tree
 
 
 class State(NamedTuple):
-    """What one network carries from step to step."""
+    """What one network carries from step to step.
+
+    Attributes:
+        params: Its parameters.
+        state: The model's other collections, such as batch statistics.
+        optimizer_state: The optimizer's.
+        seed: The order seed, which decides dropout and augmentation.
+        steps: How many steps it has taken.
+
+    Example:
+        >>> int(nnp.functional.init(nnp.MLP(2, outputs=2), optax.sgd(0.1), 0, (2,)).steps)
+        0
+    """
 
     params: Tree
-    state: Tree  # the model's other collections, such as batch statistics
+    state: Tree
     optimizer_state: Any
     seed: Int[Array, ""]
     steps: Int[Array, ""]
 
 
-class Info(NamedTuple):
-    """How the batch went, before the update. ``correct`` is 0 in regression."""
-
-    loss: Float[Array, ""]
-    correct: Int[Array, ""]
-
-
-def init(
-    model: nn.Module,
-    optimizer: optax.GradientTransformation,
-    seed: ArrayLike,
-    input_shape: tuple[int, ...],
-) -> State:
-    """A fresh network, with the weights of ``model.init(jax.random.key(seed), ...)``."""
-    seed = jnp.int32(seed)
-    params, state = initialise(model, jax.random.key(seed), input_shape)
-    return State(params, state, optimizer.init(params), seed, jnp.int32(0))
+def step_keys(state: State) -> tuple[PRNGKeyArray, PRNGKeyArray]:
+    """The next step's keys, for dropout and for augmentation."""
+    streams = (jax.random.fold_in(seed_key(state.seed), stream) for stream in (1, 2))
+    dropout, augmentation = (jax.random.fold_in(stream, state.steps) for stream in streams)
+    return dropout, augmentation
 
 
 def step(
-    model: nn.Module,
-    optimizer: optax.GradientTransformation,
     state: State,
     x: Float[Array, "example *input"],
-    y: Array,
     *,
-    loss: Loss = "cross_entropy",
-    output: str | None = None,
+    apply: Callable[[Tree, Tree, Array, PRNGKeyArray], tuple[Array, Tree, Any]],
+    loss: Callable[[Array, Tree], Float[Array, ""]],
+    update: Callable[..., tuple[Tree, Any]],
+    augment: Callable[[PRNGKeyArray, Array], Array] | None = None,
+    mask: Tree | None = None,
     precision: str = "float32",
-    apply: Callable[..., tuple[Array, Tree]] = apply_in_training,
-) -> tuple[State, Info]:
-    """One update on a batch of scaled inputs.
+) -> tuple[State, Float[Array, ""], Float[Array, "example output"]]:
+    """One update on a batch of scaled inputs. Gives the next state, the loss and the logits.
 
-    ``precision`` is that of the model's matrix products. ``apply`` stands in for the model's
-    forward pass, so that `train` can pass a faster form of it.
+    Args:
+        apply: The model in training. Gives logits, its next state, and a penalty to add.
+        loss: The batch's loss, from the logits and the parameters.
+        update: The optimizer, as `optimizer.update` without its first argument.
+        mask: False for each parameter that must not change.
+        precision: That of the model's matrix products.
     """
-    key = jax.random.fold_in(jax.random.fold_in(jax.random.key(state.seed), 1), state.steps)
-    regression = jnp.issubdtype(y.dtype, jnp.floating)
+    for_dropout, for_augmentation = step_keys(state)
 
-    def objective(params: Tree) -> tuple[Array, tuple[Array, Tree]]:
+    def objective(params: Tree) -> tuple[Array, tuple[Array, Array, Tree]]:
         with jax.default_matmul_precision(precision):
-            logits, new_state = apply(model, params, state.state, x, key)
-        kind = output or default_output(logits.shape[1], regression=regression)
-        correct = jnp.zeros(()) if regression else decide(logits, kind) == y
-        return mean_loss(loss, logits, y, kind), (correct.sum(dtype=jnp.int32), new_state)
+            logits, new_state, penalty = apply(params, state.state, x, for_dropout)
+        value = loss(logits, params)
+        return value + penalty, (value, logits, new_state)
+
+    def value_fn(params: Tree) -> Array:
+        return objective(masked(params, mask))[0]
 
     with jax.default_matmul_precision("float32"):
+        x = x if augment is None else augment(for_augmentation, x)
         differentiated = jax.value_and_grad(objective, has_aux=True)
-        (value, (correct, new_state)), grads = differentiated(state.params)
-        updates, optimizer_state = update(optimizer, state, grads, value, lambda p: objective(p)[0])
-    params = optax.apply_updates(state.params, updates)
-    new = State(params, new_state, optimizer_state, state.seed, state.steps + 1)
-    return new, Info(value, correct)
+        (total, (value, logits, new_state)), grads = differentiated(state.params)
+        updates, optimizer_state = update(
+            masked(grads, mask), state.optimizer_state, state.params, total, value_fn
+        )
+    params = optax.apply_updates(state.params, masked(updates, mask))
+    return State(params, new_state, optimizer_state, state.seed, state.steps + 1), value, logits
 
 
-def default_output(outputs: int, *, regression: bool) -> str:
-    """What turns the logits into an answer when nothing is said."""
-    return "linear" if regression else "softmax" if outputs > 1 else "sigmoid"
-
-
-def update(
-    optimizer: optax.GradientTransformation,
-    state: State,
-    grads: Tree,
-    value: Array,
-    value_fn: Callable[[Tree], Array],
-) -> tuple[Any, Any]:
-    """Update, offering the extra arguments that line searches and plateau schedules ask for."""
-    extras = {"value": value, "grad": grads, "value_fn": value_fn}
-    declared = inspect.signature(optimizer.update).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in declared.values())
-    wanted = {name: extras[name] for name in extras if name in declared}
-    for offer in [wanted, extras] if takes_any else [wanted]:
-        try:
-            return optimizer.update(grads, state.optimizer_state, state.params, **offer)
-        except (AttributeError, TypeError, ValueError) as error:
-            if isinstance(error, jax.errors.JAXTypeError):
-                raise
-            failure = error
-    raise NnprobeError(
-        f"The optimizer cannot update this model: {failure}. nnprobe passes it the gradients "
-        "and the parameters as Flax's plain dicts, and on request value, grad and value_fn."
-    ) from failure
+def masked(tree: Tree, mask: Tree | None) -> Tree:
+    """The tree, with zeros where the mask is False."""
+    return tree if mask is None else jax.tree.map(lambda a, kept: jnp.where(kept, a, 0), tree, mask)

@@ -65,7 +65,7 @@ def test_replace_keeps_all_else():
         (lambda net: net.replace(scaling="standard"), "a Network has none"),
         (lambda net: nnp.Network.from_weights([(np.ones((3, 2)), np.ones(3))]), "transposing"),
         (lambda net: nnp.MLP((4, 2)), r"hidden=\(4, 2\)"),
-        (lambda net: nnp.MLP(activation="gelu"), "Choose from: relu"),
+        (lambda net: nnp.MLP(activation="swoosh"), "Choose from: relu"),
         (lambda net: nnp.MLP(0), "width must be"),
         (lambda net: nnp.Scaling(0, 0), "must not be zero"),
     ],

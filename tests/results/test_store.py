@@ -11,7 +11,7 @@ import safetensors.numpy
 from plain import Regularised, assert_identical, blobs, train
 
 import nnprobe as nnp
-from nnprobe.results import store
+from nnprobe.results import saving
 
 # Written by the first release, with the call in its README. Never write it again.
 FIXTURE = Path(__file__).parent / "format-1"
@@ -26,7 +26,7 @@ def test_a_run_in_format_1_opens_whole():
     sweep, data = nnp.load(FIXTURE / "run"), nnp.load_dataset("xor")
     for name, table in {"members": sweep.members, "history": sweep.history}.items():
         saved = pd.read_csv(FIXTURE / "run" / f"{name}.csv")
-        pd.testing.assert_frame_equal(table, saved, check_dtype=False)
+        pd.testing.assert_frame_equal(table[list(saved)], saved, check_dtype=False)
     for net, row in zip(sweep, sweep.members.itertuples(), strict=True):
         chance = net.probabilities(data.test.x)[np.arange(4), data.test.y]
         assert -np.log(chance).mean() == pytest.approx(row.test_loss, rel=1e-4)
@@ -109,7 +109,7 @@ def test_saving_overwrites_nothing(run):
 
 
 def test_a_long_history_is_thinned_in_the_csv_alone(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_MOST_HISTORY_ROWS", 15)
+    monkeypatch.setattr(saving, "_MOST_HISTORY_ROWS", 15)
     nnp.load(run).save(tmp_path / "copy")
     assert pd.read_csv(tmp_path / "copy/history.csv").epoch.unique().tolist() == [1, 4, 7, 10]
     assert len(nnp.load(tmp_path / "copy").history) == 40

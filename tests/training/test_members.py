@@ -190,4 +190,4 @@ def test_least_squares_reaches_the_closed_form():
     design = np.column_stack([x, np.ones(50)])
     fitted = design @ np.linalg.lstsq(design, y)[0]
     assert_close(sweep.network(seed=0).predict(x), fitted, 1e-4)
-    assert sweep.summary()["mean"][0] == pytest.approx(0.5 * np.mean((fitted - y) ** 2), rel=1e-4)
+    assert sweep.summary()["mean"][0] == pytest.approx(np.mean((fitted - y) ** 2) ** 0.5, rel=1e-4)

@@ -1,0 +1,228 @@
+"""A chunk's arrays on the device, and the record of its training on the host."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from nnprobe.backends.chunks import Chunk
+from nnprobe.backends.program import DeviceData, Program
+from nnprobe.planning.configuration import SeedBatch
+from nnprobe.results import scoring
+from nnprobe.results.members import MemberArrays, join
+from nnprobe.training.loop import Best, Carry, Inputs, Progress
+from nnprobe.training.step import State
+from nnprobe.trees import Tree, Weights, finite_rows, take_rows
+
+# A call cannot be interrupted. The first is sized by a guess, and each later one by the last.
+_SECONDS_PER_CALL = 0.4
+_OPERATIONS_PER_SECOND = 10**10
+_SECONDS_PER_STEP = 2e-5
+
+
+class ChunkState:
+    """Call `advance` until `is_trained`, and then `finish`. `checkpoint` works in between."""
+
+    def __init__(self, chunk: Chunk, program: Program, data: DeviceData) -> None:
+        self.chunk, self.program, self.data, self.loop = chunk, program, data, program.loop
+        self.step, self.steps = chunk.steps_done, chunk.configuration.steps
+        self.seeds = _joined([take_rows(b.configuration.seeds, b.rows) for b in chunk.batches])
+        self.host_inputs = _joined(list(map(self._inputs, chunk.batches)))
+        self.inputs = self._on_device(self.host_inputs)
+        self.history: list[dict[str, np.ndarray]] = []
+        self.snapshots: dict[int, Weights] = {}
+        self.initial: Weights | None = None
+        saved = [batch.saved for batch in chunk.batches if batch.saved]
+        self.carry = self._resume(join(saved)) if saved else self._start()
+        work = program.cost.operations * chunk.layout.size / _OPERATIONS_PER_SECOND
+        self._seconds_per_step = work / (1 if program.hardware.on_cpu else 100) + _SECONDS_PER_STEP
+
+    @property
+    def is_trained(self) -> bool:
+        return self.step == self.steps
+
+    def advance(self) -> int:
+        """Train for a fraction of a second, and say how many steps that got done."""
+        first, began = self.step, time.perf_counter()
+        kept = self.chunk.configuration.snapshots
+        last = next((step for step in kept if step > first), self.steps)
+        about = max(1, int(_SECONDS_PER_CALL / self._seconds_per_step))
+        self.carry, rows, self.step = self.program.advance(
+            self.carry, self.inputs, self.data, first, last, about
+        )
+        has_ended = np.asarray(self.carry.progress.ended_at).all()
+        self._seconds_per_step = (time.perf_counter() - began) / (self.step - first)
+        if rows is not None:
+            self._add_rows(rows, first - first % self.loop.schedule.every)
+        reached, self.step = self.step, self.steps if has_ended else self.step
+        if due := [step for step in kept if reached <= step <= self.step]:
+            self.snapshots |= dict.fromkeys(due, self._weights(self.carry, only_stopped=True))
+        return self.step - first
+
+    def checkpoint(self) -> list[tuple[SeedBatch, MemberArrays]]:
+        """Each batch's members as they are now, with no scores."""
+        return self._by_batch(self._members(self._training()))
+
+    def finish(self) -> list[tuple[SeedBatch, MemberArrays]]:
+        """Each batch's members with their scores.
+
+        Where training ends inside a row, that row is ended after the state for training on is
+        taken. So a run that is given more steps goes on as if it had never ended.
+        """
+        training, every = self._training(), self.loop.schedule.every
+        if self.steps % every and not training["ended_at"].all():
+            self.carry, rows = self.program.end_row(self.carry, self.inputs, self.data, self.steps)
+            self._add_rows(rows, self.steps - self.steps % every)
+        members = self._members(training, rows=-(-self.steps // every))
+        weights = self._on_device((members.params, members.state))
+        splits = self.chunk.configuration.scaling.value.splits
+        scores = scoring.scores(self.loop.measures, self.program.compiled["score"], weights, splits)
+        scores = take_rows(scores, slice(self.chunk.count))
+        ended_at, _, best = self._on_host(self.carry.progress)
+        if best:
+            scores["best_step"] = best.step.astype(float)
+            scores["stopped_step"] = np.where(ended_at > 0, ended_at, np.nan)
+        # The test split has no say, even in whether a member diverged.
+        losses = [scores[name] for name in ("train_loss", "validation_loss") if name in scores]
+        diverged = members.diverged | ~finite_rows([members.params, members.state, losses])
+        return self._by_batch(members._replace(scores=scores, diverged=diverged))
+
+    def _inputs(self, batch: SeedBatch) -> Inputs:
+        numbers, mask = batch.configuration.optimizer.value.numbers, batch.configuration.mask
+        own = {at: np.full(len(batch.rows), numbers[at]) for at in self.program.varying}
+        return Inputs(own, mask and take_rows(mask.value, batch.rows))
+
+    def _start(self) -> Carry:
+        configuration = self.chunk.configuration
+        starts = [s.value.take(b.rows) for b in self.chunk.batches if (s := b.configuration.start)]
+        weights = _joined([_training_weights(each) for each in starts]) if starts else None
+        given = self._on_device((self.seeds.init_seeds, self.seeds.order_seeds, weights))
+        carry = self.program.compiled["start"](self.inputs, *given)
+        if configuration.keeps_optimizer:
+            leaves = _joined([self._optimizer_state(each) for each in starts])
+            carry = carry._replace(
+                network=carry.network._replace(optimizer_state=self._on_device(leaves))
+            )
+        if 0 in configuration.snapshots:
+            self.snapshots[0] = self._weights(carry, only_stopped=True)
+        elif starts or configuration.mask or not self.loop.measures.model.is_declared:
+            self.initial = self._weights(carry, only_stopped=True)
+        return carry
+
+    def _resume(self, saved: MemberArrays) -> Carry:
+        """The inverse of `_training`."""
+        schedule, training, count = self.loop.schedule, saved.training, self.chunk.count
+        self.history = [saved.history]
+        self.snapshots, self.initial = dict(saved.snapshots), saved.initial
+        steps = np.full(count, schedule.first_step + self.step, np.int32)
+        network = State(
+            *_training_weights(saved), self._optimizer_state(saved), self.seeds.order_seeds, steps
+        )
+        best = training.get("best")
+        best = best and Best(best["loss"], best["step"], (best["params"], best.get("state", {})))
+        progress = Progress(training["ended_at"], training["diverged"], best)
+        return self._on_device(Carry(network, training["totals"], progress))
+
+    def _optimizer_state(self, members: MemberArrays) -> list[np.ndarray]:
+        saved, shapes = members.training.get("optimizer", {}), self.loop.optimizer.leaves
+        return [saved[str(at)].astype(like.dtype, copy=False) for at, like in enumerate(shapes)]
+
+    def _training(self) -> Tree:
+        """All that it takes to train on, beside the members' own weights."""
+        network, totals, (ended_at, diverged, best) = self._on_host(self.carry)
+        training = {
+            "steps": np.full(self.chunk.count, self.step, np.int32),
+            "optimizer": {str(at): leaf for at, leaf in enumerate(network.optimizer_state)},
+            "totals": totals,
+            "ended_at": ended_at,
+            "diverged": diverged,
+            "mask": self.host_inputs.mask,
+        }
+        if best or self.loop.optimizer.is_schedule_free:
+            training |= {"params": network.params, "state": network.state}
+        if best:
+            weights = dict(zip(("params", "state"), best.weights, strict=True))
+            training["best"] = _without_empty({"loss": best.loss, "step": best.step, **weights})
+        return _without_empty(training)
+
+    def _members(self, training: Tree, rows: int | None = None) -> MemberArrays:
+        """A member has no history after it has ended."""
+        count, every = self.chunk.count, self.loop.schedule.every
+        ended_at, diverged = self._on_host(self.carry.progress[:2])
+        last_rows = np.where(ended_at > 0, -(-ended_at // every), np.iinfo(np.int32).max)
+        history = {}
+        for name, none in self._history(np.zeros((count, 0, self._width)), 0).items():
+            values = np.full(
+                (count, self.step // every if rows is None else rows), np.nan, none.dtype
+            )
+            known = [p.get(name, np.nan * p["train_loss"]) for p in self.history]
+            recorded = np.concatenate([none, *known], axis=1)
+            values[:, : recorded.shape[1]] = recorded
+            values[np.arange(values.shape[1]) >= last_rows[:, None]] = np.nan
+            history[name] = values
+        weights = self._weights(self.carry, only_stopped=False)
+        return MemberArrays(
+            *self.seeds, *weights, diverged, history, self.snapshots, {}, self.initial, training
+        )
+
+    def _weights(self, carry: Carry, *, only_stopped: bool) -> Weights:
+        """With patience they are the best so far: for every member, or those that have stopped."""
+        network = carry.network
+        evaluated = self.program.compiled.get("weights", lambda _: network[:2])(network)
+        weights, (ended_at, _, best) = self._on_host((evaluated, carry.progress))
+        if best:
+            rows = ended_at > 0 if only_stopped else slice(None)
+            for leaf, kept in zip(*map(jax.tree.leaves, (weights, best.weights)), strict=True):
+                leaf[rows] = kept[rows]
+        return weights
+
+    @property
+    def _width(self) -> int:
+        return self.loop.row_width(self.data.validation)
+
+    def _add_rows(self, rows: np.ndarray, since: int) -> None:
+        self.history.append(self._history(rows[: self.chunk.count], since))
+
+    def _history(self, rows: np.ndarray, since: int) -> dict[str, np.ndarray]:
+        steps = np.minimum(
+            since + self.loop.schedule.every * np.arange(rows.shape[1] + 1), self.steps
+        )
+        return self.loop.history(
+            rows, steps, len(self.data.validation.y) if self.data.validation else 0
+        )
+
+    def _by_batch(self, members: MemberArrays) -> list[tuple[SeedBatch, MemberArrays]]:
+        ends = np.cumsum([len(batch.rows) for batch in self.chunk.batches])
+        return [
+            (batch, members.take(slice(end - len(batch.rows), end)))
+            for batch, end in zip(self.chunk.batches, ends, strict=True)
+        ]
+
+    def _on_device(self, tree: Any) -> Any:
+        """With the last member repeated to fill the chunk."""
+        rows = np.minimum(np.arange(self.chunk.layout.size), self.chunk.count - 1)
+        return jax.device_put(take_rows(tree, rows), self.program.hardware.sharded, may_alias=False)
+
+    def _on_host(self, tree: Any) -> Any:
+        return jax.tree.map(lambda leaf: np.array(leaf)[: self.chunk.count], tree)
+
+
+def _training_weights(members: MemberArrays) -> Weights:
+    """They differ from the members' own under patience, and for schedule-free optimizers."""
+    own = members.training
+    return (
+        (own["params"], own.get("state", {}))
+        if "params" in own
+        else (members.params, members.state)
+    )
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+
+
+def _without_empty(tree: Tree) -> Tree:
+    """As a file gives it back."""
+    return {name: value for name, value in tree.items() if jax.tree.leaves(value)}

@@ -1,0 +1,210 @@
+"""The CPU backend: the same steps, rewritten, with many epochs and their rows in one call.
+
+A CPU runs loops of any length and branches at no cost, so one compiled function does it all.
+"""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array
+
+from nnprobe.backends.cpu import convolution, layout, tuning
+from nnprobe.backends.hardware import with_rows, without_rows
+from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
+from nnprobe.models.measures import Examples
+from nnprobe.training.loop import Carry, Inputs
+from nnprobe.training.order import order_at
+
+_CACHE_LINE = 64
+_CACHED_BYTES = 2**22
+_MOST_SHUFFLED = 2**17  # rows whose order is worked out at once
+_LEAST_BATCHES_TO_PAD = 8
+
+
+class CpuProgram(Program):
+    """A chunk of one member runs without ``vmap``."""
+
+    backend = "cpu"
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        size, schedule = self.layout.size, self.loop.schedule
+        # Many tiny members fill the vector registers by themselves.
+        self._rewrites = size == 1 or self.layout.shares_batches
+        if self._rewrites:
+            self.loop = with_passes(self.loop, convolution.with_patches, _for_evaluation)
+        self._rows_per_call = min(max(2**18 // size, 16), 2**12)
+        self._window = max(
+            1, min(schedule.steps_per_epoch, schedule.every, _MOST_SHUFFLED // schedule.batch_size)
+        )
+        # Filling up the short batch saves compiling a second step for it.
+        long_epochs = schedule.full_batches >= _LEAST_BATCHES_TO_PAD
+        self._pads = (
+            bool(schedule.short_batch) and long_epochs and self.loop.examples_are_independent
+        )
+
+    def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
+        arguments = (self.carry, self.inputs, self.data, *self.shared((INTEGER, INTEGER)))
+        return {"train": Function(self._train, arguments, trains=True)}
+
+    def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
+        self.compiled[name] = lowered.compile(tuning.compiler_options(name))
+
+    def advance(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, first: int, last: int, about: int
+    ) -> tuple[Carry, np.ndarray | None, int]:
+        every = self.loop.schedule.every
+        stop = min(first + about, (first // every + self._rows_per_call) * every)
+        stop = min(stop - stop % every if stop // every > first // every else stop, last)
+        carry, rows, reached = self.compiled["train"](
+            carry, inputs, data, np.int32(first), np.int32(stop)
+        )
+        ended = int(reached) // every - first // every
+        return carry, np.asarray(rows)[:ended].swapaxes(0, 1) if ended else None, int(reached)
+
+    def end_row(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
+    ) -> tuple[Carry, np.ndarray]:
+        carry, rows, _ = self.compiled["train"](carry, inputs, data, np.int32(step), np.int32(step))
+        return carry, np.asarray(rows)[:1].swapaxes(0, 1)
+
+    def _train(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, first: Array, last: Array
+    ) -> tuple[Carry, Array, Array]:
+        """Train until ``last``, or until all members have ended. With no steps, end a row."""
+        schedule, alone = self.loop.schedule, self.layout.size == 1
+        swap = functools.partial(self._swap, like=jax.eval_shape(without_rows, (carry, inputs)))
+        carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
+        carry, inputs = self._each(swap, 1)((carry, inputs))
+        seeds = carry.network.seed
+        shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
+
+        def take_steps(carry: Carry, inputs: Inputs, step: Array, stop: Array) -> Carry:
+            seed = carry.network.seed if shared_seed is None else shared_seed
+            return self._take_steps(carry, inputs, data.train, seed, step, stop, swap)
+
+        def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
+            def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
+                carry, row = self.loop.record(swap((stored, None))[0], data.validation, step)
+                return swap((carry, None))[0], row
+
+            return self._rewritten(on_stored)(carry, step)
+
+        def end_row(carry: Carry, rows: Array, step: Array) -> tuple[Any, Array]:
+            ended, row = self._each(record, 1, shared=1)(carry, step)
+            index = (step - 1) // schedule.every - first // schedule.every
+            return ended[1:], lax.dynamic_update_index_in_dim(
+                rows, row.reshape(rows.shape[1:]), index, 0
+            )
+
+        def one_row(state: tuple[Carry, Array, Array, Array]) -> tuple[Carry, Array, Array, Array]:
+            carry, rows, step, _ = state
+            stop = step + 1 if schedule.every == 1 else jnp.minimum(schedule.row_end(step), last)
+            carry = self._each(take_steps, 2, shared=2)(carry, inputs, step, stop)
+            if schedule.every == 1:
+                rest, rows = end_row(carry, rows, stop)
+            else:
+                is_due = (stop % schedule.every == 0) | (first == last)
+                rest, rows = lax.cond(
+                    is_due, end_row, lambda c, rows, _: (c[1:], rows), carry, rows, stop
+                )
+            carry = Carry(carry.network, *rest)
+            return carry, rows, stop, (stop < last) & (carry.progress.ended_at == 0).any()
+
+        rows = jnp.zeros(
+            (self._rows_per_call, self.layout.size, self.loop.row_width(data.validation)),
+            jnp.float32,
+        )
+        carry, rows, reached, _ = lax.while_loop(
+            lambda state: state[3], one_row, (carry, rows, first, True)
+        )
+        carry = self._each(swap, 1)((carry, None))[0]
+        return with_rows(carry) if alone else carry, rows, reached
+
+    def _take_steps(
+        self,
+        carry: Carry,
+        inputs: Inputs,
+        train: Examples,
+        seed: Array,
+        first: Array,
+        last: Array,
+        swap: Callable,
+    ) -> Carry:
+        """One member's steps from ``first`` to ``last``."""
+        schedule, size = self.loop.schedule, self.loop.schedule.batch_size
+
+        def on_stored(stored: Any, batch: Examples, counted: Array | None) -> Carry:
+            return swap((self.loop.take_step(*swap(stored), batch, counted), None))[0]
+
+        def step(carry: Carry, batch: Examples, counted: Array | None = None) -> Carry:
+            return self._rewritten(on_stored)((carry, inputs), batch, counted)
+
+        def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
+            return (
+                function(0, carry)
+                if schedule.every == 1
+                else lax.fori_loop(0, count, function, carry)
+            )
+
+        if schedule.is_full_batch:
+            everything = train._replace(x=train.x[:size])
+            return repeat(last - first, lambda _, carry: step(carry, everything), carry)
+
+        def within_epoch(state: tuple[Carry, Array]) -> tuple[Carry, Array]:
+            carry, at = state
+            epoch, batch = schedule.position(at)
+            steps = jnp.minimum(
+                jnp.minimum(last - at, schedule.steps_per_epoch - batch), self._window
+            )
+            positions = batch * size + jnp.arange(self._window * size)
+            order = order_at(seed, epoch, schedule.examples, positions)
+
+            def on_batch(count: int, index: Array, carry: Carry) -> Carry:
+                rows = lax.dynamic_slice_in_dim(order, index * size, count)
+                left = schedule.examples - (batch + index) * size
+                return step(
+                    carry, _gather(train, rows), jnp.arange(count) < left if self._pads else None
+                )
+
+            if self._pads or not schedule.short_batch:
+                return repeat(steps, functools.partial(on_batch, size), carry), at + steps
+            full = jnp.minimum(steps, schedule.full_batches - batch)
+            carry = lax.fori_loop(0, full, functools.partial(on_batch, size), carry)
+            carry = lax.fori_loop(
+                full, steps, functools.partial(on_batch, schedule.short_batch), carry
+            )
+            return carry, at + steps
+
+        return lax.while_loop(lambda state: state[1] < last, within_epoch, (carry, first))[0]
+
+    def _each(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
+        in_axes = (0,) * mapped + (None,) * shared
+        return function if self.layout.size == 1 else jax.vmap(function, in_axes)
+
+    def _rewritten(self, function: Callable) -> Callable:
+        return layout.without_transposes(function) if self._rewrites else function
+
+    def _swap(self, pair: tuple[Carry, Inputs | None], like: tuple[Carry, Inputs]) -> Any:
+        """Go between Flax's layout and the stored one."""
+        return layout.swap(pair, (like[0], pair[1] and like[1])) if self._rewrites else pair
+
+
+def _for_evaluation(apply: Callable) -> Callable:
+    return layout.without_transposes(convolution.with_patches(apply))
+
+
+def _gather(train: Examples, rows: Array) -> Examples:
+    x, y, split = train
+    if x.dtype == jnp.uint8 and x.size > _CACHED_BYTES and x.shape[1] <= 4096:
+        # Copying row after row waits for memory once per row. Reading one byte of each cache
+        # line first lets the waits overlap. The shifted sum is 0, but XLA cannot know that.
+        columns = [*range(0, x.shape[1], _CACHE_LINE), x.shape[1] - 1]
+        read = [x.at[rows, at].get(mode="promise_in_bounds") for at in columns]
+        rows = rows + (functools.reduce(jnp.bitwise_or, read).max().astype(jnp.int32) >> 8)
+    return Examples(*(a.at[rows].get(mode="promise_in_bounds") for a in (x, y)), split)

@@ -1,0 +1,189 @@
+"""What every backend compiles for a chunk of members: its start, its steps and its scores."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from nnprobe.backends.hardware import Hardware
+from nnprobe.backends.memory import Cost
+from nnprobe.models.measures import Examples
+from nnprobe.planning.configuration import Configuration
+from nnprobe.results import scoring
+from nnprobe.training.loop import Carry, Inputs, Loop
+
+INTEGER = jax.ShapeDtypeStruct((), np.int32)
+
+
+class Layout(NamedTuple):
+    """The members in a chunk, and whether they all take the same batches."""
+
+    size: int
+    shares_batches: bool = False
+
+
+class DeviceData(NamedTuple):
+    """The splits that training reads. ``train.x`` may go on beyond the training rows."""
+
+    train: Examples
+    validation: Examples | None
+
+
+class Function(NamedTuple):
+    """A function of a whole chunk, with its arguments' shapes. One that ``trains`` runs often."""
+
+    function: Callable
+    arguments: tuple
+    trains: bool = False
+
+
+class Program(abc.ABC):
+    """The functions for chunks of ``configurations``, which have one compile key.
+
+    ``varying`` holds the positions of the optimizer's numbers in which they differ.
+    """
+
+    backend: str
+
+    def __init__(
+        self,
+        configurations: Sequence[Configuration],
+        data: DeviceData,
+        layout: Layout,
+        hardware: Hardware,
+    ) -> None:
+        self.configurations, self.layout, self.hardware = configurations, layout, hardware
+        first, self.data = configurations[0], self.shared(data)
+        self.cost = Cost.of(first)
+        numbers = np.stack([each.optimizer.value.numbers.view(np.int32) for each in configurations])
+        self.varying: list[int] = np.flatnonzero((numbers != numbers[0]).any(0)).tolist()
+        self.loop = first.loop
+        self.compiled: dict[Hashable, Callable] = {}
+
+        model, number = self.loop.measures.model, jax.ShapeDtypeStruct((), np.float32)
+        mask = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, bool), model.params)
+        inputs = Inputs(dict.fromkeys(self.varying, number), first.mask and mask)
+        weights = model.params, model.state
+        carry = jax.eval_shape(self.loop.start, inputs, INTEGER, INTEGER, weights)
+        self.inputs, self.weights, self.carry = self.each((inputs, weights, carry))
+
+    @abc.abstractmethod
+    def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
+        """What `advance` and `end_row` call, for training from one step to another in each span."""
+
+    @abc.abstractmethod
+    def advance(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, first: int, last: int, about: int
+    ) -> tuple[Carry, np.ndarray | None, int]:
+        """Train from step ``first`` for ``about`` so many steps, and at most to ``last``.
+
+        Gives the rows that ended on the way as ``(member, row, column)``, and the step reached.
+        """
+
+    @abc.abstractmethod
+    def end_row(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
+    ) -> tuple[Carry, np.ndarray]:
+        """End a row before its time, because training ends."""
+
+    def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
+        """Everything to compile, the slowest first."""
+        first, seeds = self.configurations[0], self.each(INTEGER)
+        splits = first.scaling.value.splits
+        rows = scoring.block_size(self.loop.measures, splits)
+        x, y, split = splits["train"]
+        block = Examples(
+            *(jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y)), split
+        )
+        score = functools.partial(scoring.score_block, self.loop.measures)
+        functions = {
+            "start": Function(
+                self.over_members(self.loop.start, 4),
+                (self.inputs, seeds, seeds, first.start and self.weights),
+            ),
+            "score": Function(
+                self.over_members(score, 1, shared=2),
+                (self.weights, *self.shared((block, INTEGER))),
+            ),
+        }
+        if self.loop.optimizer.is_schedule_free:
+            functions["weights"] = Function(
+                self.over_members(self.loop.weights, 1), (self.carry.network,)
+            )
+        return {**self.training_functions(spans), **functions}
+
+    def lower(self, function: Function, **options: Any) -> jax.stages.Lowered:
+        """Trace a function. ``options`` can name other ``lowering_platforms``."""
+        donated = (0,) if function.trains else ()
+        shardings = self.hardware.sharded if len(self.hardware.devices) > 1 else None
+        jitted = jax.jit(function.function, donate_argnums=donated, out_shardings=shardings)
+        with jax.default_prng_impl("threefry2x32"):
+            return jitted.trace(*function.arguments).lower(**options)
+
+    def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
+        """Add an executable to ``compiled``. Any thread can do that."""
+        self.compiled[name] = lowered.compile()
+
+    def over_members(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
+        """``function`` for a chunk, where only its first arguments have a row for each member."""
+        return self.hardware.over_members(
+            function, self.layout.size, [True] * mapped + [False] * shared
+        )
+
+    def each(self, tree: Any) -> Any:
+        """The shapes of a tree with a row for each member."""
+        return self._shapes(tree, (self.layout.size,), self.hardware.sharded)
+
+    def shared(self, tree: Any) -> Any:
+        """The shapes of a tree that all members read."""
+        return self._shapes(tree, (), self.hardware.replicated)
+
+    @staticmethod
+    def _shapes(tree: Any, rows: tuple[int, ...], sharding: Any) -> Any:
+        return jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct((*rows, *leaf.shape), leaf.dtype, sharding=sharding),
+            tree,
+        )
+
+
+def with_passes(loop: Loop, in_training: Callable, in_evaluation: Callable) -> Loop:
+    """The loop, with each of its model's two forward passes put through a transformation."""
+    model = loop.measures.model.rewritten(in_training, in_evaluation)
+    return dataclasses.replace(loop, measures=dataclasses.replace(loop.measures, model=model))
+
+
+def put_on_device(
+    all_splits: Sequence[Mapping[str, Examples]], hardware: Hardware
+) -> dict[int, DeviceData]:
+    """The splits by their ``id``. Inputs that start at one address, as subsets do, are put once."""
+
+    def address(x: np.ndarray) -> Hashable:
+        return x.ctypes.data, x.strides, x.shape[1:], x.dtype
+
+    @functools.cache
+    def put(key: Hashable) -> jax.Array:
+        return jax.device_put(longest[key], hardware.replicated)
+
+    def on_device(split: Examples | None, key: Callable) -> Examples | None:
+        return split and Examples(
+            put(key(split.x)), *jax.device_put(split[1:], hardware.replicated)
+        )
+
+    def whole(x: np.ndarray) -> Hashable:
+        return address(x), len(x)
+
+    training = sorted((splits["train"].x for splits in all_splits), key=len)
+    longest = {address(x): x for x in training}
+    longest |= {
+        whole(s["validation"].x): s["validation"].x for s in all_splits if "validation" in s
+    }
+    return {
+        id(splits): DeviceData(
+            on_device(splits["train"], address), on_device(splits.get("validation"), whole)
+        )  # type: ignore[arg-type]
+        for splits in {id(splits): splits for splits in all_splits}.values()
+    }

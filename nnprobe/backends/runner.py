@@ -1,0 +1,246 @@
+"""Compiling for some chunks, and keeping every core or device busy with them."""
+
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+
+import jax
+from tqdm import tqdm
+
+from nnprobe.backends import chunks, memory
+from nnprobe.backends.chunk_state import ChunkState
+from nnprobe.backends.chunks import Chunk
+from nnprobe.backends.cluster import Cluster
+from nnprobe.backends.hardware import Hardware
+from nnprobe.backends.memory import Cost
+from nnprobe.backends.plain import PlainProgram
+from nnprobe.backends.program import DeviceData, Layout, Program, put_on_device
+from nnprobe.planning.configuration import Configuration, SeedBatch
+from nnprobe.results.members import MemberArrays
+
+Trained = list[tuple[SeedBatch, MemberArrays]]
+Save = Callable[[Trained, Layout], None]
+
+BACKENDS = {"auto": "the CPU's rewrites where they apply", "plain": "never any rewrite for CPUs"}
+_SECONDS_BETWEEN_SAVES = 2.0
+_TRAINING_PER_SAVING = 20
+
+
+class Runner:
+    """Trains one sweep. Building it refuses a sweep that cannot fit in memory.
+
+    Attributes:
+        backend: ``"cpu"`` or ``"plain"``. It changes to the second if the first fails to compile.
+        timings: Seconds by kind of work.
+    """
+
+    def __init__(
+        self, configurations: Sequence[Configuration], cluster: Cluster, backend: str
+    ) -> None:
+        self.configurations, self.cluster, self.hardware = configurations, cluster, Hardware()
+        self.backend = "cpu" if backend == "auto" and self.hardware.is_one_cpu else "plain"
+        self.timings = {"compile": 0.0, "train": 0.0, "score": 0.0}
+        self._costs = {each: Cost.of(each) for each in configurations}
+        costs = [(cost, len(each.seeds.seeds)) for each, cost in self._costs.items()]
+        inputs = {
+            s.x.ctypes.data: s.x.nbytes
+            for c in configurations
+            for s in c.scaling.value.splits.values()
+        }
+        self.hardware.workers = memory.workers_that_fit(self.hardware, costs, sum(inputs.values()))
+        self._data: dict[int, DeviceData] = {}
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._busy = self._scoring = 0.0
+
+    def own_chunks(
+        self,
+        batches: Sequence[SeedBatch],
+        earlier: Mapping[Configuration, Layout],
+        size: int | None,
+    ) -> list[Chunk]:
+        """This process's share of the work, the most expensive first.
+
+        A stopped run goes on in its ``earlier`` layouts, so that it rounds the same way.
+        """
+        groups: dict[Hashable, list[SeedBatch]] = {}
+        for batch in batches:
+            groups.setdefault(batch.configuration.compile_key, []).append(batch)
+        known = {each.compile_key: layout for each, layout in earlier.items()}
+        tuned, devices = self.backend == "cpu", len(self.hardware.devices)
+        layouts = [
+            Layout(size + -size % devices)
+            if size
+            else known.get(key)
+            or chunks.choose_layout(group, self.hardware, self.cluster.size, tuned=tuned)
+            for key, group in groups.items()
+        ]
+        agreed = self.cluster.agree([int(number) for layout in layouts for number in layout])
+        layouts = [
+            Layout(n, bool(shares)) for n, shares in zip(agreed[::2], agreed[1::2], strict=True)
+        ]
+        cut = [
+            c
+            for group, layout in zip(groups.values(), layouts, strict=True)
+            for c in chunks.cut(group, layout)
+        ]
+        cut.sort(key=lambda chunk: -self._costs[chunk.configuration].operations)
+        return cut[self.cluster.rank :: self.cluster.size]
+
+    def run(self, waiting: Sequence[Chunk], save: Save | None, *, progress: bool) -> Trained:
+        """Train the chunks, saving as it goes. If memory runs out, carry on in smaller ones."""
+        finished: dict[Chunk, Trained] = {}
+        while waiting:
+            try:
+                self._run(waiting, finished, save, progress=progress and self.cluster.rank == 0)
+            except Exception as error:
+                left = [chunk for chunk in waiting if chunk not in finished]
+                devices = len(self.hardware.devices)
+                if not memory.is_out_of_memory(error) or all(
+                    c.layout.size == devices for c in left
+                ):
+                    raise
+                waiting = [half for chunk in left for half in chunks.halves(chunk, devices)]
+            else:
+                break
+        return [pair for trained in finished.values() for pair in trained]
+
+    def _run(
+        self,
+        waiting: Sequence[Chunk],
+        finished: dict[Chunk, Trained],
+        save: Save | None,
+        *,
+        progress: bool,
+    ) -> None:
+        count = sum(chunk.count for chunk in waiting)
+        networks = f"{count:,} network{'s' * (count > 1)}"
+        bar = tqdm(
+            desc=f"Compiling for {networks}",
+            total=sum((c.configuration.steps - c.steps_done) * self._weight(c) for c in waiting),
+            bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone, {remaining} left",
+            mininterval=0.2 if sys.stderr.isatty() else 5,
+            smoothing=0.05,
+            disable=not progress,
+        )
+        with bar:
+            began = time.perf_counter()
+            splits = [each.scaling.value.splits for each in self.configurations]
+            self._data = self._data or put_on_device(splits, self.hardware)
+            programs = self._programs(waiting)
+            self.timings["compile"] += time.perf_counter() - began
+            bar.set_description_str(f"Training {networks}", refresh=False)
+            bar.reset()
+
+            def train(chunk: Chunk) -> None:
+                if trained := self._train(chunk, programs[chunk], save, bar.update):
+                    finished[chunk] = trained
+
+            began = time.perf_counter()
+            with self._pool(self.hardware.workers) as pool:
+                self._wait([pool.submit(train, chunk) for chunk in waiting])
+            seconds = time.perf_counter() - began
+        self.timings["score"] += seconds * self._scoring / self._busy
+        self.timings["train"] += seconds * (1 - self._scoring / self._busy)
+
+    def _programs(self, waiting: Sequence[Chunk]) -> dict[Chunk, Program]:
+        """The rewrites lean on how JAX traces, so a new release of it may break them."""
+        if self.backend == "plain":
+            return self._compile(PlainProgram, waiting)
+        try:
+            from nnprobe.backends.cpu.program import CpuProgram
+
+            return self._compile(CpuProgram, waiting)
+        except Exception as error:
+            if memory.is_out_of_memory(error):
+                raise
+            programs = self._compile(PlainProgram, waiting)  # A fault in the model fails here too.
+            self.backend = "plain"
+            warnings.warn(
+                f"nnprobe's rewrites for CPUs fail with JAX {jax.__version__} ({error!r:.200}), so "
+                "the plain backend trains this sweep. It is slower, and its results are as good.",
+                stacklevel=5,
+            )
+            return programs
+
+    def _compile(self, kind: type[Program], waiting: Sequence[Chunk]) -> dict[Chunk, Program]:
+        """Trace here, where the caller's JAX settings apply, and compile on the other cores."""
+        groups: dict[Hashable, list[Chunk]] = {}
+        for chunk in waiting:
+            key = chunk.configuration.compile_key, chunk.layout, self._data_of(chunk).train.x.shape
+            groups.setdefault(key, []).append(chunk)
+        programs, jobs = {}, []
+        with self._pool(self.hardware.cores) as pool:
+            for group in groups.values():
+                own = group[0].configuration
+                alike = [
+                    each for each in self.configurations if each.compile_key == own.compile_key
+                ]
+                program = kind(alike, self._data_of(group[0]), group[0].layout, self.hardware)
+                programs |= dict.fromkeys(group, program)
+                spans = [span for chunk in group for span in chunk.spans]
+                for name, function in program.functions(spans).items():
+                    jobs.append(pool.submit(program.compile, name, program.lower(function)))
+            self._wait(jobs)
+        return programs
+
+    def _train(
+        self, chunk: Chunk, program: Program, save: Save | None, report: Callable[[int], object]
+    ) -> Trained | None:
+        began = time.perf_counter()
+        state, due = (
+            ChunkState(chunk, program, self._data_of(chunk)),
+            began + _SECONDS_BETWEEN_SAVES,
+        )
+        while not state.is_trained:
+            steps = state.advance()
+            with self._lock:
+                report(steps * self._weight(chunk))
+            now, stopping = time.perf_counter(), self._stop.is_set()
+            if save and (stopping or (now > due and not state.is_trained)):
+                save(state.checkpoint(), chunk.layout)
+                saving = time.perf_counter() - now
+                due = now + max(_SECONDS_BETWEEN_SAVES, _TRAINING_PER_SAVING * saving)
+            if stopping:
+                return None
+        trained_at = time.perf_counter()
+        trained = state.finish()
+        scoring = time.perf_counter() - trained_at
+        if save:
+            save(trained, chunk.layout)
+        with self._lock:
+            self._scoring += scoring
+            self._busy += time.perf_counter() - began
+        return trained
+
+    def _data_of(self, chunk: Chunk) -> DeviceData:
+        return self._data[id(chunk.configuration.scaling.value.splits)]
+
+    def _weight(self, chunk: Chunk) -> int:
+        """The share of the progress bar for one step. A step has a fixed cost as well."""
+        return self._costs[chunk.configuration].operations * chunk.layout.size + 500_000
+
+    @contextmanager
+    def _pool(self, threads: int) -> Iterator[ThreadPoolExecutor]:
+        """Threads that stop after their current call on an error or on Ctrl-C."""
+        self._stop.clear()
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield pool
+        except BaseException:
+            self._stop.set()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _wait(self, jobs: Sequence[Future]) -> None:
+        pending = set(jobs)
+        while pending:
+            done, pending = wait(pending, timeout=0.5, return_when=FIRST_EXCEPTION)
+            for job in done:
+                job.result()
+            self.cluster.check()

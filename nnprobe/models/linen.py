@@ -1,0 +1,93 @@
+"""Initialising and applying a Flax Linen module."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+from flax.core import DenyList
+from flax.traverse_util import flatten_dict
+from jaxtyping import Array, PRNGKeyArray
+
+from nnprobe.models.modes import Mode
+from nnprobe.trees import Tree
+
+# Collections that a call fills for its caller. They are no part of a network's state.
+_RESULTS = ("intermediates", "perturbations", "losses")
+
+
+class LinenModule:
+    """A Linen module behind the three methods that an `Adapter` needs."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+
+    def init(self, key: PRNGKeyArray, x: Array) -> tuple[Tree, Tree]:
+        """Fresh parameters, and the other collections such as ``batch_stats``."""
+        mode = Mode(training=False)
+        with nn.intercept_methods(functools.partial(_call_layer, mode)):
+            variables = nn.unbox(self._in(mode).init(key, x))
+        state = {
+            name: tree
+            for name, tree in variables.items()
+            if name not in _RESULTS
+            and not any(isinstance(leaf, tuple) for leaf in flatten_dict(tree).values())  # sown
+        }
+        return state.pop("params", {}), state
+
+    def apply(
+        self, params: Mapping, state: Mapping, x: Array, mode: Mode, key: PRNGKeyArray | None
+    ) -> tuple[Any, Tree, list[Array]]:
+        """The module's result, its state afterwards, and what it sowed into ``"losses"``."""
+        # Flax draws from the "params" stream for any stream that it is not given.
+        streams = None if key is None else {"dropout": key, "params": jax.random.fold_in(key, 1)}
+        fixed = ["params", "perturbations", *(() if mode.training else state)]
+        with nn.intercept_methods(functools.partial(_call_layer, mode)):
+            result, changed = self._in(mode).apply(
+                {"params": params, **state}, x, rngs=streams, mutable=DenyList(fixed)
+            )
+        for name in sorted(changed.keys() - state.keys()):
+            for path, sown in flatten_dict(changed[name]).items():
+                for value in jax.tree.leaves(sown):
+                    mode.note(path, "other", value, value)
+        new_state = {name: changed.get(name, tree) for name, tree in state.items()}
+        return result, new_state, jax.tree.leaves(changed.get("losses", {}))
+
+    def bound(self, params: Mapping, state: Mapping) -> nn.Module:
+        """The module with these weights."""
+        return self._in(Mode(training=False)).bind({"params": params, **state})
+
+    def _in(self, mode: Mode) -> nn.Module:
+        fields = {field.name for field in dataclasses.fields(self.module)}
+        values: Tree = {name: value for name, value in mode.values.items() if name in fields}
+        return self.module.clone(**values) if values else self.module
+
+
+def _call_layer(mode: Mode, call: Callable, args: tuple, kwargs: Tree, context: Any) -> Any:
+    layer = context.module
+    if context.method_name != "__call__":
+        return call(*args, **kwargs)
+    before = len(mode.calls or ())
+    if isinstance(layer, nn.Dropout | nn.BatchNorm):
+        args, kwargs = _with_mode(mode, layer, args, kwargs)
+    else:
+        kwargs = kwargs | mode.arguments(layer, layer.__call__, args, kwargs)
+    result = call(*args, **kwargs)
+    # A subclass that calls its parent's method is noted once.
+    if not any(each.path == layer.path for each in (mode.calls or [])[before:]):
+        kind = "dense" if isinstance(layer, nn.Dense) else "other"
+        kind = "convolution" if isinstance(layer, nn.Conv) else kind
+        mode.note(layer.path, kind, args[0] if args else kwargs.get("inputs"), result)
+    return result
+
+
+def _with_mode(mode: Mode, layer: nn.Module, args: tuple, kwargs: Tree) -> tuple[tuple, Tree]:
+    """In evaluation an answer never depends on chance or on the other examples in its batch."""
+    flag = "deterministic" if isinstance(layer, nn.Dropout) else "use_running_average"
+    stated = (getattr(layer, flag), kwargs.get(flag), *args[1:2])
+    if mode.training and any(value is not None for value in stated):
+        return args, kwargs
+    object.__setattr__(layer, flag, None)  # A bound layer is a throwaway copy.
+    return args[:1], {**kwargs, flag: not mode.training}

@@ -1,0 +1,48 @@
+"""The losses that are known by name. Each gives one value for each example."""
+
+from collections.abc import Callable, Mapping
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from nnprobe.models.outputs import OUTPUTS, decide
+
+Loss = str | Callable[..., Array]
+Logits = Float[Array, "example output"]
+
+
+def _targets(logits: Logits, y: Array) -> Logits:
+    """What each output unit should answer."""
+    if jnp.issubdtype(y.dtype, jnp.floating) or logits.shape[1] == 1:
+        return y.reshape(logits.shape).astype(logits.dtype)
+    return jax.nn.one_hot(y, logits.shape[1], dtype=logits.dtype)
+
+
+def _cross_entropy(logits: Logits, y: Array, output: str) -> Array:
+    if output == "softmax":
+        return -(_targets(logits, y) * jax.nn.log_softmax(logits)).sum(1)
+    return optax.sigmoid_binary_cross_entropy(logits, _targets(logits, y)).sum(1)
+
+
+def _squared_error(logits: Logits, y: Array, output: str) -> Array:
+    return 0.5 * jnp.square(OUTPUTS[output](logits) - _targets(logits, y)).sum(1)
+
+
+def _absolute_error(logits: Logits, y: Array, output: str) -> Array:
+    return jnp.abs(OUTPUTS[output](logits) - _targets(logits, y)).sum(1)
+
+
+def _perceptron(logits: Logits, y: Array, output: str) -> Array:
+    """Its gradient is (answer − target) × input, so plain SGD on it is Rosenblatt's rule."""
+    error = _targets(logits, decide(logits, output)) - _targets(logits, y)
+    return (error * logits).sum(1)
+
+
+LOSSES: Mapping[str, Callable[[Logits, Array, str], Array]] = {
+    "cross_entropy": _cross_entropy,
+    "squared_error": _squared_error,
+    "absolute_error": _absolute_error,
+    "perceptron": _perceptron,
+}

@@ -1,0 +1,130 @@
+"""A network's loss and metrics: sums on the device, and their last step on the host."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from nnprobe.data.scaling import Scaling
+from nnprobe.models.adapter import Adapter
+from nnprobe.models.head import Head
+from nnprobe.models.losses import Logits, Loss
+from nnprobe.trees import Tree
+
+_VALUES_AT_ONCE = 2**22
+
+
+class Examples(NamedTuple):
+    """Flat inputs, their labels, and what the head must know of their whole split."""
+
+    x: Any
+    y: Any
+    split: Any
+
+
+def reads_only_params(metric: Callable) -> bool:
+    """Whether a metric gives one number for a network, and not one for each example."""
+    parameters = inspect.signature(metric).parameters
+    return [name for name, p in parameters.items() if p.default is p.empty] == ["params"]
+
+
+def call_on_batch(function: Callable, logits: Logits, y: Array, params: Tree) -> Array:
+    """A user's loss or metric, given ``params`` if it declares them."""
+    declared = inspect.signature(function).parameters
+    extra = {"params": params} if "params" in declared else {}
+    by_name = [
+        n in declared and declared[n].kind.name != "POSITIONAL_ONLY" for n in ("logits", "y")
+    ]
+    return function(logits=logits, y=y, **extra) if all(by_name) else function(logits, y, **extra)
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """All that is measured of a network. Without a ``loss``, that is NaN.
+
+    The device sums a vector of values over examples, and `means` names them on the host.
+    """
+
+    model: Adapter
+    head: Head
+    scaling: Scaling
+    loss: Loss | None
+    metrics: Mapping[str, Callable] = field(default_factory=dict)
+
+    def scaled(self, x: Array) -> Array:
+        """Flat inputs as the model takes them."""
+        return self.scaling(x.reshape(len(x), *self.model.input_shape))
+
+    def losses(self, logits: Logits, y: Array, params: Tree) -> Array:
+        """The loss that is optimised: a value for each example, or from a user's their mean."""
+        if callable(self.loss):
+            return call_on_batch(self.loss, self.head.for_user(logits), y, params)
+        return self.head.named_loss(self.loss, logits, y) if self.loss else jnp.full((), jnp.nan)
+
+    def values(
+        self, logits: Logits, batch: Examples, params: Tree, *, detailed: bool = False
+    ) -> dict[str, Float[Array, " example"]]:
+        """Each example's values for every metric but the loss."""
+        found = self.head.errors(logits, batch.y, batch.split, detailed=detailed)
+        for name, metric in self.metrics.items():
+            if not reads_only_params(metric):
+                found[name] = call_on_batch(metric, self.head.for_user(logits), batch.y, params)
+        return {name: value.reshape(len(logits)) for name, value in found.items()}
+
+    def totals(
+        self,
+        params: Tree,
+        state: Tree,
+        batch: Examples,
+        counted: Bool[Array, " example"],
+        *,
+        detailed: bool = False,
+    ) -> Float[Array, " value"]:
+        """The loss and the other `values` in evaluation mode, summed over the counted examples."""
+
+        def one_loss(logits: Array, y: Array) -> Array:
+            return jnp.mean(self.losses(logits[None], y[None], params))
+
+        with jax.default_matmul_precision("float32"):
+            logits = self.model.apply(params, state, self.scaled(batch.x))
+            if callable(self.loss):
+                losses = jax.vmap(one_loss)(logits, batch.y)
+            else:
+                losses = self.losses(logits, batch.y, params)
+            values = [losses, *self.values(logits, batch, params, detailed=detailed).values()]
+        return jnp.stack([jnp.where(counted, v, 0).sum(dtype=jnp.float32) for v in values])
+
+    def of_params(self, params: Tree) -> Float[Array, " metric"]:
+        """The metrics that read only the parameters."""
+        with jax.default_matmul_precision("float32"):
+            found = [self.metrics[name](params=params) for name in self.params_names]
+        return jnp.array([jnp.reshape(value, ()) for value in found], jnp.float32)
+
+    @property
+    def params_names(self) -> list[str]:
+        """The names for `of_params`."""
+        return [name for name, metric in self.metrics.items() if reads_only_params(metric)]
+
+    def names(self, *, detailed: bool = False) -> list[str]:
+        """The names for `totals`."""
+        own = [name for name in self.metrics if name not in self.params_names]
+        return ["loss", *self.head.error_names(detailed=detailed), *own]
+
+    def means(
+        self, split: str, means: Float[np.ndarray, "*batch value"], *, detailed: bool = False
+    ) -> dict[str, np.ndarray]:
+        """The metrics by name, from `totals` over the number of examples."""
+        columns = np.moveaxis(means.astype(np.float64), -1, 0)
+        named = dict(zip(self.names(detailed=detailed), columns, strict=True))
+        return {f"{split}_{n}": value for n, value in self.head.metrics(named, self.loss).items()}
+
+    def block_size(self, examples: int, most: int) -> int:
+        """How many of ``examples`` to score at once, in blocks of about one size."""
+        size = self.model.size
+        most = max(1, min(most, _VALUES_AT_ONCE // (size.values + size.patch_values)))
+        return -(-examples // -(-examples // most))

@@ -1,0 +1,169 @@
+"""Initialising and applying a Flax NNX module.
+
+NNX is imported only by those who use it: some releases of Flax and JAX cannot load it together.
+"""
+
+import contextvars
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jaxtyping import Array, PRNGKeyArray
+
+from nnprobe.errors import NnprobeError
+from nnprobe.models.modes import Mode
+from nnprobe.trees import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class NNXFactory:
+    """An NNX class or factory, with all its arguments but ``rngs``."""
+
+    factory: Callable[..., Any]
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+def is_nnx_module(value: Any) -> bool:
+    """Whether this is an NNX module that has been built."""
+    return "flax.nnx" in sys.modules and isinstance(value, sys.modules["flax.nnx"].Module)
+
+
+@dataclass
+class _Pass:
+    mode: Mode
+    paths: dict[int, tuple]
+    losses: list[Array] = field(default_factory=list)
+
+
+_current: contextvars.ContextVar[_Pass] = contextvars.ContextVar("pass")
+
+
+class NNXModule:
+    """An NNX factory behind the three methods that an `Adapter` needs.
+
+    ``params`` holds the ``nnx.Param`` variables by their paths. ``state`` holds the rest under
+    ``"batch_stats"`` and ``"variables"``, but for random streams, which each step makes anew.
+    """
+
+    def __init__(self, module: NNXFactory) -> None:
+        self.module = module
+        jax.eval_shape(lambda: self.init(jax.random.key(0), None))
+
+    def init(self, key: PRNGKeyArray, _x: Array | None) -> tuple[Tree, Tree]:
+        """The variables of ``factory(rngs=nnx.Rngs(key))``."""
+        from flax import nnx
+
+        built = self.module.factory(**self.module.arguments, rngs=nnx.Rngs(key))
+        if not isinstance(built, nnx.Module):
+            raise NnprobeError(f"A factory that takes rngs must give an NNX module, not {built!r}.")
+        self._graph, variables = nnx.split(built)
+        self._structure = jax.tree.structure(variables)
+        self._streams = [
+            (leaf.shape, leaf.dtype) for name, leaf in _named_leaves(variables) if name[0] == "rngs"
+        ]
+        self._names = [name for name, _ in _named_leaves(variables)]
+        state = _collections(variables)
+        return state.pop("params", {}), state
+
+    def apply(
+        self, params: Mapping, state: Mapping, x: Array, mode: Mode, key: PRNGKeyArray | None
+    ) -> tuple[Any, Tree, list[Array]]:
+        """The module's result, its state afterwards, and what it sowed as ``"losses"``."""
+        from flax import nnx
+
+        module = self.bound(params, state, mode, key)
+        layers = list(nnx.iter_modules(module))
+        current = _Pass(mode, {id(layer): path for path, layer in layers})
+        for _, layer in layers:
+            if callable(layer):  # It is a throwaway copy.
+                object.__setattr__(layer, "__class__", _watched(type(layer)))
+        token = _current.set(current)
+        try:
+            result = module(x)
+        finally:
+            _current.reset(token)
+        changed = flatten_dict(_collections(nnx.state(module))) if mode.training else {}
+        new_state = {path: changed.get(path, leaf) for path, leaf in flatten_dict(state).items()}
+        return result, unflatten_dict(new_state), current.losses
+
+    def bound(
+        self,
+        params: Mapping,
+        state: Mapping,
+        mode: Mode | None = None,
+        key: PRNGKeyArray | None = None,
+    ) -> Any:
+        """The module with these weights, by default in evaluation mode."""
+        from flax import nnx
+
+        mode, key = mode or Mode(training=False), jax.random.key(0) if key is None else key
+        given = flatten_dict({"params": params, **state})
+        streams = (
+            jax.random.split(jax.random.fold_in(key, index), shape)
+            if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+            else jnp.zeros(shape, dtype)
+            for index, (shape, dtype) in enumerate(self._streams)
+        )
+        leaves = [next(streams) if n[0] == "rngs" else jnp.asarray(given[n]) for n in self._names]
+        module = nnx.merge(self._graph, jax.tree.unflatten(self._structure, leaves))
+        for _, layer in nnx.iter_modules(module):
+            for name, value in mode.values.items():
+                if name in vars(layer) and isinstance(getattr(layer, name), bool | None):
+                    setattr(layer, name, value)
+        return module
+
+
+def _named_leaves(variables: Any) -> list[tuple[tuple[str, ...], Any]]:
+    """Each array with its collection and path, in the order of ``jax.tree.leaves``."""
+    from flax import nnx
+
+    kinds = {nnx.Param: "params", nnx.BatchStat: "batch_stats", nnx.RngState: "rngs"}
+    found = []
+    for keys, variable in jax.tree.leaves_with_path(
+        variables, lambda node: isinstance(node, nnx.Variable)
+    ):
+        kind = next((name for cls, name in kinds.items() if isinstance(variable, cls)), "variables")
+        path = (kind, *jax.tree_util.keystr(keys, simple=True, separator="\n").split("\n"))
+        leaves = jax.tree.leaves(variable)
+        found += [((*path, str(i)) if leaves[1:] else path, leaf) for i, leaf in enumerate(leaves)]
+    return found
+
+
+def _collections(variables: Any) -> Tree:
+    return unflatten_dict({n: leaf for n, leaf in _named_leaves(variables) if n[0] != "rngs"})
+
+
+@functools.lru_cache(maxsize=256)
+def _watched(cls: Any) -> type:
+    """A subclass that is told the mode, and reports its result and what it sows."""
+    from flax import nnx
+
+    kind = "dense" if issubclass(cls, nnx.Linear) else "other"
+    kind = "convolution" if issubclass(cls, nnx.Conv) else kind
+    flag = "deterministic" if issubclass(cls, nnx.Dropout) else None
+    flag = "use_running_average" if issubclass(cls, nnx.BatchNorm) else flag
+
+    def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
+        current, own = _current.get(), cls.__call__.__get__(layer)
+        if flag and not current.mode.training:
+            args, kwargs = args[:1], kwargs | {flag: True}
+        result = own(*args, **kwargs, **current.mode.arguments(layer, own, args, kwargs))
+        if id(layer) in current.paths:
+            inputs = args[0] if args else kwargs.get("inputs")
+            current.mode.note(current.paths[id(layer)], kind, inputs, result)
+        return result
+
+    def sow(layer: Any, variable_type: Any, name: str, value: Any, *_: Any, **__: Any) -> bool:
+        current = _current.get()
+        collection = getattr(variable_type, "__name__", variable_type)
+        if name == "losses" or collection.lower() in ("loss", "losses"):
+            current.losses += jax.tree.leaves(value)
+        current.mode.note((*current.paths.get(id(layer), ()), name), "other", value, value)
+        return True
+
+    return type(cls)(cls.__name__, (cls,), {"__call__": call, "sow": sow})

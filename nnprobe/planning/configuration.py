@@ -1,0 +1,207 @@
+"""One configuration of a sweep, before it is trained.
+
+Each setting is one field, which says what a change of it means. The key under which a step is
+compiled, the manifest, and the refusal to carry on a different run all follow from these fields.
+"""
+
+import dataclasses
+import enum
+import functools
+import json
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from nnprobe.data.scaling import Scaling
+from nnprobe.models.adapter import Adapter
+from nnprobe.models.head import Head
+from nnprobe.models.losses import Loss
+from nnprobe.models.measures import Examples, Measures
+from nnprobe.planning.seeds import MemberSeeds
+from nnprobe.planning.training_data import TrainingData
+from nnprobe.results.members import MemberArrays
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
+from nnprobe.training.loop import Loop
+from nnprobe.training.optimizer import Optimizer
+from nnprobe.training.schedule import Schedule
+from nnprobe.trees import Tree, take_rows
+
+T = TypeVar("T")
+
+
+class Role(enum.Enum):
+    """What it means for two configurations to differ in a setting."""
+
+    COMPILED = "They need different compiled steps, and neither carries on the other."
+    TRACED = "The setting is an input of the step, which they share if their parts' keys agree."
+    GROWS = "They share a step, and the one with more carries on the other."
+
+
+@dataclass(frozen=True, eq=False)
+class Part(Generic[T]):
+    """A setting that is no plain value.
+
+    Attributes:
+        description: What the manifest holds, and what a saved run is compared by.
+        key: Equal only for parts that are known to compile alike.
+    """
+
+    value: T
+    description: Any
+    key: Hashable
+
+
+class Scalings(NamedTuple):
+    """How a configuration reads its data, and the splits as the device then takes them."""
+
+    inputs: Scaling
+    head: Head
+    on_device: Scaling  # what is left of the first for the device to do
+    splits: Mapping[str, Examples]
+    input_spread: np.ndarray
+
+
+def setting(role: Role, differs: str | None = None) -> Any:
+    """A field of `Configuration`. ``differs`` tells of a change that its values would not."""
+    return dataclasses.field(metadata={"role": role, "differs": differs})
+
+
+@dataclass(frozen=True, eq=False)
+class Configuration:
+    """One row of the summary.
+
+    Attributes:
+        coordinates: The grid points that came to it: one, unless several were declared the same.
+        owners: For each axis, the setting that it belongs to.
+        scheduled: Whether a part was told the total number of steps, which then cannot grow.
+        code: What `train` was given, for later calls that start from the result.
+    """
+
+    coordinates: tuple[Mapping[str, Any], ...]
+    owners: Mapping[str, str]
+    scheduled: bool
+    code: Mapping[str, Any]
+    seeds: MemberSeeds
+
+    data: Part[TrainingData] = setting(Role.TRACED)
+    validation: float | None = setting(Role.TRACED)
+    batch_size: int | str = setting(Role.COMPILED)
+    output: str = setting(Role.COMPILED)
+    precision: str = setting(Role.COMPILED)
+    patience: int | None = setting(Role.COMPILED)
+    model: Part[Adapter] = setting(Role.COMPILED)
+    optimizer: Part[Optimizer] = setting(Role.TRACED)
+    loss: Part[Loss] = setting(Role.COMPILED)
+    augment: Part[Callable] | None = setting(Role.COMPILED)
+    metrics: Part[Mapping[str, Callable]] | None = setting(Role.COMPILED)
+    scaling: Part[Scalings] = setting(Role.COMPILED, "the scaling differs")
+    start: Part[MemberArrays] | None = setting(Role.TRACED, "the weights to start from differ")
+    keeps_optimizer: bool = setting(Role.TRACED, "the optimizer's state to start from differs")
+    mask: Part[Tree] | None = setting(Role.TRACED, "the mask differs")
+    first_step: int = setting(Role.COMPILED, "the steps behind the start differ")
+    every: int = setting(Role.COMPILED)
+    steps: int = setting(Role.GROWS)
+    snapshots: tuple[int, ...] = setting(Role.GROWS)
+
+    @functools.cached_property
+    def compile_key(self) -> Hashable:
+        """Equal for configurations whose members can train in one compiled step."""
+        values = [(field.metadata["role"], getattr(self, field.name)) for field in SETTINGS]
+        return tuple(
+            value.key if isinstance(value, Part) else value if role is Role.COMPILED else None
+            for role, value in values
+        )
+
+    @functools.cached_property
+    def settings(self) -> dict[str, Any]:
+        """The configuration in plain values, as JSON gives them back."""
+        values = {field.name: getattr(self, field.name) for field in SETTINGS}
+        described = {n: v.description if isinstance(v, Part) else v for n, v in values.items()}
+        notes = {
+            "steps_per_epoch": self.loop.schedule.steps_per_epoch,
+            "scheduled": self.scheduled,
+            "crossed": not np.array_equal(self.seeds.init_seeds, self.seeds.order_seeds),
+            "axes": self.owners,
+        }
+        return json.loads(json.dumps(described | notes))
+
+    @functools.cached_property
+    def loop(self) -> Loop:
+        """The pure functions that train one member."""
+        scalings, examples = self.scaling.value, self.data.value.examples
+        metrics = self.metrics.value if self.metrics else {}
+        return Loop(
+            Measures(self.model.value, scalings.head, scalings.on_device, self.loss.value, metrics),
+            self.optimizer.value,
+            Schedule(
+                examples, rows_in_batch(self.batch_size, examples), self.every, self.first_step
+            ),
+            self.augment.value if self.augment else None,
+            self.precision,
+            self.patience,
+        )
+
+    def stack(self, members: MemberArrays) -> Stack:
+        """The results, from its trained members."""
+        data, scalings, model = self.data.value, self.scaling.value, self.model.value
+        dataset = data.dataset
+        prototype = Network(
+            model.module,
+            take_rows(members.params, 0),
+            dataset.input_shape,
+            dataset.classes,
+            scaling=scalings.inputs,
+            target_scaling=getattr(scalings.head, "scaling", None),
+            output=self.output,
+            state=take_rows(members.state, 0),
+            features=dataset.features,
+            targets=dataset.targets,
+            target_shape=getattr(scalings.head, "shape", None),
+            encoding=dataset.encoding,
+            input_spread=scalings.input_spread,
+            held_out={dataset.fingerprint: self.validation},
+            adapter=model,
+        )
+        return Stack(
+            self.coordinates,
+            prototype,
+            members._replace(seeds=self.seeds.seeds),
+            self.settings,
+            data.validation_indices,
+            data.test_set,
+            self.code,
+        )
+
+
+SETTINGS = tuple(field for field in dataclasses.fields(Configuration) if field.metadata)
+
+
+def rows_in_batch(batch_size: int | str, examples: int) -> int:
+    """The examples in a batch that is not an epoch's last."""
+    return examples if isinstance(batch_size, str) else min(batch_size, examples)
+
+
+@dataclass(frozen=True, eq=False)
+class SeedBatch:
+    """Some members of one configuration, with what they have done so far, if anything."""
+
+    configuration: Configuration
+    rows: np.ndarray  # their positions in the configuration's seeds
+    saved: MemberArrays | None = None
+
+    @property
+    def steps_done(self) -> int:
+        return steps_done(self.saved) if self.saved else 0
+
+    def take(self, positions: Any) -> "SeedBatch":
+        """Some of these members."""
+        saved = self.saved and self.saved.take(positions)
+        return SeedBatch(self.configuration, self.rows[positions], saved)
+
+
+def steps_done(members: MemberArrays) -> int:
+    """How far some members, which were trained together, have come."""
+    return int(members.training["steps"][0])

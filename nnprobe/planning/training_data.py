@@ -1,0 +1,73 @@
+"""A data set as training sees it: with its validation rows held out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.inputs import input_style
+from nnprobe.errors import NnprobeError
+from nnprobe.results.scoring import TestSet, splits_of
+
+_DEFAULT_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """``share`` is what was held out of the training split, or None for the data's own split."""
+
+    dataset: Dataset
+    share: float | None
+    splits: dict[str, Split]
+    validation_indices: np.ndarray
+    test_set: TestSet
+
+    @classmethod
+    def of(cls, dataset: Dataset, validation: float | None) -> "TrainingData":
+        """Hold the validation rows out."""
+        if validation is None and dataset.validation is None:
+            validation = 0.0 if dataset.is_truth_table else _DEFAULT_SHARE
+        if validation is not None:
+            if not isinstance(validation, int | float | np.floating) or not 0 <= validation < 1:
+                raise NnprobeError(f"validation is a share from 0 to below 1, not {validation!r}.")
+            validation = float(validation)
+        if validation and dataset.derivation:
+            raise NnprobeError(
+                "A subset or a noisy copy brings its validation rows with it, and holding out more "
+                "would shrink it. Leave validation= out."
+            )
+        return cls(dataset, validation, *splits_of(dataset, validation), TestSet.of(dataset))
+
+    @property
+    def examples(self) -> int:
+        """The number of training rows."""
+        return len(self.splits["train"].y)
+
+    @property
+    def outputs(self) -> int:
+        """One output unit for each class or target."""
+        classes = self.dataset.classes
+        return self.dataset.train.y[0].size if classes is None else len(classes)
+
+    def describe(self) -> dict[str, Any]:
+        """Where it came from, and what it is recognised by."""
+        dataset = self.dataset
+        return {
+            "source": dataset.source,
+            "options": dataset.options,
+            "derivation": dataset.derivation,
+            "fingerprint": dataset.fingerprint,
+            "examples": {name: len(split.y) for name, split in self.splits.items()},
+            "style": input_style(dataset.train.x),
+        }
+
+
+def as_dataset(value: Any) -> Dataset:
+    """The value, if it is a data set."""
+    if not isinstance(value, Dataset):
+        raise NnprobeError(
+            f"train takes a Dataset, not {type(value).__name__}. Get one from "
+            "load_dataset(name_or_path) or Dataset.from_arrays(x, y)."
+        )
+    return value

@@ -1,0 +1,184 @@
+"""Starting from a `Network` or a `Sweep`."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.data.scaling import Scaling
+from nnprobe.errors import NnprobeError
+from nnprobe.models import tracing
+from nnprobe.models.adapter import Adapter
+from nnprobe.planning import parts
+from nnprobe.planning.configuration import Part
+from nnprobe.planning.grid import GridPoint, labelled
+from nnprobe.planning.request import Request
+from nnprobe.planning.seeds import CrossedSeeds, MemberSeeds, rows_of
+from nnprobe.planning.training_data import TrainingData
+from nnprobe.results import derived
+from nnprobe.results.members import MemberArrays
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
+from nnprobe.results.sweep import Sweep
+from nnprobe.training.augmentation import Augmentation
+from nnprobe.training.optimizer import Optimizer
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    """One configuration to start from. A lone network gives its weights to every seed."""
+
+    stack: Stack
+    is_lone: bool
+
+    @property
+    def network(self) -> Network:
+        return self.stack.prototype
+
+    def default(self, name: str) -> GridPoint | None:
+        """The optimizer, loss, augmentation or batch size that it was trained with, if any."""
+        code, described = self.stack.code, self.stack.settings.get(name)
+        if name in code:
+            is_point = isinstance(code[name], GridPoint)
+            return (
+                dataclasses.replace(code[name], coordinates={})
+                if is_point
+                else GridPoint({}, code[name])
+            )
+        if not isinstance(described, Mapping):
+            return described and GridPoint({}, described)
+        if name == "optimizer" and (point := parts.rebuilt_optimizer(described)):
+            return point
+        if name == "optimizer" or described["opaque"]:
+            raise NnprobeError(
+                f"A saved run holds no code, so its {name} must be given again: "
+                f"train(..., {name}=..., start=sweep)."
+            )
+        is_loss = name == "loss"
+        return GridPoint(
+            {}, described["name"] if is_loss else Augmentation(**described["arguments"])
+        )
+
+    def validation(self, dataset: Dataset) -> float | None:
+        """The share that it held out: a sweep's on any data, and a network's on its own."""
+        if self.stack.settings and not dataset.derivation:
+            return self.stack.settings["validation"]
+        return self.network.held_out.get(dataset.fingerprint)
+
+    def check(self, data: TrainingData, models: Sequence[Adapter]) -> None:
+        """Refuse data, or ``models`` given beside it, that do not fit these weights."""
+        network = self.network
+        derived.check_fits(network.replace(scaling=Scaling()), data.dataset, "start was")
+        earlier = network.held_out.get(data.dataset.fingerprint, 1) or 0
+        if (data.share or 0) > earlier:
+            raise NnprobeError(
+                f"start held out a share of {earlier:g} of this data, so a larger one would "
+                "validate on examples that it has learned. Leave validation= out."
+            )
+        if models and network.adapter.fingerprint not in [model.fingerprint for model in models]:
+            raise NnprobeError("start brings its own model, and model= is another. Leave it out.")
+
+    def coordinates(
+        self, new_axes: Iterable[str], request: Request, dataset: Dataset
+    ) -> dict[str, Any]:
+        """Its axis values. An axis that the new settings override is renamed to ``start_...``."""
+        settings, own = self.stack.settings, self.stack.axes
+        given = ("optimizer", "loss", "batch_size", "augment", "mask")
+        replaced = {name for name in given if getattr(request, name) is not None}
+        replaced |= {"steps", "epochs", "patience"}
+        if settings and settings["data"]["fingerprint"] != dataset.fingerprint:
+            replaced.add("data")
+        found = {}
+        for name, value in own.items():
+            if settings.get("axes", {}).get(name) in replaced and name not in new_axes:
+                while name in own:
+                    name = f"start_{name}"
+            found[name] = value
+        return found
+
+    def scaling(self, data: TrainingData, given: Scaling | None) -> Scaling:
+        """The scaling that the weights were made for."""
+        own = self.network.scaling
+        if own is not None and given is not None and own != given:
+            raise NnprobeError("start brings its own scaling, and scaling= differs. Leave it out.")
+        if own is None and given is None:
+            self.network.inputs(data.dataset.train.x[:1])  # It refuses pixels.
+        return own or given or Scaling()
+
+    def first_step(self, steps_per_epoch: int) -> int:
+        """The steps behind it, so that the data order goes on and does not repeat."""
+        settings = self.stack.settings
+        if not settings:
+            return 0
+        done, earlier = settings["first_step"] + settings["steps"], settings["steps_per_epoch"]
+        return done if earlier == steps_per_epoch else -(-done // earlier) * steps_per_epoch
+
+    def keeps_optimizer(self, optimizer: Part[Optimizer], model: Adapter) -> bool:
+        """Whether it has the state of this very optimizer, for the weights that it holds."""
+        settings = self.stack.settings
+        if not self.stack.members.training or settings["patience"]:
+            return False
+        return parts.same_optimizer(settings["optimizer"], optimizer, model)
+
+    def members(self, given: Any) -> tuple[MemberSeeds, np.ndarray]:
+        """The members for `train`'s ``seeds``, and the row here that each starts from."""
+        own = self.stack.members
+        if self.is_lone:
+            seeds = MemberSeeds.of(1 if given is None else given)
+            if isinstance(given, CrossedSeeds) and len(set(seeds.init_seeds.tolist())) > 1:
+                raise NnprobeError(
+                    "start is one network, so there is one initialisation. Leave init= out."
+                )
+            return seeds, np.zeros(len(seeds.seeds), int)
+        if not isinstance(given, CrossedSeeds):
+            wanted = own.seeds if given is None else MemberSeeds.of(given).seeds
+            rows = _found(wanted, own.seeds)
+            return MemberSeeds(wanted, own.init_seeds[rows], own.order_seeds[rows]), rows
+        if len(np.unique(own.init_seeds)) < len(own.seeds):
+            raise NnprobeError(
+                "Members of start share an initialisation, so their forks could not be told apart. "
+                "Narrow it first, as in start.select(order_seed=0)."
+            )
+        init = own.init_seeds if given.init is None else given.init
+        seeds = MemberSeeds.of(CrossedSeeds(init, given.order))
+        return seeds, _found(seeds.init_seeds, own.init_seeds)
+
+    def part(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Part[MemberArrays]:
+        """The weights for each member, with the optimizer's state if that is kept."""
+        own = self.stack.members
+        training = own.training if keeps_optimizer else {}
+        members = own._replace(history={}, snapshots={}, scores={}, initial=None, training=training)
+        return Part(members.take(rows), self._fingerprint, "given")
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        return tracing.array_fingerprint([self.stack.members.params, self.stack.members.state])
+
+
+def warm_starts(given: Any, role: str = "start") -> list[WarmStart]:
+    """The configurations in a network, a sweep, or a dict of named alternatives."""
+    if isinstance(given, Network):
+        return [WarmStart(derived.from_networks([given.replace(snapshots={})]), True)]
+    if isinstance(given, Sweep):
+        return [WarmStart(stack, False) for stack in given.stacks]
+    if isinstance(given, Mapping) and given:
+        return [
+            WarmStart(
+                each.stack.replace(coordinates=({role: name, **each.stack.axes},)), each.is_lone
+            )
+            for name, key in labelled(given)
+            for each in warm_starts(given[key], role)
+        ]
+    raise NnprobeError(f"{role} is a Network or a Sweep, not {type(given).__name__}.")
+
+
+def _found(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    rows = rows_of(wanted, among)
+    if (rows < 0).any():
+        missing = np.unique(wanted[rows < 0])[:10].tolist()
+        raise NnprobeError(f"start has no members with the seeds {missing}.")
+    return rows

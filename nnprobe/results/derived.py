@@ -1,0 +1,193 @@
+"""Stacks made from networks or from other stacks, with no training."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.errors import NnprobeError
+from nnprobe.models import description
+from nnprobe.models.measures import Measures
+from nnprobe.results import metrics, scoring
+from nnprobe.results.forward import padded
+from nnprobe.results.members import MemberArrays
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
+from nnprobe.trees import finite_rows, stacked, take_rows
+
+_VALUES_AT_ONCE = 2**23
+
+
+def from_networks(networks: Sequence[Network]) -> Stack:
+    """Networks of one shape, as the seeds 0, 1, …"""
+    first = _check_alike(networks, "from_networks")
+    weights = stacked([(net.params, net.state) for net in networks])
+    steps = sorted(set.intersection(*(set(net.snapshots) for net in networks)))
+    snapshots = {step: stacked([net.snapshots[step] for net in networks]) for step in steps}
+    seeds = np.arange(len(networks), dtype=np.int32)
+    members = MemberArrays(
+        seeds, seeds, seeds, *weights, ~finite_rows(weights), {}, snapshots, {}, None, {}
+    )
+    held_out = {
+        data: min((net.held_out.get(data, share) for net in networks), key=lambda s: s or 0)
+        for other in networks
+        for data, share in other.held_out.items()
+    }
+    return Stack(({},), first.replace(axes={}, snapshots={}, held_out=held_out), members)
+
+
+def at(stack: Stack, step: int) -> Stack:
+    """Its members at a snapshot, with the history and the snapshots up to there."""
+    members, steps = stack.members, stack.steps
+    stack.network(0).at(step)
+    weights, rows = members.snapshots[step], int((steps <= step).sum())
+    history = {name: values[:, :rows] for name, values in members.history.items()}
+    failed = ~finite_rows([*weights, history.get("train_loss", members.seeds)]) & members.diverged
+    members = members._replace(
+        params=weights[0],
+        state=weights[1],
+        diverged=failed,
+        history=history,
+        snapshots={kept: pair for kept, pair in members.snapshots.items() if kept <= step},
+    )
+    return _derived(stack, members, f"at {step}", steps=step)
+
+
+def mapped(stack: Stack, function: Callable[[Network], Network]) -> Stack:
+    """Its members put through a function. The diverged ones are spared that."""
+    members, rows = stack.members, np.flatnonzero(~stack.members.diverged)
+    results = [function(stack.network(row)) for row in rows.tolist()] or [stack.network(0)]
+    first = _check_alike(results, "map")
+    weights = stacked([(net.params, net.state) for net in results])
+    weights = take_rows(weights, np.maximum(np.cumsum(~members.diverged) - 1, 0))
+    for leaf in jax.tree.leaves(weights[0]):
+        leaf[members.diverged] = np.nan
+    members = members._replace(
+        params=weights[0],
+        state=weights[1],
+        diverged=~finite_rows(weights),
+        history={},
+        snapshots={},
+        initial=None,
+    )
+    stack = stack.replace(prototype=first.replace(axes={}, snapshots={}))
+    return _derived(stack, members, "map", model=description.describe(first.model))
+
+
+def scored(stack: Stack, data: Dataset) -> Stack:
+    """The stack with its scores on ``data``, which is split as it was for training."""
+    net, members, data = stack.prototype, stack.members, stack.data_from(data)
+    check_fits(net, data, "These networks were")
+    # Networks from elsewhere may have learned any row of the training split.
+    unknown = 0 if data.validation is None else None
+    splits, held = scoring.splits_of(data, net.held_out.get(data.fingerprint, unknown))
+    examples, scaling = scoring.as_examples(splits, net.head, stack.scaling)
+    named = stack.settings.get("loss", {"name": net.head.default_loss, "opaque": False})
+    if net.output == "linear" and named["name"] == "cross_entropy":
+        named = {"name": "squared_error", "opaque": False}
+    loss = stack.code.get("loss", None if named["opaque"] else named["name"])
+    measures = Measures(net.adapter, net.head, scaling, loss, stack.code.get("metrics", {}))
+    function = jax.vmap(functools.partial(scoring.score_block, measures), (0, None, None))
+    is_ours = not callable(loss) and not measures.metrics
+    key = ("score", net.head, scaling, loss)
+    score = net.adapter.compiled(key, function) if is_ours else jax.jit(function)
+
+    count = len(members.seeds)
+    cost = scoring.block_size(measures, examples) * net.adapter.values_per_example
+    size = math.ceil(count / math.ceil(count / max(1, _VALUES_AT_ONCE // cost)))
+    groups = (slice(first, min(first + size, count)) for first in range(0, count, size))
+    weights = (jax.device_put(padded((members.params, members.state), g, size)) for g in groups)
+    parts = [scoring.scores(measures, score, group, examples) for group in weights]
+    scores = {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+    kept = {
+        name: values for name, values in members.scores.items() if not metrics.is_of_split(name)
+    }
+    return stack.replace(
+        members=members._replace(scores=kept | scores),
+        validation_indices=held,
+        test_set=scoring.TestSet.of(data),
+        settings=_noted(stack, "score"),
+    )
+
+
+def measured(stack: Stack, functions: Mapping[str, Callable[[Network], float]]) -> Stack:
+    """The stack with further metrics. The diverged members get NaN."""
+    found = {name: np.full(len(stack.members.seeds), np.nan) for name in functions}
+    for row in np.flatnonzero(~stack.members.diverged).tolist():
+        net = stack.network(row)
+        for name, function in functions.items():
+            value = np.asarray(function(net))
+            if value.size != 1 or not isinstance(value.item(), Real):
+                raise NnprobeError(f"The metric {name!r} must give one number, not {value!r:.60}.")
+            found[name][row] = value.item()
+    members = stack.members._replace(scores=stack.members.scores | found)
+    return stack.replace(members=members, settings=_noted(stack, "measure"))
+
+
+def check_fits(net: Network, data: Any, subject: str) -> None:
+    """Refuse data whose inputs or classes are not the network's."""
+    if not isinstance(data, Dataset):
+        raise NnprobeError(f"Expected a Dataset, not {type(data).__name__}.")
+    net.inputs(data.train.x[:1])
+    count = len(net.classes or ())
+    numbered = net.classes == tuple(map(str, range(count))) and count == len(data.classes or ())
+    if net.classes != data.classes and not numbered:
+        kinds = [f"the classes {c}" if c else "real targets" for c in (net.classes, data.classes)]
+        raise NnprobeError(
+            f"{subject} trained for {kinds[0]}, but the data has {kinds[1]}. If that is meant, "
+            "use network.replace(classes=data.classes)."
+        )
+    if net.features and data.features and net.features != data.features:
+        raise NnprobeError(
+            f"{subject} trained on the features {net.features}, but the data has {data.features}. "
+            "If that is meant, use network.replace(features=data.features)."
+        )
+
+
+def _derived(stack: Stack, members: MemberArrays, how: str, **changes: Any) -> Stack:
+    settings = _noted(stack, how)
+    members = members._replace(scores={}, training={})
+    return stack.replace(members=members, test_set=None, settings=settings and settings | changes)
+
+
+def _noted(stack: Stack, how: str) -> dict[str, Any]:
+    """The settings, saying that the stack is no longer what they alone would give."""
+    derived = [*stack.settings.get("derived", ()), how]
+    return {**stack.settings, "derived": derived} if stack.settings else {}
+
+
+def _check_alike(networks: Sequence[Any], caller: str) -> Network:
+    """The first of the networks, if they differ only in their weights."""
+    if not networks or not all(isinstance(net, Network) for net in networks):
+        found = next((type(net).__name__ for net in networks if not isinstance(net, Network)), None)
+        raise NnprobeError(f"{caller} needs Networks, but got {found or 'none'}.")
+    for index, net in enumerate(networks[1:], 1):
+        for difference in _differences(networks[0], net):
+            raise NnprobeError(
+                f"{caller} needs networks that differ only in their weights, but networks 0 and "
+                f"{index} differ in {difference}."
+            )
+    return networks[0]
+
+
+def _differences(a: Network, b: Network) -> Iterator[str]:
+    if a.adapter is not b.adapter:
+        shapes = [jax.tree.map(np.shape, net.params) for net in (a, b)]
+        if a.input_shape != b.input_shape:
+            yield f"their input shape: {a.input_shape} and {b.input_shape}"
+        if shapes[0] != shapes[1]:
+            yield f"their shape: {shapes[0]} and {shapes[1]}"
+        if a.adapter.fingerprint is None or a.adapter.fingerprint != b.adapter.fingerprint:
+            models = [description.describe(net.model) for net in (a, b)]
+            yield "what their models compute: " + " and ".join(
+                f"{model['name']} with {model['arguments']}" for model in models
+            )
+    for name in ("classes", "output", "features", "scaling", "target_scaling"):
+        first, second = getattr(a, name), getattr(b, name)
+        if first != second:
+            yield f"their {name}: {first!r:.200} and {second!r:.200}"

@@ -1,0 +1,75 @@
+"""The names of metrics, which every table, probe and figure shares."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+SPLITS = ("train", "validation", "test")
+# Each with its range, and whether more is better.
+_BUILT_IN = {
+    "accuracy": (0.0, 1.0, True),
+    "error": (0.0, 1.0, False),
+    "rmse": (0.0, math.inf, False),
+    "mae": (0.0, math.inf, False),
+    "r2": (-math.inf, 1.0, True),
+    "loss": (0.0, math.inf, False),
+}
+_NAME = re.compile(rf"(?:{'|'.join(SPLITS)})_(?:(accuracy|error|loss)|(rmse|mae|r2)(?:_.+)?)", re.S)
+STOPPING = ("best_step", "stopped_step")
+
+# The columns of a sweep's tables, which no axis and no user's metric can be called.
+RESERVED = frozenset(
+    {"seed", "init_seed", "order_seed", "status", "parameters", "epoch", "step", *STOPPING}
+    | {"mean", "std", "ci_low", "ci_high", "count", "diverged"}
+    | {f"{split}_{metric}" for split in SPLITS for metric in _BUILT_IN}
+)
+
+
+def kind(metric: str) -> str | None:
+    """``"accuracy"`` for ``"test_accuracy"``, and so on. None for a user's metric."""
+    match = _NAME.fullmatch(metric)
+    return match and (match[1] or match[2])
+
+
+def bounds(metric: str) -> tuple[float, float]:
+    """The values that a metric can take. A user's own loss may leave them."""
+    if metric in STOPPING:
+        return 0.0, math.inf
+    return _BUILT_IN.get(kind(metric) or "", (-math.inf, math.inf))[:2]
+
+
+def higher_is_better(metric: str) -> bool | None:
+    """None where that is not known."""
+    return _BUILT_IN.get(kind(metric) or "", (None,))[-1]
+
+
+def is_of_split(metric: str) -> bool:
+    """Whether it is measured on data."""
+    return metric.startswith(tuple(f"{split}_" for split in SPLITS))
+
+
+def look_up(metric: str, measured: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    """A metric's values, if they were measured. An error rate is one minus the accuracy."""
+    if kind(metric) == "error":
+        accuracy = measured.get(metric.replace("_error", "_accuracy"))
+        return None if accuracy is None else 1 - accuracy
+    return measured.get(metric)
+
+
+def with_errors(names: Iterable[str]) -> list[str]:
+    """The names, and an error rate for each accuracy among them."""
+    names = list(names)
+    return names + [n.replace("_accuracy", "_error") for n in names if kind(n) == "accuracy"]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The names as the tables have them: built-in ones first, each split by split."""
+
+    def position(name: str) -> tuple:
+        split, _, rest = name.partition("_") if is_of_split(name) else (SPLITS[0], "", name)
+        built_in = list(_BUILT_IN).index(rest) if rest in _BUILT_IN else len(_BUILT_IN)
+        return name in STOPPING, built_in, rest, SPLITS.index(split)
+
+    return sorted(set(names), key=position)

@@ -1,0 +1,115 @@
+"""Writing results into a folder. docs/run-format.md describes the files."""
+
+import contextlib
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnprobe.errors import RunError
+from nnprobe.models.description import describe
+from nnprobe.results import files, tables, tensors
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
+
+_MOST_HISTORY_ROWS = 250_000
+# The figures that the command draws. Any other file in their folder is the user's.
+FIGURES = (
+    *("samples", "curves", "accuracy", "templates", "readout", "confusion", "exemplars"),
+    *("mistakes", "consensus", "boundary", "diagram", "predictions", "variance"),
+)
+
+
+def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write stacks into a new or empty folder. ``about`` has their timings and environment."""
+    folder = Path(path).expanduser()
+    with files.claim(folder):
+        if (folder / files.MANIFEST).exists():
+            if files.read_manifest(folder)["configurations"] or any(folder.glob("checkpoints/*")):
+                raise RunError(f"{folder} already holds a run. Choose a new or empty folder.")
+        else:
+            begin(folder)
+        write(stacks, about, folder)
+
+
+def begin(folder: Path) -> None:
+    """Mark a claimed folder as a run that has no results yet."""
+    files.write_manifest(folder, {"configurations": [], "tables": {}})
+
+
+def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> None:
+    """Replace a claimed folder's results. The old ones stand until the manifest is swapped."""
+    entries = [_write_stack(stack, index, folder) for index, stack in enumerate(stacks)]
+    remove_pictures(folder)
+    axes = list(dict.fromkeys(name for stack in stacks for name in stack.coordinates[0]))
+    rows = sum(len(stack.members.seeds) * len(stack.steps) for stack in stacks)
+    every = max(1, math.ceil(rows / _MOST_HISTORY_ROWS))
+    checksums = {}
+    for name, table in {
+        "members.csv": tables.members(stacks, axes),
+        "history.csv": tables.history(stacks, axes, every=every),
+    }.items():
+        content = tables.to_csv(table).encode()
+        files.write(folder / name, content)
+        checksums[name] = files.digest(content)
+    manifest = {**about, "tables": checksums, "history_every": every, "configurations": entries}
+    files.write_manifest(folder, manifest)
+    current = {folder / entry["file"] for entry in entries}
+    for path in set(folder.glob(f"weights/[0-9]*-{'[0-9a-f]' * 12}.safetensors")) - current:
+        path.unlink()
+
+
+def remove_pictures(folder: Path) -> None:
+    """Delete the report and the command's figures, which describe the results as they were."""
+    for name in ("report.html", *(f"figures/{figure}.png" for figure in FIGURES)):
+        (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        (folder / "figures").rmdir()
+
+
+def known_answers(net: Network) -> np.ndarray:
+    """The logits for fixed inputs, by which a user's module is recognised when it is loaded."""
+    x = np.sin(np.arange(4 * math.prod(net.input_shape)) ** 2).reshape(4, *net.input_shape)
+    x = x > 0 if net.adapter.input_dtype == np.int32 else x
+    return np.nan_to_num(net.replace(scaling=None).logits(x.astype(np.float32)))
+
+
+def _write_stack(stack: Stack, index: int, folder: Path) -> dict[str, Any]:
+    net = stack.network(int(np.argmin(stack.members.diverged)))
+    tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
+    if net.input_spread is not None:
+        tree["input_spread"] = net.input_spread
+    content = tensors.encode(tree)
+    checksum = files.digest(content)
+    name = f"weights/{index:03}-{checksum[:12]}.safetensors"
+    files.write(folder / name, content)
+    model = stack.settings.get("model") or describe(net.model)
+    return {
+        "coordinates": stack.coordinates,
+        "settings": stack.settings,
+        "test_set": stack.test_set and stack.test_set._asdict(),
+        "network": {
+            "model": model,
+            "answers": None if model["built_in"] else known_answers(net).tolist(),
+            **{n: getattr(net, n) for n in PLAIN_FIELDS},
+            **{n: getattr(net, n) and getattr(net, n).to_json() for n in _JSON_FIELDS},
+        },
+        "file": name,
+        "sha256": checksum,
+    }
+
+
+# A network's fields, as they stand in the manifest.
+PLAIN_FIELDS = (
+    "input_shape",
+    "classes",
+    "features",
+    "targets",
+    "target_shape",
+    "output",
+    "held_out",
+)
+_JSON_FIELDS = ("scaling", "target_scaling", "encoding")

@@ -1,0 +1,108 @@
+"""The scores of networks' weights on whole splits."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.scaling import Scaling
+from nnprobe.models.head import Head
+from nnprobe.models.measures import Examples, Measures
+from nnprobe.results.forward import padded
+from nnprobe.trees import Weights
+
+_EXAMPLES_AT_ONCE = 1024
+
+
+class TestSet(NamedTuple):
+    """The examples that test scores were measured on.
+
+    Attributes:
+        fingerprint: A hash of them, where it is known.
+        examples: How many they are.
+        is_training_rows: True for a truth table, which is scored on what it was trained on.
+
+    Example:
+        >>> seeds.stacks[0].test_set.examples
+        1000
+    """
+
+    fingerprint: str | None
+    examples: int
+    is_training_rows: bool
+
+    @classmethod
+    def of(cls, data: Dataset) -> "TestSet":
+        """That of a data set."""
+        digest = hashlib.sha256()
+        for array in data.test:
+            digest.update(np.ascontiguousarray(array).data)
+        return cls(digest.hexdigest(), len(data.test.y), data.is_truth_table)
+
+
+def splits_of(data: Dataset, share: float | None) -> tuple[dict[str, Split], np.ndarray]:
+    """The splits once ``share`` is held out for validation, and the positions of those rows."""
+    kept, held = data.holdout(share)
+    splits = {"train": data.train}
+    if len(held):
+        x, y = data.train
+        splits = {
+            "train": Split(_aligned_rows(x, kept), y[kept]),
+            "validation": Split(x[held], y[held]),
+        }
+    elif share is None and data.validation is not None:
+        splits["validation"] = data.validation
+    return splits | {"test": data.test}, held
+
+
+def as_examples(
+    splits: Mapping[str, Split], head: Head, scaling: Scaling
+) -> tuple[dict[str, Examples], Scaling]:
+    """The splits as a device takes them, and the scaling that is left for it to do."""
+    examples, left = {}, scaling
+    for name, (x, y) in splits.items():
+        x, left = scaling.for_device(x)
+        examples[name] = Examples(x.reshape(len(x), -1), *head.labels(y))
+    return examples, left
+
+
+def block_size(measures: Measures, splits: Mapping[str, Examples]) -> int:
+    """The examples in each call of `score_block`."""
+    return measures.block_size(max(len(split.y) for split in splits.values()), _EXAMPLES_AT_ONCE)
+
+
+def score_block(
+    measures: Measures, weights: Weights, block: Examples, count: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """One network's totals over a block's first ``count`` examples, and its other metrics."""
+    counted = jnp.arange(len(block.y)) < count
+    return measures.totals(*weights, block, counted, detailed=True), measures.of_params(weights[0])
+
+
+def scores(
+    measures: Measures, score: Callable, weights: Any, splits: Mapping[str, Examples]
+) -> dict[str, np.ndarray]:
+    """Every metric of stacked weights. ``score`` is `score_block`, compiled for all of them."""
+    size, found = block_size(measures, splits), {}
+    for name, (x, y, split) in splits.items():
+        parts = [slice(start, min(start + size, len(y))) for start in range(0, len(y), size)]
+        results = [
+            score(weights, Examples(*padded((x, y), part, size), split), np.int32(len(y[part])))
+            for part in parts
+        ]
+        totals = sum(np.asarray(block, np.float64) for block, _ in results)
+        found |= measures.means(name, totals / len(y), detailed=True)  # type: ignore[arg-type]
+    of_params = np.asarray(results[0][1], np.float64).T
+    return found | dict(zip(measures.params_names, of_params, strict=True))
+
+
+def _aligned_rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """``x[rows]`` on a 64-byte boundary, which JAX uses on a CPU without copying it again."""
+    size = len(rows) * x[0].nbytes
+    buffer = np.empty(size + 64, np.uint8)
+    result = buffer[-buffer.ctypes.data % 64 :][:size].view(x.dtype).reshape(-1, *x.shape[1:])
+    return np.take(x, rows, axis=0, out=result, mode="clip")

@@ -1,0 +1,143 @@
+"""Opening a finished run. docs/run-format.md describes the files."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnprobe.data.encoding import TableEncoding
+from nnprobe.data.scaling import Scaling
+from nnprobe.errors import NnprobeError, RunError
+from nnprobe.models import description
+from nnprobe.models.adapter import Module
+from nnprobe.planning.grid import points
+from nnprobe.results import files, saving, tensors
+from nnprobe.results.coordinates import label
+from nnprobe.results.network import Network
+from nnprobe.results.scoring import TestSet
+from nnprobe.results.stack import Stack
+from nnprobe.results.sweep import Sweep
+from nnprobe.runs import format_1
+from nnprobe.trees import Tree, take_rows
+
+
+def load(path: str | os.PathLike[str], *, model: Any = None) -> Sweep:
+    """Open a saved run.
+
+    Args:
+        path: The folder that ``out=`` or `Sweep.save` wrote.
+        model: What `train` was given, if that was a module of your own. A run holds no code.
+
+    Returns:
+        The sweep as it was saved.
+
+    Example:
+        >>> sweep.save("run")
+        >>> nnp.load("run").members.equals(sweep.members)
+        True
+    """
+    folder = Path(path).expanduser()
+    manifest = read_manifest(folder)
+    if not manifest["configurations"]:
+        raise RunError(f"The run in {folder} is unfinished. Run its command again to finish it.")
+    for name in damaged_tables(folder, manifest):
+        warnings.warn(
+            f"{folder / name} is damaged, edited or missing. The sweep's tables do not depend on "
+            "it, and are as they were saved.",
+            stacklevel=2,
+        )
+    stacks = [
+        _stack(folder, entry, read_tree(folder, manifest, entry), model)
+        for entry in manifest["configurations"]
+    ]
+    return Sweep(stacks, manifest["timings"], manifest["environment"])
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """A run's manifest, with its entries in today's format."""
+    manifest = files.read_manifest(folder)
+    if manifest["format_version"] == 1:
+        manifest["configurations"] = list(map(format_1.entry, manifest["configurations"]))
+    return manifest
+
+
+def read_tree(folder: Path, manifest: Mapping[str, Any], entry: Mapping[str, Any]) -> Tree:
+    """One configuration's arrays, in today's format."""
+    path = folder / "weights" / Path(entry["file"]).name  # It cannot point outside the run.
+    tree, _ = tensors.decode(files.read(path, entry["sha256"], "Restore it from a copy."))
+    return format_1.tree(tree, entry["settings"]) if manifest["format_version"] == 1 else tree
+
+
+def damaged_tables(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
+    """The CSV files that are not as they were written."""
+    return [
+        name
+        for name, checksum in manifest["tables"].items()
+        if not (folder / name).is_file() or files.digest((folder / name).read_bytes()) != checksum
+    ]
+
+
+def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> Stack:
+    members, saved = tensors.from_tree(tree), entry["network"]
+    params, state = take_rows((members.params, members.state), int(np.argmin(members.diverged)))
+    fields = {n: tuple(v) if isinstance(v := saved[n], list) else v for n in saving.PLAIN_FIELDS}
+    fields |= {n: saved[n] and Scaling(**saved[n]) for n in ("scaling", "target_scaling")}
+    fields["encoding"] = saved["encoding"] and TableEncoding.from_json(saved["encoding"])
+    fields |= {"params": params, "state": state, "input_spread": tree.get("input_spread")}
+    built_in = description.rebuild(saved["model"])
+    return Stack(
+        tuple({name: label(v) for name, v in each.items()} for each in entry["coordinates"]),
+        Network(built_in, **fields) if built_in else _users_network(folder, entry, fields, given),
+        members,
+        entry["settings"],
+        tree["validation_indices"],
+        entry["test_set"] and TestSet(**entry["test_set"]),
+    )
+
+
+def _users_network(folder: Path, entry: Mapping[str, Any], fields: Tree, given: Any) -> Network:
+    """The given module that answers as the saved one did."""
+    saved = entry["network"]
+    reason = "A run's folder holds no code, so give it again: load(path, model=...)."
+    expected = np.array(saved["answers"], np.float64)
+    for model in _candidates(given, entry, expected.shape[1]):
+        try:
+            network = Network(model, **fields)
+            found = saving.known_answers(network)
+        except NnprobeError as error:
+            reason = f"The model given to load is another. {error}"
+            continue
+        if np.allclose(found, expected, 1e-3, 1e-4 * max(1, np.abs(expected).max())):
+            return network
+        reason = "The model given to load has the same shapes, but computes other answers."
+    raise RunError(f"The run in {folder} used your own module, {saved['model']['name']}. {reason}")
+
+
+def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[Any]:
+    """The given modules that have the saved arguments. A dropout rate shows in no answer."""
+    settings, saved = entry["settings"], entry["network"]["model"]
+    known = {
+        "outputs": outputs,
+        "total_steps": settings.get("steps"),
+        "steps_per_epoch": settings.get("steps_per_epoch"),
+    }
+    models = [] if given is None else [point.model(known) for point in points(given, "model")]
+
+    def changes(model: Any) -> list[str]:
+        own = description.arguments(model) if isinstance(model, Module) else {}
+        return [
+            f"{n} was {v}"
+            for n, v in saved["arguments"].items()
+            if label(own.get(n, v)) != label(v)
+        ]
+
+    if models and all(map(changes, models)):
+        fewest = min(map(changes, models), key=len)
+        raise RunError(
+            f"The model given to load differs from the run's {saved['name']}, whose "
+            f"{' and '.join(fewest)}. Give the module or grid that train was given."
+        )
+    yield from (model for model in models if not changes(model))
