@@ -57,7 +57,7 @@ def answers(
 ) -> Answers:
     """The answers of a network or of one configuration's ``ok`` members. Errors name ``probe``."""
     members = as_members(source, probe)
-    net = members.first
+    net = members.prototype
     classes, inputs = class_names(net.classes, probe), net.inputs(x)
     if not len(inputs):
         raise NnprobeError("There are no examples: x is empty.")

@@ -13,7 +13,6 @@ from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import outputs
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.inputs import takes_tokens
 from nnprobe.probes.labels import check_answers, class_indices
 from nnprobe.results.network import Network
 
@@ -90,7 +89,7 @@ def boundary(
     layers.layers(net)
     if net.input_shape != (2,):
         raise NotApplicable(f"boundary needs two inputs, but these have shape {net.input_shape}.")
-    if takes_tokens(net):
+    if net.adapter.reads_tokens:
         raise NotApplicable("boundary needs real inputs, but there is nothing between two tokens.")
     if resolution is None:
         classes = len(net.classes) if net.classes else 1

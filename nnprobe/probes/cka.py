@@ -168,7 +168,7 @@ def cka_matrix(
     rows = [
         (owner, each)
         for owner, net in enumerate(firsts)
-        for each in (layers.layers(net) if layer is None else [layers.find(net, layer)])
+        for each in (layers.layers(net) if layer is None else [layers.find_any(net, layer)])
     ]
     upper = np.flatnonzero(np.tri(len(inputs), dtype=bool).T)
 

@@ -10,16 +10,15 @@ from jaxtyping import Float, Int
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.members import (
-    bounds,
     configuration,
     distinguish,
-    scores_of,
     seed_pairs,
     target_names,
 )
 from nnprobe.probes.notes import margins_in_words
 from nnprobe.probes.sampling import is_share, sampling_margin, scored_examples
 from nnprobe.results.intervals import estimate, independent_count, interval
+from nnprobe.results.metrics import bounds
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -125,7 +124,7 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
         test set. The examples add a sampling error of ±... points to each side's score.
     """
     first, second = (configuration(sweep, "compare") for sweep in (a, b))
-    metric = metric or a.summary().attrs["metric"]
+    metric = metric or a.default_metric
     paired = paired_scores(first, second, metric)
     differences, count = paired.a - paired.b, len(paired.seeds)
     mean, std, low, high = interval(differences, bounds=paired.bounds, seeds=paired.seed_pairs)
@@ -158,7 +157,7 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
 
 def paired_scores(a: Stack, b: Stack, metric: str) -> PairedScores:
     """The scores that `compare` subtracts, or the reason why they cannot be paired."""
-    scores = [np.asarray(scores_of(stack, metric), float) for stack in (a, b)]
+    scores = [np.asarray(stack.scores(metric), float) for stack in (a, b)]
     _check_same_examples(a, b, metric)
     first, second = _ok_rows(a), _ok_rows(b)
     common = sorted(first.keys() & second.keys())
@@ -197,9 +196,15 @@ def _check_same_examples(a: Stack, b: Stack, metric: str) -> None:
     known = [first.fingerprint, second.fingerprint]
     if not all(known):  # Runs of format 1 know only their whole data set.
         known = [stack.settings.get("data", {}).get("fingerprint") for stack in (a, b)]
-    if first.split == "test" and all(known) and known[0] != known[1]:
+    differ = first.examples != second.examples or (all(known) and known[0] != known[1])
+    if differ and first.split == "test":
         raise NotApplicable(
             f"The two sides' {metric} come from different test sets, so their difference would mix "
             "the examples with the networks. Score both on one: "
             "compare(a.score(data), b.score(data))."
+        )
+    if differ and first.split == "validation" and first.examples and second.examples:
+        raise NotApplicable(
+            f"The two sides' {metric} come from different validation sets. Train both on the same "
+            "data with the same validation=, or compare a test score."
         )

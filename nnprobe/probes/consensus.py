@@ -19,7 +19,6 @@ from nnprobe.probes.display import ShownAsFigure
 from nnprobe.probes.matching import Pairs, Profiles, Units
 from nnprobe.probes.members import (
     distinguish,
-    initial_weights,
     ok_members,
     one_blas_thread,
     seed_pairs,
@@ -251,7 +250,7 @@ def consensus(
     stack, diverged = ok_members(sweep, "consensus")
     reader = UnitReader.of(stack, reference, x, layer, examples)
     own_row, rows = reader.own_row, reader.rows_to_search()
-    seeds, pairs, starts = stack.members.seeds, seed_pairs(stack), initial_weights(stack)
+    seeds, pairs, starts = stack.members.seeds, seed_pairs(stack), stack.initial_weights()
 
     is_large = reader.sample.positions.size * reader.sweep_layer.units > _LARGE_LAYER
     reach = int(np.clip(0 if is_large else _PAIRS // len(seeds), _LEAST_REACH, _MOST_REACH))
@@ -303,7 +302,7 @@ def consensus(
         reference_bars=ours.bars,
         input_spread=ours.templates.input_spread if ours.templates else None,
         influence=ours.influence,
-        names=layers.output_names(stack.network(0), len(ours.bars)),
+        names=layers.output_names(stack.prototype, len(ours.bars)),
         shared=" and ".join(np.array(["initialisation", "data order"])[is_fixed]),
         diverged=diverged,
         member_units=member_units,

@@ -45,7 +45,7 @@ def input_spread(net: Network, layer: Layer) -> Float[np.ndarray, "*input"] | No
 
     None if it is unknown, or if the module does more to an input than shift and stretch it.
     """
-    spread = network_spread(net)
+    spread = net.input_spread
     if spread is None or not _reads_input(net, layer):
         return None
     if type(net.model) in (MLP, CNN):
@@ -61,28 +61,18 @@ def input_spread(net: Network, layer: Layer) -> Float[np.ndarray, "*input"] | No
     return (spread * np.abs(stretch).reshape(spread.shape)).astype(np.float32)
 
 
-def network_spread(net: Network) -> Float[np.ndarray, "*input"] | None:
-    """Each scaled input's standard deviation over the training rows, if it is known."""
-    return getattr(net, "input_spread", None)
-
-
-def takes_tokens(net: Network) -> bool:
-    """Whether the inputs are whole numbers that the module looks up, and so have no in-between."""
-    return False
-
-
 def as_given(x: ArrayLike, inputs: np.ndarray) -> np.ndarray:
     """``inputs``, which are ``net.inputs(x)``, in the shape of ``x`` if that is an array."""
     return inputs if hasattr(x, "columns") else inputs.reshape(np.shape(x))
 
 
 def _reads_input(net: Network, layer: Layer) -> bool:
-    return layer.sources == {INPUT} and not takes_tokens(net)
+    return layer.has_weights and layer.sources == {INPUT} and not net.adapter.reads_tokens
 
 
 def _trial(net: Network, layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     """Random scaled inputs, and what the layer receives for them. Both are flat and centred."""
-    noise = np.random.default_rng(0).random((_TRIAL_EXAMPLES, *net.input_shape), np.float32)
+    noise = np.random.default_rng(0).random((_TRIAL_EXAMPLES, *net.input_shape))
     x = (net.scaling or Scaling()).undo(noise)
     seen = np.concatenate(list(layers.in_blocks(net, x, _received, layer.index)))
     given = net.scaled(x).reshape(len(x), -1)

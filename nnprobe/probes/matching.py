@@ -105,6 +105,7 @@ def read_units(
     net: Network, examples: Sample, layer: Layer, rotation: np.random.Generator | None = None
 ) -> Units:
     """What matching needs of a layer."""
+    layer = layer_with_weights(net, layer)
     blocks = layers.in_blocks(net, examples.x, _values, layer.index, along=(examples.positions,))
     sums, values = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
@@ -130,6 +131,16 @@ def read_units(
         influence=influence,
         activation=activation,
     )
+
+
+def layer_with_weights(net: Network, layer: Layer) -> Layer:
+    """The Dense or Conv layer whose activations a submodule or a sown value passes on as they are.
+
+    Its weighted sums and its templates then serve too. Otherwise ``layer`` itself.
+    """
+    graph = net.adapter.graph
+    value = graph.activations[layer.index]
+    return next(each for each in graph.layers if graph.activations[each.index] is value)
 
 
 def input_templates(net: Network, layer: Layer) -> Templates | None:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from threadpoolctl import ThreadpoolController
 
-from nnprobe.checks import choose
 from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes.labels import check_answers
@@ -22,9 +21,9 @@ from nnprobe.trees import Tree
 
 
 class StackedNetworks(NamedTuple):
-    """Members' stacked variables. ``first`` is one of them, for all that they have in common."""
+    """Members' stacked variables. ``prototype`` is like them in all but its weights."""
 
-    first: Network
+    prototype: Network
     params: Tree
     state: Tree
     seeds: Int[np.ndarray, " member"]
@@ -33,8 +32,7 @@ class StackedNetworks(NamedTuple):
 
     def logits(self, inputs: np.ndarray, probe: str) -> Iterator[tuple[slice, slice, np.ndarray]]:
         """``(members, examples, logits)`` for a block at a time. The logits are finite."""
-        net = self.first
-        for block in forward.blocks(net, self.params, self.state, inputs):
+        for block in forward.blocks(self.prototype, self.params, self.state, inputs):
             check_answers(block[2], probe)
             yield block
 
@@ -54,17 +52,15 @@ def ok_members(sweep: Sweep, probe: str) -> tuple[Stack, int]:
     diverged = stack.members.diverged
     if diverged.all():
         raise NotApplicable(f"{probe} has nothing to work on: every member diverged.")
-    weights_only = stack.members._replace(training={}, snapshots={})
+    initial = stack.members.initial or stack.members.snapshots.get(0)
+    weights_only = stack.members._replace(training={}, snapshots={}, initial=initial)
     members = weights_only.take(~diverged) if diverged.any() else weights_only
     return stack.replace(members=members), int(diverged.sum())
 
 
 def seed_pairs(stack: Stack) -> Int[np.ndarray, "2 member"]:
     """Each member's initialisation seed, and each member's data order seed."""
-    members = stack.members
-    return np.array(
-        [getattr(members, name, members.seeds) for name in ("init_seeds", "order_seeds")]
-    )
+    return np.array([stack.members.init_seeds, stack.members.order_seeds])
 
 
 def ok_seed_pairs(sweep: Sweep) -> list[Int[np.ndarray, "2 member"]]:
@@ -74,7 +70,7 @@ def ok_seed_pairs(sweep: Sweep) -> list[Int[np.ndarray, "2 member"]]:
 
 def target_names(sweep: Sweep) -> tuple[str, ...] | None:
     """The names of a regression's targets, if they are known and all configurations agree."""
-    found = {getattr(stack.network(0), "targets", None) for stack in sweep.stacks}
+    found = {None if stack.classes else stack.prototype.targets for stack in sweep.stacks}
     return found.pop() if len(found) == 1 else None
 
 
@@ -88,7 +84,7 @@ def as_members(source: Network | Sweep, probe: str) -> StackedNetworks:
     stack, diverged = ok_members(source, probe)
     members = stack.members
     variables = (members.params, members.state)
-    return StackedNetworks(stack.network(0), *variables, members.seeds, seed_pairs(stack), diverged)
+    return StackedNetworks(stack.prototype, *variables, members.seeds, seed_pairs(stack), diverged)
 
 
 @contextlib.contextmanager
@@ -122,20 +118,13 @@ def shuffled(x: np.ndarray, most: int) -> np.ndarray:
     return x[np.argsort(sort_keys(len(x)))[:most]]
 
 
-def initial_weights(stack: Stack) -> tuple[Tree, Tree] | None:
-    """The stacked variables that the members started from, if they are known."""
-    return stack.initial_weights()
-
-
-def scores_of(stack: Stack, metric: str) -> np.ndarray:
-    """Each member's score, and NaN if it diverged."""
-    if hasattr(stack, "scores"):
-        return stack.scores(metric)
-    known = dict(stack.members.scores)
-    known |= {n.replace("accuracy", "error"): 1 - v for n, v in known.items() if "accuracy" in n}
-    return np.where(stack.members.diverged, np.nan, choose("metric", metric, known))
-
-
-def bounds(metric: str) -> tuple[float, float]:
-    """The range of a metric."""
-    return (0, 1) if metric.endswith(("accuracy", "error")) else (0, np.inf)
+def measured_scores(sweep: Sweep, metric: str) -> list[Float[np.ndarray, " member"]]:
+    """Each configuration's scores, NaN for diverged members, in a metric that was measured."""
+    found = [np.asarray(stack.scores(metric), float) for stack in sweep.stacks]
+    has_ok_members = not all(stack.members.diverged.all() for stack in sweep.stacks)
+    if has_ok_members and all(np.isnan(values).all() for values in found):
+        raise NotApplicable(
+            f"{metric} was not measured: a regression has no accuracy, and validation=0 leaves no "
+            f"validation scores. Choose from: {', '.join(sweep.metrics)}."
+        )
+    return found

@@ -105,15 +105,19 @@ def _row_with_weights(stack: Stack, net: Network) -> int:
 def _comparable_layers(
     reference: Network, member: Network, layer: layers.LayerName | None
 ) -> tuple[Layer, Layer]:
-    own, theirs = (layers.first(net, layer) for net in (reference, member))
+    own, theirs = (
+        layers.first(net) if layer is None else layers.find_any(net, layer)
+        for net in (reference, member)
+    )
     kinds = []
     for net, chosen in ((reference, own), (member, theirs)):
-        if chosen.index == len(layers.layers(net)) - 1 and chosen.is_last:
+        source = matching.layer_with_weights(net, chosen)
+        if source.index == len(layers.layers(net)) - 1 and chosen.is_last:
             raise NotApplicable(
                 f"consensus matches hidden units, but {chosen.name} gives the logits: its units "
                 "are the same outputs in every seed."
             )
-        shown = matching.input_templates(net, chosen)
+        shown = matching.input_templates(net, source)
         kinds.append(
             {
                 "input shape": net.input_shape,

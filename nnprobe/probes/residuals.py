@@ -15,10 +15,9 @@ from nnprobe.probes.labels import real_targets
 from nnprobe.probes.members import as_members
 from nnprobe.probes.noise import is_truth_table
 from nnprobe.results.intervals import Interval, interval
+from nnprobe.results.metrics import bounds
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
-
-_BOUNDS = {"rmse": (0, np.inf), "mae": (0, np.inf), "r2": (-np.inf, 1)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,16 +134,16 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
         0      y   1.0         2.0  1.0        2.0  0.75
     """
     members = as_members(net, "residuals")
-    first, count = members.first, len(members.seeds)
-    if first.classes is not None:
+    prototype, count = members.prototype, len(members.seeds)
+    if prototype.classes is not None:
         raise NotApplicable("residuals needs real targets, but these are classes. Use confusion.")
-    inputs, width = first.inputs(x), first.adapter.outputs
+    inputs, width = prototype.inputs(x), prototype.adapter.outputs
     actual = real_targets(y, len(inputs), width)
 
     total, total_squares = np.zeros((2, *actual.shape))
     squared, absolute = np.zeros((2, count, width))
     for some, examples, logits in members.logits(inputs, "residuals"):
-        errors = first.answers(logits.astype(float)) - actual[examples]
+        errors = prototype.answers(logits.astype(float)) - actual[examples]
         total[examples] += errors.sum(0)
         total_squares[examples] += np.square(errors).sum(0)
         squared[some] += np.square(errors).sum(1) / len(actual)
@@ -169,12 +168,12 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
         spread=np.sqrt(scatter / (count - 1 or np.nan)),
         per_seed=per_seed,
         intervals={
-            name: interval(values, bounds=_BOUNDS[name], seeds=members.seed_pairs)
+            name: interval(values, bounds=bounds(f"test_{name}"), seeds=members.seed_pairs)
             for name, values in per_seed.items()
         },
-        targets=layers.output_names(first, width),
+        targets=layers.output_names(prototype, width),
         diverged=members.diverged,
-        features=first.features,
+        features=prototype.features,
         x=as_given(x, inputs),
         note=note,
     )

@@ -14,7 +14,7 @@ from nnprobe.checks import whole_number
 from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes import layers
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.inputs import as_given, network_spread, takes_tokens
+from nnprobe.probes.inputs import as_given
 from nnprobe.probes.templates import times_spread
 from nnprobe.results.network import Network
 
@@ -94,14 +94,14 @@ def responses(
         >>> nnp.responses(net, data.test.x, k=3).positions.shape
         (16, 3)
     """
-    chosen = layers.last_hidden(net, layer)
+    chosen = layers.last_hidden(net) if layer is None else layers.find_any(net, layer)
     inputs = net.inputs(x)
     top = strongest_examples(net, inputs, chosen, whole_number("k", k))
     given = as_given(x, inputs)
     gradients = spread = None
-    if not takes_tokens(net):
+    if not net.adapter.reads_tokens:
         gradients = _gradients(net, inputs, chosen, top.positions).reshape(-1, *given.shape[1:])
-        spread = network_spread(net)
+        spread = net.input_spread
     return Responses(
         positions=top.positions,
         activations=top.values,

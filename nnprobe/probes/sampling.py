@@ -8,10 +8,17 @@ from jaxtyping import Float
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.probes import notes
+from nnprobe.probes import layers, notes
 from nnprobe.probes.labels import real_targets
-from nnprobe.probes.members import as_members, bounds, configuration, ok_seed_pairs, scores_of
+from nnprobe.probes.members import (
+    as_members,
+    configuration,
+    measured_scores,
+    ok_seed_pairs,
+)
+from nnprobe.results import metrics
 from nnprobe.results.intervals import interval, wilson_interval
+from nnprobe.results.scoring import TestSet
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -22,7 +29,7 @@ class ScoredExamples(NamedTuple):
     """The examples behind a metric. ``split`` is empty for one that is not tied to any."""
 
     split: str
-    count: int
+    examples: int
     fingerprint: str | None
     is_truth_table: bool
 
@@ -85,7 +92,13 @@ def sampling_error(
         ±... points.
     """
     stack = configuration(sweep, "sampling_error")
-    metric = metric or sweep.summary().attrs["metric"]
+    metric = metric or sweep.default_metric
+    measured_scores(sweep, metric)
+    if data is not None and stack.classes is None and not _is_test_set(stack, data):
+        raise NnprobeError(
+            "The sweep was not scored on this data's test split. Give the Dataset that it was "
+            "trained on, or use sweep.score(data)."
+        )
     score, low, high = _interval_over_examples(sweep, data, metric)
     split, count, _, is_truth_table = scored_examples(stack, metric)
     note = _note(sweep, metric, [(high - low) / 2])
@@ -94,7 +107,7 @@ def sampling_error(
 
 def interval_note(sweep: Sweep, data: Dataset | None = None, *, metric: str | None = None) -> str:
     """What a sweep's intervals are over, and the sampling error that they leave out, in words."""
-    metric = metric or sweep.summary().attrs["metric"]
+    metric = metric or sweep.default_metric
     ends = [_interval_over_examples(each, data, metric) for each in sweep.configurations]
     return _note(sweep, metric, [(high - low) / 2 for _, low, high in ends])
 
@@ -107,22 +120,19 @@ def sampling_margin(sweep: Sweep, metric: str) -> float:
 
 def is_share(metric: str) -> bool:
     """Whether it is an accuracy or an error rate."""
-    return metric.partition("_")[2] in ("accuracy", "error")
+    return metrics.kind(metric) in ("accuracy", "error")
 
 
 def scored_examples(stack: Stack, metric: str) -> ScoredExamples:
     """What a configuration recorded of the examples behind one of its scores."""
-    split = metric.partition("_")[0]
-    if split not in ("train", "validation", "test"):
+    split, test = metric.partition("_")[0], stack.test_set
+    if test is None or not metrics.is_of_split(metric):
         return ScoredExamples("", 0, None, False)
-    test = stack.settings.get("test") or {}
-    count = stack.settings.get("data", {}).get("examples", {}).get(split, 0)
-    if split != "test":
-        return ScoredExamples(split, count, None, False)
-    is_truth_table = test.get("is_training", False)
-    return ScoredExamples(
-        split, test.get("examples", count), test.get("fingerprint"), is_truth_table
-    )
+    if split == "test":
+        return ScoredExamples(split, test.examples, test.fingerprint, test.is_training_rows)
+    recorded = stack.settings.get("data", {}).get("examples", {}).get(split, 0)
+    held_out = len(stack.validation_indices) * (split == "validation")
+    return ScoredExamples(split, held_out or recorded, test.fingerprint, False)
 
 
 def _note(sweep: Sweep, metric: str, margins: list[float]) -> str:
@@ -145,20 +155,26 @@ def _interval_over_examples(
 ) -> tuple[float, float, float]:
     """One configuration's mean score, and the ends of its interval or NaN."""
     stack = sweep.stacks[0]
-    score = float(interval(scores_of(stack, metric)).mean)
+    score = float(interval(stack.scores(metric)).mean)
     split, count, _, is_truth_table = scored_examples(stack, metric)
-    name = metric.removeprefix(f"{split}_")
     if split in ("", "train") or is_truth_table or not np.isfinite(score):
         return score, np.nan, np.nan
-    if name in ("accuracy", "error") and stack.classes is not None and count:
+    if is_share(metric) and count:
         return score, *wilson_interval(score, count)
-    if stack.classes is not None or split != "test" or data is None:
+    if stack.classes is not None or split != "test" or not _is_test_set(stack, data):
         return score, np.nan, np.nan
+    assert data is not None
     influence = _influence(sweep, data, metric)
     if influence is None:
         return score, np.nan, np.nan
-    _, _, low, high = interval(score + influence - influence.mean(), bounds=bounds(metric))
+    _, _, low, high = interval(score + influence - influence.mean(), bounds=metrics.bounds(metric))
     return score, float(low), float(high)
+
+
+def _is_test_set(stack: Stack, data: Dataset | None) -> bool:
+    if not isinstance(data, Dataset) or stack.test_set is None:
+        return False
+    return stack.test_set.fingerprint in (None, TestSet.of(data).fingerprint)
 
 
 def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " example"] | None:
@@ -166,8 +182,8 @@ def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " 
     own = sweep.stacks[0].members
     some = sweep.select(seed=own.seeds[~own.diverged][:_MOST_MEMBERS].tolist())
     members = as_members(some, "sampling_error")
-    net, (kind, _, target) = members.first, metric.removeprefix("test_").partition("_")
-    targets = getattr(net, "targets", None) or ()
+    net, (kind, _, target) = members.prototype, metric.removeprefix("test_").partition("_")
+    targets = layers.output_names(net, net.adapter.outputs)
     if kind not in ("rmse", "mae", "r2") or (target and target not in targets):
         return None
     inputs = net.inputs(data.test.x)
@@ -185,13 +201,9 @@ def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " 
         weighted = (errors if kind == "mae" else np.square(errors)) * weights
         terms[rows, examples] = weighted.mean(-1)
         by_target += weighted.sum((0, 1)) / terms.size
-    means = terms.mean(1)
-    again = {"mae": means, "rmse": np.sqrt(means), "r2": 1 - means}[kind]
-    size = 1 if kind == "r2" else np.abs(actual).max()
-    if not np.allclose(again, scores_of(some.stacks[0], metric), 1e-2, 1e-5 * size):
-        raise NnprobeError(f"The sweep's {metric} was not scored on this data's test split.")
     if kind == "rmse":
-        return (terms / np.where(again > 0, 2 * again, 1)[:, None]).mean(0)
+        roots = np.sqrt(terms.mean(1, keepdims=True))
+        return (terms / np.where(roots > 0, 2 * roots, 1)).mean(0)
     if kind == "r2":
         return (deviations * weights * by_target).mean(1) - terms.mean(0)
     return terms.mean(0)

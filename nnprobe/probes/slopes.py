@@ -23,15 +23,15 @@ def logit_slopes(
 
     A filter's slope is the sum over its positions. Large networks get fewer examples.
     """
-    shapes = net.adapter
-    passes = min(shapes.outputs, layer.units)
+    model = net.adapter
+    passes = min(model.outputs, layer.units)
     affordable = min(
-        _MOST_SLOPES // (shapes.outputs * layer.units),
-        _MOST_VALUES_COMPUTED // (passes * shapes.values_per_example),
+        _MOST_SLOPES // (model.outputs * layer.units),
+        _MOST_VALUES_COMPUTED // (passes * model.values_per_example),
     )
     count = int(np.clip(affordable, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
     few = x[:: -(-len(x) // count)]
-    at_once = int(np.clip(_MOST_VALUES_COMPUTED // (count * shapes.values_per_example), 1, passes))
+    at_once = int(np.clip(_MOST_VALUES_COMPUTED // (count * model.values_per_example), 1, passes))
     blocks = layers.in_blocks(net, few, _slopes, layer.index, at_once)
     slopes = np.concatenate(list(blocks), dtype=float)
     return centred(slopes) if net.output == "softmax" else slopes

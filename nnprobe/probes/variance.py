@@ -8,12 +8,17 @@ from jaxtyping import Float, Int
 
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.display import ShownAsFigure
-from nnprobe.probes.members import configuration, scores_of, seed_pairs, target_names
+from nnprobe.probes.members import (
+    configuration,
+    measured_scores,
+    seed_pairs,
+    target_names,
+)
 from nnprobe.results.intervals import UPPER_QUANTILE, MeanSquares, mean_squares
 from nnprobe.results.sweep import Sweep
 
 SOURCES = ("init", "order", "interaction")
-_DRAWS = 20_000
+_DRAWS = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +40,9 @@ class Variance(ShownAsFigure):
         targets: The names of a regression's targets, where they are known.
 
     Example:
-        >>> crossed = nnp.train(data, nnp.MLP(16), seeds=nnp.seeds(init=2, order=2), epochs=3)
-        ... # doctest: +SKIP
-        >>> nnp.variance(crossed).table.source.tolist()  # doctest: +SKIP
+        >>> pairs = nnp.seeds(init=2, order=2)
+        >>> crossed = nnp.train(data, nnp.MLP(16), seeds=pairs, epochs=3, progress=False)
+        >>> nnp.variance(crossed).table.source.tolist()
         ['init', 'order', 'interaction']
     """
 
@@ -95,15 +100,15 @@ def variance(sweep: Sweep, metric: str | None = None) -> Variance:
         The shares of the initialisation, the data order and their interaction, with intervals.
 
     Example:
-        >>> crossed = nnp.train(data, nnp.MLP(16), seeds=nnp.seeds(init=2, order=2), epochs=3)
-        ... # doctest: +SKIP
-        >>> result = nnp.variance(crossed, metric="test_loss")  # doctest: +SKIP
-        >>> round(result.init + result.order + result.interaction, 6)  # doctest: +SKIP
+        >>> pairs = nnp.seeds(init=2, order=2)
+        >>> crossed = nnp.train(data, nnp.MLP(16), seeds=pairs, epochs=3, progress=False)
+        >>> result = nnp.variance(crossed, metric="test_loss")
+        >>> round(result.init + result.order + result.interaction, 6)
         1.0
     """
     stack = configuration(sweep, "variance")
-    metric = metric or sweep.summary().attrs["metric"]
-    scores = np.asarray(scores_of(stack, metric), float)
+    metric = metric or sweep.default_metric
+    (scores,) = measured_scores(sweep, metric)
     ok = np.isfinite(scores)
     scores, pairs = scores[ok], seed_pairs(stack)[:, ok]
     (inits, rows), (orders, columns) = (np.unique(each, return_inverse=True) for each in pairs)
@@ -115,7 +120,7 @@ def variance(sweep: Sweep, metric: str | None = None) -> Variance:
             f"initialisations and {len(orders)} orders. Train with "
             "seeds=nnp.seeds(init=4, order=4)."
         )
-    components = _components(analysis.values, analysis)[:, 0]
+    components = np.maximum(_components(analysis.values, analysis)[:, 0], 0)
     shares, (low, high) = np.full(3, np.nan), np.full((2, 3), np.nan)
     if components.any():
         shares = components / components.sum()
@@ -142,9 +147,8 @@ def variance(sweep: Sweep, metric: str | None = None) -> Variance:
 def _components(
     squares: Float[np.ndarray, "source column"], analysis: MeanSquares
 ) -> Float[np.ndarray, "source column"]:
-    """The three variances that would give these expected mean squares."""
-    own = np.maximum(squares[:2] - squares[2], 0) / analysis.repeats[:, None]
-    return np.vstack([own, squares[2]])
+    """The three variances that would give these expected mean squares, negative or not."""
+    return np.vstack([(squares[:2] - squares[2]) / analysis.repeats[:, None], squares[2]])
 
 
 def _share_intervals(analysis: MeanSquares) -> Float[np.ndarray, "end source"]:
@@ -152,4 +156,5 @@ def _share_intervals(analysis: MeanSquares) -> Float[np.ndarray, "end source"]:
     freedom = analysis.degrees_of_freedom[:, None]
     luck = np.random.default_rng(0).chisquare(freedom, (3, _DRAWS)) / freedom
     components = _components(analysis.values / luck, analysis)
-    return np.quantile(components / components.sum(0), [1 - UPPER_QUANTILE, UPPER_QUANTILE], axis=1)
+    shares = np.clip(components / np.abs(components.sum(0)), 0, 1)
+    return np.quantile(shares, [1 - UPPER_QUANTILE, UPPER_QUANTILE], axis=1)

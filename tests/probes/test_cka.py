@@ -1,5 +1,6 @@
 import itertools
 
+import crossed
 import numpy as np
 import pytest
 from hypothesis import given
@@ -77,3 +78,17 @@ def test_constant_values_have_no_cka_and_bad_input_is_refused():
             nnp.cka(a, X)
     with pytest.raises(nnp.NnprobeError, match="use cka"):
         nnp.cka_matrix(X, X)
+
+
+@pytest.mark.parametrize(("inits", "orders"), [(2, 3), (1, 3)])
+def test_crossed_members_that_share_a_seed_stay_out_of_the_mean(inits, orders):
+    x = np.random.default_rng(0).normal(size=(40, 4))
+    nets = [nnp.Network.from_weights(random_layers(4, 5, 3, seed=n)) for n in range(inits * orders)]
+    result = nnp.cka_matrix(crossed.crossed(nets, inits, orders), x, layer=0)
+    expected = [
+        nnp.cka(nnp.activations(nets[a], x), nnp.activations(nets[b], x), debiased=True)
+        for a, b in np.ndindex(len(nets), len(nets))
+        if a % orders != b % orders and (inits == 1 or a // orders != b // orders)
+    ]
+    assert result.values.item() == pytest.approx(np.mean(expected), abs=1e-5)
+    assert result.pairs.item() == len(expected)

@@ -1,3 +1,4 @@
+import crossed
 import flax.linen as nn
 import jax
 import numpy as np
@@ -42,6 +43,8 @@ def test_recurrence_counts_the_other_seeds_with_an_exact_interval():
     np.testing.assert_allclose(result.table[["ci_low", "ci_high"]], exact, atol=1e-9)
     assert list(result.order[:3]) == [0, 1, 2]
     assert result.mean_recurrence == pytest.approx(0.3)
+    np.testing.assert_allclose(result.matched.templates[:3], result.reference_templates[:3], 1e-5)
+    assert np.isnan(result.matched.templates[3:]).all() and np.isfinite(result.templates[3]).all()
 
 
 def test_means_and_spreads_are_over_all_partners_but_not_the_reference():
@@ -61,6 +64,45 @@ def test_networks_that_never_trained_score_exactly_the_baseline():
     result = nnp.consensus(seeds_of(nets), x)
     np.testing.assert_allclose(result.similarity, result.untrained.similarity, atol=1e-5)
     assert 0.1 < result.baseline == result.mean_recurrence
+    assert result.overall_untrained.mean == result.overall.mean
+
+
+def test_the_baseline_is_of_the_real_starting_weights_or_there_is_none():
+    nets = [network(n) for n in range(4)]
+    forks = nnp.consensus(crossed.crossed(nets, 1, 4, starts=[network(9)] * 4), X)
+    assert (forks.baseline, forks.overall_untrained.mean, forks.overall.mean) == (1, 1, 0)
+    assert forks.shared == "initialisation" and "share their initialisation" in forks.note
+    unknown = nnp.consensus(nnp.Sweep.from_networks([nets[0]] * 4), X)
+    assert unknown.untrained is unknown.overall_untrained is None and np.isnan(unknown.baseline)
+    assert "before training" not in unknown.headline
+    assert unknown.overall.mean == 1 and unknown.overall_rotated.mean < 0.5
+
+
+def test_the_overall_recurrence_is_the_mean_over_references():
+    sweep = seeds_of([network(n, shared=s) for n, s in enumerate([3, 3, 2, 2, 1, 1])])
+    results = [nnp.consensus(sweep, X, reference=seed) for seed in range(6)]
+    expected = np.array([9, 9, 8, 8, 5, 5]) / 30
+    np.testing.assert_allclose([result.mean_recurrence for result in results], expected)
+    for overall in (result.overall for result in results):
+        np.testing.assert_allclose(overall.per_reference, expected)
+        assert overall.ci_low < overall.mean == pytest.approx(expected.mean())
+
+
+def test_crossed_members_that_share_a_seed_are_not_compared():
+    nets = [network(init) for init in range(3) for _ in range(3)]
+    result = nnp.consensus(crossed.crossed(nets, 3, 3), X)
+    assert list(result.seeds) == [4, 5, 7, 8] and result.overall.mean == 0
+    assert result.ci_high[0] == pytest.approx(scipy.stats.binomtest(0, 2).proportion_ci().high)
+
+
+def test_units_that_share_only_a_subspace_recur_no_more_than_rotated_ones():
+    rng = np.random.default_rng(0)
+    subspace = scipy.stats.ortho_group.rvs(30, random_state=rng)[:, :6]
+    rotations = scipy.stats.ortho_group.rvs(6, size=12, random_state=rng)
+    last = random_layers(6, 3)[0]
+    nets = [nnp.Network.from_weights([(subspace @ q, np.zeros(6)), last]) for q in rotations]
+    result = nnp.consensus(nnp.Sweep.from_networks(nets), X, threshold=0.5)
+    assert 0.2 < result.overall.mean == pytest.approx(result.overall_rotated.mean, abs=0.1)
 
 
 def test_the_luck_of_choosing_a_partner_is_not_counted():

@@ -40,3 +40,29 @@ def test_the_baseline_is_the_consensus_of_the_members_before_training(trained):
     before = nnp.consensus(seeds_of([net.at(0) for net in sweep]), data.test.x)
     np.testing.assert_allclose(result.untrained.similarity, before.similarity, atol=1e-4)
     assert result.mean_recurrence > 0.2 > 0.02 > result.baseline
+    assert result.overall.mean > 2 * result.overall_rotated.mean
+
+
+def test_forks_and_derived_sweeps_go_through_every_probe(trained):
+    data, _, sweep = trained
+    x, y = (array[::4] for array in data.test)
+    seeds = nnp.seeds(order=[10, 11])
+    forks = nnp.train(data, start=sweep.select(seed=[0, 1]), seeds=seeds, epochs=1)
+    assert nnp.variance(forks, metric="test_loss").values.shape == (2, 2)
+    siblings = forks.select(init_seed=0)
+    pruned = siblings.map(lambda net: nnp.prune(net, keep=0.02)).score(data)
+    assert nnp.compare(pruned, siblings).difference < 0
+    for each, baseline in [
+        (siblings, 1),
+        (forks.select(order_seed=10), None),
+        (pruned, np.nan),
+        (sweep.at(0), 0),
+    ]:
+        result = nnp.consensus(each, x)
+        if baseline is None:  # They began as two of the trained members.
+            baseline = nnp.consensus(sweep.select(seed=[0, 1]), x).mean_recurrence
+        np.testing.assert_allclose(result.baseline, baseline, atol=0.02)
+        accuracy = np.mean([net.predict(x) == y for net in each])
+        assert nnp.confusion(each, x, y).accuracy == pytest.approx(accuracy)
+        assert nnp.agreement(each, x, y).accuracy.mean() == pytest.approx(accuracy)
+        assert nnp.cka_matrix(each, x, layer=0).pairs.item() == len(each) * (len(each) - 1)
