@@ -12,9 +12,12 @@ import pandas as pd
 from nnprobe.data.labels import FEW_VALUES, label_name
 from nnprobe.errors import DataError
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?")
+_EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
+MISSING = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "?", *_EXCEL_ERRORS)
 
 _CURRENCY = r"[$€£¥]"
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
+_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
@@ -33,7 +36,11 @@ _NUMERALS = {decimal: _numeral(decimal) for decimal in (".", ",", None)}
 
 
 def number(text: str, decimal: str | None) -> float:
-    """A number as spreadsheets show it, such as ``1,250.5``, ``$3``, ``5%`` or ``TRUE``, or NaN."""
+    """A number as spreadsheets show it, such as ``1,250.5``, ``$3`` or ``5%``, or else NaN."""
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
+    if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
     match = _NUMERALS[decimal].fullmatch(text)
     if match is None:
         return _BOOLEANS.get(text.lower(), np.nan)

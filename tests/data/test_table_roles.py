@@ -91,6 +91,7 @@ DOUBTFUL = {
         {"label": "alive"},
         3,
     ),
+    "no answers": ({"a": reals(), "wet": whole(0, 1), "grade": None}, {"label": "wet"}, 1),
     "prices": ({"region": words("NS"), "area": reals(), "price": reals()}, {"label": "price"}, 3),
     "energy": (
         {"X1": reals(), "X2": reals(), "Y1": reals(), "Y2": reals()},

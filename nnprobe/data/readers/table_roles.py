@@ -70,7 +70,7 @@ def assign_roles(
         if len(others) < 2:
             raise DataError(f"Expected features and a label. {_list(columns)} {_notes(reasons)}")
         choices = [c for c in others if c not in kept and (c not in suspects or c is others[-1])]
-        closes = all(reasons.get(c) != "text" for c in columns if c.number > others[-1].number)
+        closes = all(why == "identifier" for c, why in reasons.items() if c.number > others[-1].number)
         labels = _clear_label(choices or others, others, task, closes)
     if not labels:
         lines = []
@@ -186,7 +186,7 @@ def _matters(suspect: Column, labels: list[Column], task: TaskName | None) -> bo
 def _clear_label(
     choices: list[Column], columns: list[Column], task: TaskName | None, closes: bool
 ) -> list[Column]:
-    """The label, if there is one reading. ``closes`` says that no text follows the last column."""
+    """The label, if there is one reading. ``closes`` says that the table ends with ``columns``."""
     first, last = choices[0], choices[-1]
     named = _named(choices, task)
     if len(named) == 1:  # Amid other columns, "class" may be a passenger's.

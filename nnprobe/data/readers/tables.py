@@ -143,6 +143,8 @@ def _why_no_number(table: Table, column: Column, position: int) -> str:
     advice = f"Correct it, or pass {spell(missing=missing)} if it stands for a missing value."
     if position == 0 and not table.has_header:
         advice += f" If that row is the header, pass {spell(header=True)}."
+    elif position == 0:
+        advice += " If that row holds units or a second header, delete it."
     return f"is not a number. {advice}"
 
 
