@@ -20,6 +20,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
+_OPTIMIZERS = (
+    "adam (default: plain Adam), adam_l2, sgd, momentum, adamw, rmsprop, adagrad, lion, muon."
+)
+
 Run = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 
 
@@ -58,17 +62,33 @@ def train(
     model: Annotated[str, _text("LIST", "mlp (default), linear, cnn.")] = "mlp",
     width: Annotated[str | None, _text("LIST", "Units (32), or a CNN's filters (8).")] = None,
     depth: Annotated[str | None, _text("LIST", "Hidden layers (1), or convolutions (2).")] = None,
-    activation: Annotated[str, _text("LIST", "relu (default), sigmoid, tanh, step.")] = "relu",
-    optimizer: Annotated[
-        str, _text("LIST", "adam (default), sgd, momentum, adamw, rmsprop, adagrad, lion, muon.")
-    ] = "adam",
+    activation: Annotated[
+        str, _text("LIST", "relu (default), sigmoid, tanh, gelu, silu, leaky_relu, step.")
+    ] = "relu",
+    optimizer: Annotated[str, _text("LIST", _OPTIMIZERS)] = "adam",
     learning_rate: Annotated[str | None, _text("LIST", "1e-3 for adam, 0.1 for sgd.")] = None,
-    l2: Annotated[str | None, _text("LIST", "L2 weight: 1e-3 for adam, else 0.")] = None,
-    loss: Annotated[str | None, _text("LIST", "cross_entropy, squared_error, perceptron.")] = None,
+    l2: Annotated[str | None, _text("LIST", "L2 weight: 0, or 1e-3 for adam_l2.")] = None,
+    loss: Annotated[
+        str | None, _text("LIST", "cross_entropy, squared_error, absolute_error, perceptron.")
+    ] = None,
     scaling: Annotated[str | None, _text("NAME", "unit, standard or none.")] = None,
     seeds: Annotated[int, _text("N", "Train the seeds 0 to N-1 (8).")] = 8,
     epochs: Annotated[int | None, _text("N", "10, or enough for 2,000 steps.")] = None,
-    batch_size: Annotated[str, _text("LIST", "Examples in a step (128).")] = "128",
+    steps: Annotated[str | None, _text("LIST", "Updates, in place of --epochs.")] = None,
+    patience: Annotated[
+        str | None, _text("LIST", "Stop after so many checks without a better validation loss.")
+    ] = None,
+    batch_size: Annotated[str, _text("LIST", "Examples in a step (128), or full.")] = "128",
+    train_size: Annotated[str | None, _text("LIST", "Train on so many examples.")] = None,
+    label_noise: Annotated[
+        str | None, _text("LIST", "The share of training labels drawn again, from 0 to 1.")
+    ] = None,
+    shift: Annotated[str | None, _text("LIST", "Move training images by up to N pixels.")] = None,
+    snapshots: Annotated[
+        str | None,
+        _text("LIST", "Steps to keep weights at, or log, epochs, none, auto (a few if cheap)."),
+    ] = None,
+    chunk_size: Annotated[int | None, _text("N", "Networks in one compiled call.")] = None,
     validation: Annotated[float | None, _text("SHARE", "The share held out (0.1).")] = None,
     precision: Annotated[str, _text("NAME", "float32, tensorfloat32 or bfloat16.")] = "float32",
     label: Annotated[
@@ -113,16 +133,29 @@ def train(
             _values("model", model),
             width=_values("width", width, int),
             depth=_values("depth", depth, int),
-            activation=_values("activation", activation),
+            activation=_names("activation", activation),
         ),
         "optimizer": grids.optimizers(
-            _values("optimizer", optimizer),
+            _names("optimizer", optimizer),
             learning_rate=_values("learning-rate", learning_rate, float),
             l2=_values("l2", l2, float),
         ),
-        "batch_size": grids.axis(_values("batch-size", batch_size, int)),
-        "loss": grids.axis([name.replace("-", "_") for name in _values("loss", loss)]),
+        "batch_size": grids.axis(_values("batch-size", batch_size, _batch_size)),
+        "loss": grids.axis(_names("loss", loss)),
+        "steps": grids.axis(_values("steps", steps, int)),
+        "patience": grids.axis(_values("patience", patience, int)),
     }
+    if shift is not None:
+        settings["augment"] = nnp.grid(nnp.augmentation, shift=_values("shift", shift, int))
+    sizes = _values("train-size", train_size, int)
+    shares = _values("label-noise", label_noise, float)
+    if epochs is not None and steps is not None:
+        raise nnp.NnprobeError("Give either --epochs or --steps.")
+    if validation is not None and (sizes or shares):
+        raise nnp.NnprobeError(
+            "--train-size and --label-noise use the data's default validation rows, so that all "
+            "their sets share them. Leave --validation out."
+        )
     sides = _values("resize", resize and resize.lower().replace("x", ","), int)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", nnp.DataWarning)  # The description has these notes.
@@ -142,16 +175,17 @@ def train(
             size=size,
             noise=noise,
         )
+    settings["snapshots"] = _snapshots(snapshots, dataset.input_shape)
     print(describe(dataset), file=sys.stderr)
     try:
         sweep = nnp.train(
-            dataset,
+            _variants(dataset, sizes, shares),
             **settings,
             seeds=seeds,
             epochs=epochs,
             scaling=scaling and scaling.lower(),
             validation=validation,
-            snapshots="log" if dataset.input_shape == (2,) else None,
+            chunk_size=chunk_size,
             precision=precision.lower(),
             distributed=cluster or distributed,
             out=out,
@@ -180,12 +214,60 @@ def report(
 
 @app.command()
 def predict(
-    run: Run, files: Annotated[list[Path], Argument(metavar="FILE...", help="Image files.")]
+    run: Run,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Image files, or tables.")],
+    out: Annotated[Path | None, _text("FILE", "Write the answers here, as CSV.")] = None,
+    header: Header = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
 ) -> None:
-    """Classify images by the vote of the best configuration's seeds."""
+    """Answer for images or a table's rows, by the vote of the best configuration's seeds."""
     from nnprobe.cli import voting
+    from nnprobe.data.readers.table_files import Format
 
-    voting.print_votes(nnp.load(run), files)
+    given = Format(header=header, decimal=decimal, encoding=encoding, sheet=sheet)
+    voting.predict(nnp.load(run), files, given, out and out.expanduser())
+
+
+def _variants(data: "nnp.Dataset", sizes: list[int], shares: list[float]) -> Any:
+    """The data, or a grid of its subsets and noisy copies."""
+
+    def variant(train_size: int | None = None, label_noise: float | None = None) -> "nnp.Dataset":
+        part = data if train_size is None else data.subset(train_size)
+        return part if label_noise is None else part.with_label_noise(label_noise)
+
+    axes = {name: v for name, v in (("train_size", sizes), ("label_noise", shares)) if v}
+    return nnp.grid(variant, **axes) if axes else data
+
+
+def _snapshots(text: str | None, input_shape: tuple[int, ...]) -> list[int] | str | None:
+    if text is None:  # Networks with two inputs are tiny, and their boundary makes a film.
+        return "log" if input_shape == (2,) else "auto"
+    if (name := text.strip().lower()) in ("log", "epochs", "auto", "none"):
+        return None if name == "none" else name
+    return _values("snapshots", text, _step)
+
+
+def _batch_size(text: str) -> int | str:
+    return text if text == "full" else int(text)
+
+
+def _step(text: str) -> int:
+    return int(text)
+
+
+_WANTED: dict[Callable[[str], Any], str] = {
+    str: "names",
+    int: "whole numbers",
+    float: "numbers such as 0.001",
+    _batch_size: "whole numbers or full",
+    _step: "log, epochs, auto, none, or steps",
+}
+
+
+def _names(option: str, text: str | None) -> list[str]:
+    return [name.replace("-", "_") for name in _values(option, text)]
 
 
 def _values(option: str, text: str | None, kind: Callable[[str], Any] = str) -> list[Any]:
@@ -200,8 +282,7 @@ def _values(option: str, text: str | None, kind: Callable[[str], Any] = str) -> 
         item.strip()[:1] == "0" and item.strip()[1:2].isdigit() for item in text.split(",")
     )
     if not values or decimal_comma:
-        wanted = {"int": "whole numbers", "float": "numbers such as 0.001"}.get(
-            kind.__name__, "names"
+        raise nnp.NnprobeError(
+            f"--{option} takes {_WANTED[kind]} with commas between, not {text!r}."
         )
-        raise nnp.NnprobeError(f"--{option} takes {wanted} with commas between, not {text!r}.")
     return values

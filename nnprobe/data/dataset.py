@@ -18,8 +18,6 @@ from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.labels import TaskName, encode_labels
 from nnprobe.data.scaling import needs_float64
 from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
-from nnprobe.data.splitting import sort_keys as sort_keys
-from nnprobe.data.splitting import stratified_holdout as stratified_holdout
 from nnprobe.errors import DataError, DataWarning
 
 # What sources call each split.

@@ -90,6 +90,7 @@ class TableEncoding:
         missing: The words that stand for a missing value, besides an empty cell. None for the
             usual ones.
         decimal: The file's decimal mark, if it showed one.
+        label: The heading of the label's column, if that is one column and has one.
 
     Example:
         >>> import pandas as pd
@@ -108,6 +109,7 @@ class TableEncoding:
     has_header: bool = True
     missing: tuple[str, ...] | None = None
     decimal: str | None = None
+    label: str | None = None
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -1,6 +1,8 @@
 """The commands, as a user types them."""
 
+import io
 import json
+import shlex
 import subprocess
 import sys
 
@@ -11,7 +13,7 @@ from photos import photograph
 from PIL import Image
 
 import nnprobe as nnp
-from nnprobe.cli import main
+from nnprobe.cli import main, outputs
 
 
 @pytest.fixture
@@ -22,9 +24,17 @@ def nnprobe(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["nnprobe", *map(str, words)])
         with pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, capsys.readouterr().out
+        printed = capsys.readouterr()
+        run.errors = printed.err
+        return ended.value.code, printed.out
 
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Leave out the figures and the report, which other tests draw."""
+    monkeypatch.setattr(outputs, "write", lambda *_: None)
 
 
 @pytest.mark.slow
@@ -47,6 +57,8 @@ def test_train_then_predict_on_the_embedded_digits(nnprobe, tmp_path):
     manifest = json.loads((run / "manifest.json").read_text())
     assert manifest["configurations"][0]["settings"]["precision"] == "float32"
 
+    assert nnp.load(run).best().steps == [0, 4, 16, 64, 256]
+
     x, y = nnp.load_dataset("mnist-5k").test
     sure = nnp.load(run).best().probabilities(x)
     rng, photos = np.random.default_rng(0), [tmp_path / f"{digit}.JPG" for digit in range(10)]
@@ -56,6 +68,10 @@ def test_train_then_predict_on_the_embedded_digits(nnprobe, tmp_path):
     assert status == 0
     for digit, line in enumerate(out.splitlines()):
         assert line.startswith(f"{photos[digit]}: {digit} (3 of 3 seeds")
+
+    pd.DataFrame(x[:50].reshape(50, -1)).add_prefix("pixel").to_csv(tmp_path / "x.csv", index=False)
+    answers = pd.read_csv(io.StringIO(nnprobe("predict", run, tmp_path / "x.csv")[1]))
+    assert (answers["class"] == y[:50]).mean() > 0.8
 
     Image.new("RGB", (90, 90), "white").save(tmp_path / "blank.png")
     assert "Found no drawing" in nnprobe("predict", run, tmp_path / "blank.png")[0]
@@ -93,6 +109,67 @@ def test_a_sweep_that_diverges_entirely_still_gets_its_table_and_report(nnprobe,
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
+def test_a_study_of_size_noise_and_shift(nnprobe, tmp_path, undrawn):
+    words = "--train-size 50 --label-noise 0,1 --shift 1 --steps 60 --patience 200 --seeds 2"
+    more = "--batch-size full --snapshots 0,7 --chunk-size 1 --width 8 --learning-rate 0.01"
+    assert nnprobe("train", *words.split(), *more.split(), "--out", tmp_path)[0] == 0
+    sweep = nnp.load(tmp_path)
+    assert set(sweep.axes) == {"train_size", "label_noise", "shift", "width"}
+    clean, noisy = sweep.members.groupby("label_noise").validation_accuracy.mean()
+    assert clean > 0.4 > 0.2 > noisy
+    assert sweep.stacks[0].settings["data"]["examples"]["train"] == 50
+    assert (sweep.history.step.max(), sweep.best().steps) == (60, [0, 7])
+
+
+def flats(count, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"ward": rng.choice(["N", "S"], count), "area": rng.uniform(1, 2, count)})
+    return table.assign(**{"=price": 100 * table.area + 200 * (table.ward == "S")})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("label", ["=price", "ward"])
+def test_predict_answers_for_the_rows_of_a_table(nnprobe, tmp_path, undrawn, label):
+    table, new, run = flats(100, 0), flats(6, 1), tmp_path / "run"
+    table.loc[3, "area"] = None
+    table.to_csv(tmp_path / "flats.csv", index=False)
+    words = ["train", tmp_path / "flats.csv", "--seeds", 3, "--out", run, "--model", "linear"]
+    offered = [line.split("  ")[1] for line in nnprobe(*words)[0].splitlines()[1:-1]]
+    assert offered == ["--label =price", "--label ward"]
+    options = [*shlex.split(offered[label == "ward"]), "--learning-rate", 0.05, "--steps", 300]
+    assert nnprobe(*words, *options)[0] == 0
+    assert nnprobe.errors.count("Filled in 1 missing value") == 1
+
+    path = tmp_path / "new.csv"
+    new.drop(columns=label).iloc[:, ::-1].to_csv(path, index=False, sep=";", decimal=",")
+    assert nnprobe("predict", run, path, "--out", tmp_path / "answers.csv") == (0, "")
+    answers = pd.read_csv(tmp_path / "answers.csv")
+    assert answers.row.tolist() == [2, 3, 4, 5, 6, 7]
+    if label == "ward":
+        assert (answers.ward.tolist(), set(answers.agreement)) == (new.ward.tolist(), {1})
+    else:
+        each = np.array([net.predict(new) for net in nnp.load(run)])
+        assert answers["'=price"].tolist() == pytest.approx(new["=price"], abs=3)
+        assert answers["'=price_sd"].tolist() == pytest.approx(each.std(0, ddof=1), abs=1e-3)
+    assert "one of the inputs" in nnprobe("predict", run, path, "--out", path)[0]
+    new[[label]].assign(rooms=2).to_csv(path, index=False)
+    assert "lacks 2 of the columns" in nnprobe("predict", run, path)[0]
+
+
+def test_a_planted_vote_on_rows_without_a_header(nnprobe, tmp_path):
+    """Three thresholds on one input: 0.5, 1.5 and 2.5."""
+    nets = [nnp.Network.from_weights([([1.0], -at)], classes=("-1", "1")) for at in (0.5, 1.5, 2.5)]
+    nnp.Sweep.from_networks(nets).save(tmp_path / "run")
+    (tmp_path / "new.txt").write_text("0\n1\n\n2\n3\n")
+    status, out = nnprobe("predict", tmp_path / "run", tmp_path / "new.txt")
+    assert status == 0
+    assert [line.split(",")[:3] for line in out.splitlines()] == [
+        ["row", "class", "agreement"],
+        *(["1", "-1", "1.0"], ["2", "-1", "0.6667"], ["4", "1", "0.6667"], ["5", "1", "1.0"]),
+    ]
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -103,7 +180,13 @@ def test_a_sweep_that_diverges_entirely_still_gets_its_table_and_report(nnprobe,
         (["--model", "transformer"], "Choose from: mlp, linear, cnn"),
         (["--model", "linear", "--width", "8"], "takes no --width"),
         (["--optimizer", "newton", "--learning-rate", "1"], "Unknown optimizer 'newton'"),
-        (["--label", "y"], "does not apply"),
+        (["--label", "y"], "The option --label does not apply"),
+        (["--batch-size", "all"], "whole numbers or full"),
+        (["--snapshots", "often"], "--snapshots takes log, epochs"),
+        (["--steps", "5", "--epochs", "5"], "either --epochs or --steps"),
+        (["--train-size", "100,9000"], "there are 3,600 training examples"),
+        (["--train-size", "100", "--validation", "0.2"], "Leave --validation out"),
+        (["--label-noise", "20"], "from 0 to 1"),
         (["./no/such/folder"], "Found no file"),
     ],
 )

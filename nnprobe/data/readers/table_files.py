@@ -57,6 +57,7 @@ class Table:
     decimal: str | None
     ends_abruptly: bool = False  # Without a line break, so its last cell may be cut off.
     notes: list[str] = field(default_factory=list)
+    length: int = 0  # Of its first row, with empty cells at the end.
 
     @property
     def rows(self) -> np.ndarray:
@@ -67,7 +68,8 @@ class Table:
         """The cells under their names, or under the numbers from 0 if there is no header."""
         cells = {c.title if self.has_header else c.number - 1: c.cells for c in self.columns}
         frame = pd.DataFrame(cells)
-        return frame if self.has_header else frame.reindex(columns=range(self.columns[-1].number))
+        length = max(self.length, self.columns[-1].number)
+        return frame if self.has_header else frame.reindex(columns=range(length))
 
 
 def open_table(path: Path, given: Format, names: Collection[str] = ()) -> Table:
@@ -153,7 +155,8 @@ def _read_text(text: str, separator: str, given: Format, names: Collection[str])
     columns = _columns(frame if used.all() else frame[used], layout.header, layout.decimal, given)
     if layout.header is None and given.header is None and any(map(_starts_with_a_name, columns)):
         raise header_question(layout.first.number)
-    return Table(columns, layout.header is not None, layout.decimal, text[-1] not in "\r\n", notes)
+    has_header, abrupt = layout.header is not None, text[-1] not in "\r\n"
+    return Table(columns, has_header, layout.decimal, abrupt, notes, layout.first.length)
 
 
 def _parse(body: str, layout: Layout) -> pd.DataFrame:

@@ -70,7 +70,9 @@ def assign_roles(
         if len(others) < 2:
             raise DataError(f"Expected features and a label. {_list(columns)} {_notes(reasons)}")
         choices = [c for c in others if c not in kept and (c not in suspects or c is others[-1])]
-        closes = all(why == "identifier" for c, why in reasons.items() if c.number > others[-1].number)
+        closes = all(
+            why == "identifier" for c, why in reasons.items() if c.number > others[-1].number
+        )
         labels = _clear_label(choices or others, others, task, closes)
     if not labels:
         lines = []

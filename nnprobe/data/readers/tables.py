@@ -76,7 +76,8 @@ def read_table(
     if side is None:
         numbers = tuple(column.number for column in labels)
         width = table.columns[-1].number
-        blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal)
+        name = labels[0].name if len(labels) == 1 and labels[0].name else None
+        blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal, name)
         fitted, x, more = _encode(blank, features, y, kept, _default_kept(x[kept], y[kept]))
         notes += more
     rows = labels[0].cells.index.to_numpy()
