@@ -5,6 +5,7 @@ as XOR's do, equal rows are to be expected, and keeping them together would hide
 from training. So equal rows are copies only if there are far more of them than chance explains.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,6 +13,7 @@ import numpy as np
 
 _WORDS_AT_ONCE = 2**19
 _FEW_PATTERNS = 16
+_MAX_COMPARED_COLUMNS = 256
 
 
 def copy_groups(x: np.ndarray, y: np.ndarray) -> np.ndarray | None:
@@ -88,20 +90,44 @@ def _checksums(x: np.ndarray) -> np.ndarray:
 
 
 def _beyond_chance(first: np.ndarray, xs: Sequence[np.ndarray], ys: Sequence[np.ndarray]) -> bool:
-    """Whether clearly more pairs of rows are equal than independent columns would make."""
+    """Whether clearly more pairs of rows are equal than chance would make."""
     sizes = np.bincount(first)
     observed, pairs = _pairs(sizes), len(first) * (len(first) - 1) / 2
     if not observed:
         return False
-    expected = pairs
-    for parts in (xs, ys) if ys[0].dtype.kind == "f" else (xs,):
-        for column in _columns(parts):
-            expected *= _pairs_by_chance(column) / pairs
-            if expected < 0.01:
-                return True
+
+    def columns() -> Iterator[np.ndarray]:
+        return itertools.chain(_columns(xs), _columns(ys) if ys[0].dtype.kind == "f" else ())
+
+    expected = pairs  # If the columns were independent.
+    for column in columns():
+        expected *= _pairs_by_chance(column) / pairs
+        if expected < 0.01:
+            break
     if np.count_nonzero(sizes) <= _FEW_PATTERNS and expected >= 1:
         return False
+    many_single = (sizes == 1).sum() >= len(first) / 4
+    if many_single and xs[0].ndim == 2 and xs[0].shape[1] <= _MAX_COMPARED_COLUMNS:
+        expected = max(expected, _pairs_from_near_misses(list(columns()), observed, pairs))
     return observed > 2 * expected + 3 * math.sqrt(expected)
+
+
+def _pairs_from_near_misses(columns: list[np.ndarray], observed: float, pairs: float) -> float:
+    """How many equal pairs to expect, given the pairs that differ in just one column.
+
+    Where columns are correlated, as in a census, rows crowd together and many coincide. But then
+    still more rows nearly coincide, which copying does not bring about.
+    """
+    factors = np.random.PCG64(0).random_raw(len(columns)) | np.uint64(1)
+    codes = [np.unique(column, return_inverse=True)[1].astype(np.uint64) for column in columns]
+    whole = np.stack(codes, axis=1) @ factors
+    estimates = [0.0]
+    for column, code, factor in zip(columns, codes, factors, strict=True):
+        chance = _pairs_by_chance(column) / pairs
+        if chance <= 0.6:  # A nearly constant column has too few misses to count on.
+            misses = _pairs(np.unique(whole - code * factor, return_counts=True)[1]) - observed
+            estimates.append(misses * chance / (1 - chance))
+    return max(estimates)
 
 
 def _pairs_by_chance(column: np.ndarray) -> float:

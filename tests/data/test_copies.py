@@ -64,8 +64,9 @@ def test_copies_in_a_table_are_found_behind_identifiers_words_and_gaps(load):
         RNG.integers(0, 2, (500, 8)),
         np.eye(4)[RNG.integers(0, 4, (600, 4))].reshape(600, 16),
         RNG.integers(0, 50, (400, 1)),
+        RNG.integers(0, 12, (1000, 3))[:, [0, 1, 2, 0, 0]],
     ],
-    ids=["xor", "bits", "one-hot categories", "doses"],
+    ids=["xor", "bits", "one-hot categories", "doses", "correlated"],
 )
 def test_rows_that_coincide_by_chance_are_split_like_any_others(x):
     y = x[:, :2].sum(axis=1).astype(int) % 2
