@@ -16,6 +16,7 @@ from nnprobe.plot.drawing.words import count_text, left_out, sentences, short
 from nnprobe.probes.confusion import Confusion
 
 _MOST_PAIRS, _MOST_CELLS = 20, 100
+_COLOURS = "Blue cells are right and orange ones wrong, each on its own scale."
 
 
 @figure_function
@@ -67,7 +68,7 @@ def confusion(
         label_axes(matrix, "predicted", "actual")
         key = sentences(
             result.seeds > 1 and pitch > 0.28 and "Under each mean is its interval.",
-            "Blue cells are right and orange ones wrong, each on its own scale.",
+            _COLOURS,
         )
     note = sentences(
         result.seeds > 1 and f"Counts are means over {result.seeds:,} seeds.",
@@ -115,7 +116,7 @@ def _draw_blocks(ax: Axes, result: Confusion) -> str:
         plain_numbers(axis, size)
     label_axes(ax, "predicted class's number", "actual class's number")
     return sentences(
-        "Blue cells are right and orange ones wrong.",
+        _COLOURS,
         block > 1 and f"A cell adds up {block} neighbouring classes.",
         "Beside them are the commonest confusions, as actual → predicted.",
     )

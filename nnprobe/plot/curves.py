@@ -59,12 +59,12 @@ def curves(
     Example:
         >>> figure = nnp.plot.curves(sweep, "validation_loss", seeds=True, axis="step", log=True)
     """
-    by_default = metric is None
+    by_default = isinstance(result, Sweep) and metric is None
     result = scores.curves(result, metric) if isinstance(result, Sweep) else result
     expect(result, scores.Curves, "curves(sweep)")
     canvas, lines = Canvas(ax, title, legend, caption), result.lines
     axis = choose("axis", axis or _usual_axis(lines), {"epoch": "epoch", "step": "step"})
-    kinds = _by_kind(lines, by_default=by_default)
+    kinds = _by_kind(result, by_default=by_default)
     splits = [s for s in bands.SPLITS if any(s in by_split for by_split in kinds.values())]
     keys = [(split, ink(), dashes) for split, dashes in zip(splits, bands.DASHES, strict=False)]
     dashes = {"": "-"} | {split: style for split, _, style in keys}
@@ -112,16 +112,18 @@ def _usual_axis(lines: Sequence[scores.Curve]) -> str:
     return "epoch" if are_whole and len(epochs) <= len(steps) else "step"
 
 
-def _by_kind(lines: Sequence[scores.Curve], *, by_default: bool) -> dict[str, dict[str, str]]:
+def _by_kind(result: scores.Curves, *, by_default: bool) -> dict[str, dict[str, str]]:
     """The metrics of each panel, by their split."""
+    lines = result.lines
     kinds: dict[str, dict[str, str]] = {}
     for name in dict.fromkeys(name for line in lines for name in line.metrics):
         split, kind = bands.split_and_kind(name)
         kinds.setdefault(kind, {})[split] = name
     if not by_default:
         return kinds
-    for kind in ("loss", "mae") if "rmse" in kinds else ():
-        kinds.pop(kind, None)
+    if "rmse" in kinds:  # Several targets share no unit, and so no RMSE.
+        spare = ("rmse" if len(result.targets or ()) > 1 else "loss", "mae")
+        kinds = {kind: names for kind, names in kinds.items() if kind not in spare}
     if len(lines) > _MOST_WITH_BOTH_SPLITS:
         kinds = {
             kind: {"validation": names["validation"]} if "validation" in names else names

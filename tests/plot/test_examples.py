@@ -74,3 +74,16 @@ def test_samples_of_a_line_are_points():
     x, y = np.arange(5.0)[:, None], np.arange(5) / 3
     (points,) = nnp.plot.samples(nnp.Dataset.from_arrays(x, y, test=(x, y))).axes[0].collections
     np.testing.assert_allclose(points.get_offsets(), np.column_stack([x, y]), rtol=1e-6)
+
+
+def test_predictions_stand_against_the_actual_values_with_their_errors():
+    double = nnp.Network.from_weights([([[2e4, 1]], [0, 0])], output="linear")
+    result = nnp.residuals(double, [[1], [2], [3]], [[2e4, 1], [1e4, 2], [6e4, 3]])
+    figure = nnp.plot.residuals(result, target=0)
+    (ax,) = figure.axes
+    assert ax.collections[0].get_offsets().tolist() == [[2e4, 2e4], [1e4, 4e4], [6e4, 6e4]]
+    assert "RMSE 17,321 MAE 10,000 R² 0.357" in words(figure)
+    assert "guessing the mean gives an RMSE of 21,602" in words(figure)
+    assert [ax.get_xlabel() for ax in nnp.plot.residuals(result).axes] == ["actual y1", "actual y2"]
+    with pytest.raises(nnp.NnprobeError, match="Choose from: y1, y2"):
+        nnp.plot.residuals(result, target="price")

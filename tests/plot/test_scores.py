@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 from drawn import words
 from matplotlib.collections import FillBetweenPolyCollection, PathCollection
+from matplotlib.colors import rgb_to_hsv, to_rgb
 from planted import XOR, stack_of, sweep_of
 
 import nnprobe as nnp
@@ -38,7 +39,7 @@ def test_curves_are_means_in_their_t_intervals_without_the_diverged():
     figure = nnp.plot.curves(sweep_of(configuration(diverged=[0])))
     loss, accuracy = figure.axes
     np.testing.assert_allclose(loss.lines[0].get_xydata(), [[1, 2.625], [2, 1.75]])
-    np.testing.assert_allclose(band(accuracy, 2), t_interval(SEEDS[1:]))
+    np.testing.assert_allclose(band(accuracy, 2), np.clip(t_interval(SEEDS[1:]), 0, 1))
     assert "2 seeds" in words(figure) and "1 diverged seed" in words(figure)
     assert loss.get_ylabel() == "train loss"
 
@@ -95,7 +96,7 @@ def test_diverged_members_are_marked_and_one_seed_has_no_interval():
     assert "1 diverged" in words(figure) and "Intervals" not in words(figure)
     assert "2 (1 diverged)" in words(nnp.plot.curves(sweep))
     assert "1 diverged" in words(nnp.plot.accuracy(sweep_of(lost)))
-    with pytest.raises(nnp.NotApplicable, match="diverging"):
+    with pytest.raises(nnp.NotApplicable, match="diverged"):
         nnp.plot.curves(sweep_of(lost))
 
 
@@ -123,3 +124,37 @@ def test_a_loss_that_blows_up_leaves_the_others_readable():
     figure = nnp.plot.curves(sweep_of(*stacks), "train_loss")
     (ax,) = figure.axes
     assert ax.get_yscale() == "log"
+
+
+def test_each_seed_can_be_drawn_in_place_of_their_mean():
+    jumps = np.array([[0, 1, 1, 1], [0, 0, 0, 1.0]])
+    sweep = sweep_of(
+        stack_of([XOR] * 2, history={"train_loss": 1 - jumps, "train_accuracy": jumps})
+    )
+    figure = nnp.plot.curves(sweep, "train_accuracy", seeds=True, log=True)
+    (ax,) = figure.axes
+    assert [line.get_ydata().tolist() for line in ax.lines] == jumps.tolist()
+    assert not ax.collections and ax.get_xscale() == "log"
+    assert nnp.plot.caption(figure) == "Each line is one of 2 seeds."
+
+
+def brightness(colour):
+    return np.dot(to_rgb(colour), [0.3, 0.6, 0.1])
+
+
+def test_a_numeric_axis_runs_from_light_to_dark_in_the_lines_and_in_the_legend():
+    widths = [32, 2, 128, 8]
+    sweep = sweep_of(*(configuration({"width": width}) for width in widths))
+    (ax,) = nnp.plot.curves(sweep, "train_loss").axes
+    light = [brightness(line.get_color()) for line in ax.lines]
+    assert np.argsort(light)[::-1].tolist() == np.argsort(widths).tolist()
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["2", "8", "32", "128"]
+
+
+def test_a_second_axis_chooses_the_hue():
+    places = [{"kind": kind, "width": width} for kind in "ab" for width in (2, 4, 8)]
+    (ax,) = nnp.plot.curves(sweep_of(*map(configuration, places)), "train_loss").axes
+    colours = np.array([to_rgb(line.get_color()) for line in ax.lines]).reshape(2, 3, 3)
+    hues = rgb_to_hsv(colours)[..., 0]
+    assert np.ptp(hues, axis=1).max() < 0.01 < 0.2 < abs(hues[0, 0] - hues[1, 0])
+    assert (np.diff(colours.sum(-1)) < 0).all()

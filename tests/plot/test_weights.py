@@ -167,3 +167,12 @@ def test_an_animation_has_a_frame_per_snapshot_on_the_last_ones_scale(tmp_path):
     assert len(frames) == 3 and colour[0] < colour[1] < 0.6 * colour[2]
     with pytest.raises(nnp.NotApplicable, match="snapshots="):
         nnp.replay(net, nnp.templates)
+
+
+def test_every_template_carries_its_units_number_and_blank_ones_are_explained():
+    result = nnp.templates(on_images(70, 2))
+    result.weights[[3, 9]] *= 1e-4
+    figure = nnp.plot.templates(result)
+    numbers = [text.get_text() for text in figure.axes[0].texts if not text.get_gid()]
+    assert numbers == [str(unit) for unit in range(70)]
+    assert "Blank pictures (2) are units whose weights have shrunk" in nnp.plot.caption(figure)

@@ -72,8 +72,8 @@ def feature_bars_size(count: int, features: int) -> tuple[float, float]:
     """The inches that `feature_bars` needs."""
     if features >= UPRIGHT_FROM:
         return 7.0, 1.3 + 0.32 * count
-    bands = -(-count // 8)
-    return max(4.4, 1.3 + 0.75 * min(count, 8)), 0.2 + bands * 0.17 * (features + 1.8)
+    bands, columns = _bands(count)
+    return max(4.4, 1.3 + 0.75 * columns), 0.2 + bands * 0.17 * (features + 1.8)
 
 
 def feature_bars(
@@ -101,16 +101,23 @@ def feature_bars(
         name_ticks(ax.xaxis, labels[::every], range(0, size, every), pitch=pitch)
         ax.set(xlim=(-0.5, size - 0.5), ylim=(count - 0.3, -0.7))
         return some_of(shown, total, "inputs with the longest bars")
-    band, column = np.divmod(np.arange(count), 8)
+    _, columns = _bands(count)
+    band, column = np.divmod(np.arange(count), columns)
     y = (size + 1.8) * band[:, None] + np.arange(size)
     signed_bars(ax, values, column[:, None], y, width=0.7, scale=0.45 / limit, upright=False)
     ax.vlines(column, y[:, 0] - 0.6, y[:, -1] + 0.6, color=MUTED, linewidth=0.5, zorder=4)
-    ax.hlines(y[::8].ravel(), -0.5, min(count, 8) - 0.5, color=FAINT, linewidth=0.5, zorder=1)
+    ax.hlines(y[::columns].ravel(), -0.5, columns - 0.5, color=FAINT, linewidth=0.5, zorder=1)
     heads = [
         write(ax, left, top - 0.75, name, 7.5, va="bottom")
         for left, top, name in zip(column, y[:, 0], short(names, 14), strict=True)
     ]
     fit_in_cells(ax, heads, 0.94, 1.1)
-    name_ticks(ax.yaxis, labels * (band[-1] + 1), y[::8].ravel())
-    ax.set(xlim=(-0.5, min(count, 8) - 0.5), ylim=(y.max() + 0.8, -1.9))
+    name_ticks(ax.yaxis, labels * (band[-1] + 1), y[::columns].ravel())
+    ax.set(xlim=(-0.5, columns - 0.5), ylim=(y.max() + 0.8, -1.9))
     return ""
+
+
+def _bands(count: int) -> tuple[int, int]:
+    """How many bands of at most eight units there are, and how many units each holds."""
+    bands = -(-count // 8)
+    return bands, -(-count // bands)

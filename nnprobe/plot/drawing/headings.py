@@ -62,7 +62,7 @@ class Heading(Text):
         self._shown, self._size = caption * is_shown, small(7)
         self._title_text = self._title_wrapped = title
         self._pad = mpl.rcParams["axes.titlepad"]
-        self._wrapped_for = (0.0, 0.0, 0.0)  # A width and a height in pixels, and the resolution.
+        self._wrapped_for: np.ndarray | None = None  # A width and a height in inches.
         colour = MUTED if is_styled() else (*to_rgb(ink()), 0.7)
         side = self.title.get_horizontalalignment()
         super().__init__(0, 1, self._shown, color=colour, va="bottom", ha=side)
@@ -90,14 +90,15 @@ class Heading(Text):
             self.title.set_text("")
             self.title = ax.title
         if self.title.get_text() != self._title_wrapped:
-            self._title_text, self._wrapped_for = self.title.get_text(), (0, 0, 0)
+            self._title_text, self._wrapped_for = self.title.get_text(), None
         (left, right), height = self._room(), self._height()
-        # The layout has made room for the lines as they are, so they change only if they must.
-        width, *rest = self._wrapped_for
-        most = np.inf if is_final else 1.02
-        fits = 0.97 * width <= right - left <= most * width
-        if not (fits and (is_final or np.isclose(rest[0], height)) and rest[1] == dpi):
-            self._wrapped_for = right - left, height, dpi
+        room = np.array([right - left, height]) / dpi
+        # In the final drawing, the layout has made room for the lines as they are.
+        tolerance = 0.3 if is_final else 0.02
+        is_same = self._wrapped_for is not None and np.allclose(room, self._wrapped_for, tolerance)
+        widths = (text.get_window_extent(renderer).width for text in (self, self.title))
+        if not is_same or max(widths) > right - left:
+            self._wrapped_for = room
             _wrap(self.title, self._title_text, 0.96 * (right - left), renderer)
             self._title_wrapped = self.title.get_text()
             self._wrap_caption(0.96 * (right - left), height, renderer)

@@ -129,7 +129,7 @@ def template_rows(
     ax.hlines(y, -0.5, columns - 0.5, color=FAINT, linewidth=0.5, zorder=1)
     scale = (0.45 - caption / 2) / limit
     bars.signed_bars(ax, values, x, y[:, None, None], width=0.64 / size, scale=scale)
-    names = ", ".join(short(features)) if features and size <= 10 else "the inputs in order"
+    names = ", ".join(short(features, 28)) if features and size <= 12 else "the inputs in order"
     return sentences(f"Bars are the weights on {names}, up to {amount(limit)}.", view.note)
 
 

@@ -97,7 +97,7 @@ def example_key(shape: tuple[int, ...], features: Any = None) -> str:
     """What `example_tiles` shows, where that is not an image."""
     if image_shape(shape, features):
         return ""
-    names = ", ".join(short(features)) if features and len(features) <= 6 else "the features"
+    names = ", ".join(short(features, 28)) if features and len(features) <= 12 else "the features"
     return f"An example is drawn as bars for {names}, each from its lowest to its highest value."
 
 

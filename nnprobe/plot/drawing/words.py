@@ -31,7 +31,7 @@ def feature_names(features: Sequence[str] | None, shown: Any) -> list[str]:
 def amount(value: float, digits: int = 3) -> str:
     """A measurement to at least ``digits`` digits, such as 0.0123, −4.5 or 28,612."""
     is_whole = 10**digits - 0.5 <= abs(value) < 1e12
-    return (f"{value:,.0f}" if is_whole else f"{value:z.{digits}g}").replace("-", "−")
+    return (f"{value:,.0f}" if is_whole else f"{value:z,.{digits}g}").replace("-", "−")
 
 
 def signed(value: float) -> str:
