@@ -19,7 +19,7 @@ _MOST_HISTORY_ROWS = 250_000
 # The figures that the command draws. Any other file in their folder is the user's.
 FIGURES = (
     *("samples", "curves", "accuracy", "templates", "readout", "confusion", "exemplars"),
-    *("mistakes", "consensus", "boundary", "diagram", "predictions", "variance"),
+    *("mistakes", "consensus", "boundary", "diagram", "residuals"),
 )
 
 

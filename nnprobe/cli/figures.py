@@ -1,0 +1,61 @@
+"""The figures that the command draws."""
+
+import functools
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import nnprobe as nnp
+from nnprobe import Dataset, Network, Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
+    """A function for each figure that may apply, by its file's name, but for the consensus."""
+    chosen: dict[str, Callable[[], Figure]] = {
+        "accuracy": lambda: nnp.plot.accuracy(nnp.scores(sweep, data=data)),
+        "curves": lambda: nnp.plot.curves(sweep),
+        "samples": lambda: nnp.plot.samples(data),
+    }
+    if (sweep.members.status != "ok").all():
+        return chosen
+    seeds = sweep.best_configuration().select(status="ok")
+    data = seeds.stacks[0].data_from(data)
+    net, (x, y) = _best_member(seeds), data.test
+
+    def add(name: str, probe: Callable[[], Any], **options: Any) -> None:
+        chosen[name] = lambda: _credit(getattr(nnp.plot, name)(probe(), **options), net)
+
+    add("templates", lambda: nnp.templates(net))
+    add("readout", lambda: nnp.readout(net, x))
+    if data.input_shape == (2,):
+        add("boundary", lambda: nnp.boundary(net, x, y))
+        add("diagram", lambda: net)
+    if data.classes is None:
+        add("residuals", lambda: nnp.residuals(net, x, y))
+    else:
+        confusion = functools.cache(lambda: nnp.confusion(net, x, y))
+        add("confusion", confusion)
+        add("exemplars", confusion)
+        add("mistakes", confusion, files=(data.files and data.files["test"]) or None)
+    return chosen
+
+
+def png(figure: "Figure") -> bytes:
+    """The figure as a file. Stronger compression would take twice as long to save a tenth."""
+    content = io.BytesIO()
+    figure.savefig(content, format="png", pil_kwargs={"compress_level": 3})
+    return content.getvalue()
+
+
+def _best_member(seeds: Sweep) -> Network:
+    return seeds.best() if "validation_loss" in seeds.metrics else next(iter(seeds))
+
+
+def _credit(figure: "Figure", net: Network) -> "Figure":
+    """Say under the figure which member it shows."""
+    place = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in net.axes.items())
+    figure.supxlabel(place, x=0.99, ha="right", fontsize=7, color="#667085", parse_math=False)
+    return figure

@@ -1,0 +1,67 @@
+"""The table of scores that the command prints."""
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.probes.sampling import interval_note
+from nnprobe.results import metrics
+from nnprobe.results.sweep import Sweep
+
+_NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+_MOST_TARGETS = 4
+
+
+def summary(sweep: Sweep, data: Dataset | None = None) -> str:
+    """Each configuration's mean and 95% interval over its seeds, and what the interval covers.
+
+    A regression's sampling error needs ``data``.
+    """
+    lead, table = sweep.default_metric, sweep.summary()
+    shown = table[sweep.axes].astype(object).map(lambda v: "-" if pd.isna(v) is True else str(v))
+    means, lows, highs = _as_text(lead, table["mean"], table.ci_low, table.ci_high)
+    shown[_heading(lead, sweep)] = means
+    shown["95% interval"] = [
+        "-" if low == "-" else f"{low} to {high}" for low, high in zip(lows, highs, strict=True)
+    ]
+    for metric in _further_metrics(sweep):
+        (shown[_heading(metric, sweep)],) = _as_text(metric, sweep.summary(metric)["mean"])
+    shown["seeds"], shown["diverged"] = table["count"], table["diverged"]
+    widths = {name: max(len(name), *shown[name].astype(str).str.len()) + 2 for name in shown}
+    note = interval_note(sweep, data) if table["count"].any() else ""
+    columns = min(shutil.get_terminal_size((100, 0)).columns, 100)
+    lines = [shown.to_string(index=False, col_space=widths), *textwrap.wrap(note, columns)]
+    return "\n".join(lines)
+
+
+def _further_metrics(sweep: Sweep) -> list[str]:
+    """A regression's other measures. Several targets share no unit, so each has its own RMSE."""
+    own = [name for name in sweep.metrics if name.startswith("test_rmse_")]
+    wanted = own[:_MOST_TARGETS] or ["test_rmse", "test_mae", "test_r2"]
+    return [name for name in wanted if name in sweep.metrics and name != sweep.default_metric]
+
+
+def _heading(metric: str, sweep: Sweep) -> str:
+    split, kind, *target = metric.split("_", 2)
+    targets = sweep.stacks[0].prototype.targets or ()
+    if metric == sweep.default_metric and kind == "rmse" and len(targets) == 1:
+        target = list(targets)
+    name = _NAMES.get(kind, kind) + "".join(f" of {' '.join(name.split())}" for name in target)
+    return f"{split} {name}" if metric == sweep.default_metric else name
+
+
+def _as_text(metric: str, *columns: pd.Series) -> Sequence[list[str]]:
+    def text(value: float) -> str:
+        if np.isnan(value):
+            return "-"
+        if metrics.kind(metric) == "accuracy":
+            return f"{value:.2%}"
+        if metrics.kind(metric) == "r2" and value > -100:
+            return f"{value:z.4f}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+    return [[text(value) for value in column] for column in columns]
