@@ -136,11 +136,11 @@ def _pairs_by_chance(column: np.ndarray) -> float:
     missing, pairs = _pairs(np.array([len(column) - counts.sum()])), _pairs(counts)
     if len(values) <= _FEW_PATTERNS:
         return missing + pairs
-    # Values that repeat by chance fill their grid, and copied measurements leave most of it empty.
+    # Values that repeat by chance fill a grid evenly, and copied measurements lie at odd distances.
     # A few pairs, or one common value such as 0, show nothing.
     natural = max(_pairs(counts.max()), min(pairs, 10))
     gaps = np.diff(values.astype(np.float64))
-    density = min(1.0, 2 * float(gaps.min() / np.median(gaps)))
+    density = min(1.0, 2 * float(np.isclose(gaps[1:], gaps[:-1], rtol=0.01, atol=0).mean()))
     return missing + natural + (pairs - natural) * density
 
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnprobe.data.arrays import as_inputs, check_inputs
 from nnprobe.data.copies import notes_on_copies
 from nnprobe.data.derived import Pool
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.labels import TaskName, encode_labels
-from nnprobe.data.scaling import needs_float64
 from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
 from nnprobe.errors import DataError, DataWarning
 
@@ -88,7 +88,7 @@ class Dataset:
             if len(set(self.classes)) < len(self.classes):
                 raise DataError(f"Class names must differ, but found {list(self.classes)}.")
         for name, split in self.splits.items():
-            _check_inputs(name, split.x, len(split.y))
+            check_inputs(name, split.x, len(split.y))
             self._check_labels(name, split.y)
             if split.x.shape[1:] != self.input_shape or split.x.dtype != self.train.x.dtype:
                 raise DataError(
@@ -166,8 +166,8 @@ class Dataset:
         if features is None and hasattr(x, "columns"):
             features = x.columns
         data = assemble(pairs, classes=classes, features=features, task=task)
-        name = getattr(y, "name", None)
-        names = getattr(y, "columns", [name] if isinstance(name, str) else [])
+        heading = getattr(y, "name", None)
+        names = getattr(y, "columns", [heading] if isinstance(heading, str) else [])
         announce(data)
         return name_labels(data, [str(name) for name in names])
 
@@ -208,8 +208,8 @@ class Dataset:
 
         Example:
             >>> clean, noisy = data.with_label_noise(0), data.with_label_noise(0.5)
-            >>> round(float(np.mean(clean.train.y != noisy.train.y)), 1) in (0.4, 0.5)
-            True
+            >>> round(float(np.mean(clean.train.y != noisy.train.y)), 2)
+            0.45
         """
         return self._pool.with_label_noise(share, seed)
 
@@ -309,11 +309,11 @@ def assemble(
     task: TaskName | None = None,
 ) -> Dataset:
     """Build a `Dataset` from raw ``(x, y)`` pairs by split, holding out a test split if needed."""
-    inputs = {"train": _as_inputs("train", pairs["train"][0])}
+    inputs = {"train": as_inputs("train", pairs["train"][0])}
     precise = inputs["train"].dtype == np.float64
-    inputs |= {name: _as_inputs(name, pairs[name][0], precise) for name in pairs if name != "train"}
+    inputs |= {name: as_inputs(name, pairs[name][0], precise) for name in pairs if name != "train"}
     for name, x in inputs.items():
-        _check_inputs(name, x, len(np.atleast_1d(pairs[name][1])))
+        check_inputs(name, x, len(np.atleast_1d(pairs[name][1])))
     labels, names = encode_labels({name: y for name, (_, y) in pairs.items()}, classes, task)
     if classes is None:
         check_varied(labels["train"], names)
@@ -370,41 +370,3 @@ def single_class_error(found: Sequence[str]) -> DataError:
         f"The training examples have a single class, {', '.join(map(repr, found))}. "
         "A classifier needs at least two."
     )
-
-
-def _as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarray:
-    try:
-        x = np.atleast_1d(values)
-        if x.dtype.kind not in "biufO":
-            raise TypeError(f"found {x.dtype}")
-        pixels = x.ndim > 2 and x.dtype.kind in "iu" and x.size and x.min() >= 0 and x.max() < 256
-        precise = needs_float64(x) if precise is None else precise
-        floats = np.float64 if precise else np.float32
-        with np.errstate(over="ignore"):
-            x = np.ascontiguousarray(x, np.uint8 if pixels else floats)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"The {name} inputs must be an array of real numbers: {error}.") from None
-    if x.ndim == 4 and x.shape[1] in (1, 3) and min(x.shape[2:]) > 4:
-        raise DataError(
-            f"The {name} images have shape {x.shape}, with the channels first. Expected (example, "
-            "height, width, channel): use x.transpose(0, 2, 3, 1)."
-        )
-    return x[..., None] if x.ndim in (1, 3) else x
-
-
-def _check_inputs(name: str, x: np.ndarray, labels: int) -> None:
-    if x.size == 0:
-        raise DataError(f"The {name} split is empty: its inputs have shape {x.shape}.")
-    if x.ndim not in (2, 4):
-        raise DataError(
-            f"The {name} inputs have shape {x.shape}. Expected (example, feature) or "
-            "(example, height, width, channel)."
-        )
-    if len(x) != labels:
-        raise DataError(f"The {name} split has {len(x):,} inputs but {labels:,} labels.")
-    if x.dtype.kind == "f" and not np.isfinite([x.min(), x.max()]).all():
-        where = np.argwhere(~np.isfinite(x))[0]
-        raise DataError(
-            f"The {name} inputs hold NaN or infinity: x{where.tolist()} is {x[tuple(where)]}. "
-            "Fill in or remove that example."
-        )

@@ -69,8 +69,9 @@ class ColumnEncoding:
             if (position := column.first_fault()) is not None:
                 column.refuse(position, "is not a number, as the training rows' values are.")
             return np.where(column.gaps, self.fill or 0.0, column.values)[:, None]
+        fill = str(self.fill)
         known = {spelling_key(word): i for i, word in enumerate(self.categories)}
-        found = {word: known.get(spelling_key(word or self.fill), -1) for word in set(column.words)}
+        found = {word: known.get(spelling_key(word or fill), -1) for word in set(column.words)}
         positions = np.array([found[word] for word in column.words], int)
         return positions[:, None] == np.arange(len(self.categories))
 
@@ -210,7 +211,7 @@ class TableEncoding:
     def from_json(cls, values: Mapping[str, Any]) -> "TableEncoding":
         """The encoding that `to_json` described."""
         columns = tuple(ColumnEncoding(**_frozen(column)) for column in values["columns"])
-        return cls(**_frozen(values) | {"columns": columns})
+        return cls(**_frozen({**values, "columns": columns}))
 
 
 def _counted(counts: Mapping[str, int]) -> str:

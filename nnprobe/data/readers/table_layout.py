@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,7 +71,7 @@ def find_layout(
     return Layout(separator, titles, width, body[0], decimal or _decimal_mark(body, separator))
 
 
-def read_rows(text: str, separator: str) -> tuple[io.StringIO, "csv._reader"]:
+def read_rows(text: str, separator: str) -> tuple[io.StringIO, Iterator[list[str]]]:
     """A stream of the text, and its rows. With a space as the separator, tabs are spaces too."""
     stream = io.StringIO(text.replace("\t", " ") if separator == " " else text, newline="")
     lines = iter(stream.readline, "")

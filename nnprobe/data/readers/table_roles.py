@@ -313,7 +313,9 @@ def _reading(labels: list[Column], task: TaskName | None) -> tuple[dict[str, Any
         y = np.column_stack([column.values for column in labels])
         one_hot = task != "regression" and is_one_hot(y[~np.isnan(y).any(axis=1)])
         span = f"{first.number}-{last.number}"
-        options = {"label": span} | ({} if one_hot or task else {"task": "regression"})
+        options: dict[str, Any] = {"label": span} | (
+            {} if one_hot or task else {"task": "regression"}
+        )
         kind = f"one-hot, {len(labels)} classes" if one_hot else f"{len(labels)}-target regression"
         return options, f"columns {span}: {kind}"
     options = {"label": _keys(labels)[0]}
