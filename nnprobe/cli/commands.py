@@ -194,7 +194,7 @@ def train(
         print("Stopped. The same command carries on from the last save.", file=sys.stderr)
         raise typer.Exit(130) from None
     if outputs.is_first_process():
-        print(outputs.summary(sweep), flush=True)
+        print(outputs.summary(sweep, dataset), flush=True)
         if (sweep.members.status != "ok").any():
             print("Some members diverged. A lower --learning-rate may cure that.", file=sys.stderr)
         outputs.write(sweep, dataset, out)
