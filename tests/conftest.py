@@ -14,7 +14,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def compile_each_program_once(tmp_path_factory):
     """Most of the tests' time is compilation, and many of them train the same shapes."""
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR") or tmp_path_factory.mktemp("compiled")
+    jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
