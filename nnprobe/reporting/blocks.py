@@ -26,17 +26,27 @@ class Rounded:
     bits: int
 
 
+@dataclass(frozen=True)
+class Exact:
+    """An array that stays float64 if it is, such as times that differ in their last digits."""
+
+    values: np.ndarray
+
+
 def pack(tree: Any) -> str:
     """The block for a tree. Real arrays become float32, and a lone NaN or infinity ``null``."""
     body = bytearray()
 
-    def store(array: np.ndarray) -> dict[str, Any]:
-        flat = np.ascontiguousarray(array, _narrowest(array)).reshape(-1, 1)
+    def store(array: np.ndarray, dtype: str | None = None) -> dict[str, Any]:
+        with np.errstate(over="ignore"):
+            flat = np.ascontiguousarray(array, dtype or _narrowest(array)).reshape(-1, 1)
         start = len(body)
         body.extend(flat.view(np.uint8).T.tobytes())
         return {"$type": flat.dtype.name, "shape": array.shape, "start": start}
 
     def plain(value: Any) -> Any:
+        if isinstance(value, Exact):
+            return store(value.values, "<f8" if value.values.dtype == np.float64 else None)
         if isinstance(value, Rounded):
             if not np.isfinite(value.values).all():
                 return store(value.values)
@@ -63,7 +73,9 @@ def _narrowest(array: np.ndarray) -> str:
     low, high = int(array.min(initial=0)), int(array.max(initial=0))
     if low >= 0 and high < 2**8:
         return "u1"
-    return "<i2" if low >= -(2**15) and high < 2**15 else "<i4"
+    if low >= -(2**15) and high < 2**15:
+        return "<i2"
+    return "<i4" if low >= -(2**31) and high < 2**31 else "<f8"
 
 
 def _counted(rounded: Rounded) -> tuple[np.ndarray, np.ndarray]:

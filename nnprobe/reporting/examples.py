@@ -4,7 +4,7 @@ import base64
 import io
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,41 +12,54 @@ import numpy as np
 from PIL import Image
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.plot.tiles import image_shape
 from nnprobe.probes.samples import samples
-from nnprobe.reporting.blocks import pack
+from nnprobe.reporting.blocks import Exact, pack
+from nnprobe.reporting.regression import MOST_TARGETS
 
-_CHOICES = 30
-_MOST_POINTS = 1000
+_CHOICES, _CHOICES_OF_IMAGES = 18, 30
+_SAMPLE_VALUES = 2**20
+_WORTH_A_PREVIEW = 0.8  # Its size, as a share of the exact input's.
+_LEAST_EXACT_SHARE = 0.2  # Of the room.
 _PREVIEW_SIDE = 64
 _MOST_PREVIEW_PIXELS = 12_000_000
 
 
 def choices(data: Dataset) -> np.ndarray:
     """The test positions offered for trying a network on, with the classes taking turns."""
-    each = math.ceil(_CHOICES / len(data.classes or "1"))
+    count = _CHOICES_OF_IMAGES if len(data.input_shape) > 1 else _CHOICES
+    each = math.ceil(count / len(data.classes or "1"))
     positions = samples(data, split="test", k=each).positions.T.ravel()
-    return positions[positions >= 0][:_CHOICES]
+    return positions[positions >= 0][:count]
 
 
-def by_need(lists: Iterable[np.ndarray], count: int) -> np.ndarray:
-    """The positions in ``(list, rank)`` arrays, those that are often near a list's head first."""
+def by_need(first: np.ndarray, tree: Any, count: int) -> np.ndarray:
+    """The positions in ``first``, then those most often near the head of a tree's lists."""
     need = np.zeros(count + 1)  # The last is for -1, which pads the lists.
-    for positions in lists:
+    for positions in _lists(tree):
         np.add.at(need, positions, (np.indices(positions.shape)[-1] + 1.0) ** -3)
-    return np.argsort(-need[:-1], kind="stable")[: np.count_nonzero(need[:-1])]
+    need[first] = 0
+    needed = np.argsort(-need[:-1], kind="stable")[: np.count_nonzero(need[:-1])]
+    return np.concatenate([first, needed])
 
 
-def examples(data: Dataset, wanted: np.ndarray, room: int) -> str:
+def exact_bytes(data: Dataset, wanted: np.ndarray) -> float:
+    """About how much of the page one example's exact input takes."""
+    some = _sample(data, wanted)
+    return 1.03 * len(pack(Exact(data.test.x[some].reshape(len(some), -1)))) / len(some)
+
+
+def examples(data: Dataset, wanted: np.ndarray, room: int, image: tuple[int, ...] | None) -> str:
     """The block for the ``wanted`` positions, most needed first, in about ``room`` bytes.
 
     All have their labels. Where their inputs do not all fit, the first keep theirs exactly, and
     further images get a place on a JPEG sheet, which is for looking at and not for running.
     """
     x, y = data.test
-    image = image_shape(data.input_shape, data.features)
     low, high = _range(x, is_image=image is not None)
-    block: dict[str, Any] = {"positions": wanted, "labels": y[wanted], "low": low, "high": high}
+    labels = Exact(y.reshape(len(y), -1)[wanted, :MOST_TARGETS])
+    block: dict[str, Any] = {"positions": wanted, "labels": labels, "low": low, "high": high}
+    if data.rows is not None:
+        block["rows"] = np.array(data.rows["test"])[wanted]
     if data.files is not None:
         root = os.path.commonpath([name for names in data.files.values() for name in names])
         block["files"] = [
@@ -54,40 +67,41 @@ def examples(data: Dataset, wanted: np.ndarray, room: int) -> str:
         ]
     room = max(room - len(pack(block)), 0)
 
-    rows = x.reshape(len(x), -1)
-    probe = wanted[:: len(wanted) // 200 + 1]
-    each = 1.03 * len(pack(rows[probe])) / len(probe)
-    exact = len(wanted)
-    if each * exact > room:
-        exact = max(1, int(room / each / (1 if image is None else 5)))
-    block["inputs"] = rows[wanted[:exact]]
+    each = exact_bytes(data, wanted)
+    exact = min(len(wanted), max(1, int(room / each)))
     if image is not None and exact < len(wanted):
-        pictures = x.reshape(len(x), *image)
-        block["sheet"] = _sheet(pictures, wanted[exact:], (low, high), room - each * exact)
+        pictures, some = x.reshape(len(x), *image), _sample(data, wanted)
+        preview = len(_sheet(pictures, some, (low, high), math.inf)["jpeg"]) / len(some)
+        if preview < _WORTH_A_PREVIEW * each:
+            # As many as can be exact while all the others have a preview.
+            leaving_room = (room - preview * len(wanted)) / (each - preview)
+            exact = max(1, int(leaving_room), int(_LEAST_EXACT_SHARE * exact))
+            block["sheet"] = _sheet(pictures, wanted[exact:], (low, high), room - each * exact)
+    block["inputs"] = Exact(x.reshape(len(x), -1)[wanted[:exact]])
     return pack(block)
 
 
-def plane(data: Dataset) -> dict[str, Any] | None:
-    """For two-input data, its ``limits`` as ``(input, end)`` and the points to draw."""
-    if data.input_shape != (2,):
-        return None
-    splits = {"train": data.train} if data.is_truth_table else data.splits
-    points = {
-        name: {"x": x[:: (every := math.ceil(len(x) / _MOST_POINTS))], "y": y[::every]}
-        for name, (x, y) in splits.items()
-        if name != "validation"
-    }
-    x = np.concatenate([split["x"] for split in points.values()], dtype=float)
-    span = np.ptp(x, axis=0)
-    margin = np.where(span > 0, span * (0.08 if len(x) > 16 else 0.4), 1)
-    limits = np.stack([x.min(0) - margin, x.max(0) + margin], axis=1)
-    return {"limits": limits, "points": points, "targets": np.percentile(data.train.y, [0, 100])}
+def _lists(tree: Any) -> Iterator[np.ndarray]:
+    """Every ranked list of test positions in a tree."""
+    for name, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        if name in ("exemplars", "strongest", "worst"):
+            yield value
+        elif name == "suspects":  # These are all on show at once.
+            yield value[:, None]
+        elif isinstance(value, dict | list):
+            yield from _lists(value)
+
+
+def _sample(data: Dataset, wanted: np.ndarray) -> np.ndarray:
+    """A few of the positions, enough to measure sizes on."""
+    count = np.clip(_SAMPLE_VALUES // math.prod(data.input_shape), 16, 256)
+    return wanted[:: len(wanted) // count + 1]
 
 
 def _range(x: np.ndarray, *, is_image: bool) -> tuple[Any, Any]:
     """The values drawn as empty and as full: one pair for images, and one for each column."""
     if not is_image:
-        return x.min(0), x.max(0)
+        return Exact(x.min(0)), Exact(x.max(0))
     if x.dtype == np.uint8:
         return 0, 255
     return (0, 1) if x.min() >= 0 and x.max() <= 1 else (float(x.min()), float(x.max()))
@@ -98,7 +112,8 @@ def _sheet(x: np.ndarray, wanted: np.ndarray, ends: tuple, room: float) -> dict[
     shrink = min(1, _PREVIEW_SIDE / max(height, width))
     size = tuple(max(1, round(side * shrink)) for side in (width, height))
     cell = [8 * math.ceil(side / 8) for side in size]  # JPEG's blocks never span two pictures.
-    count, columns = min(len(wanted), _MOST_PREVIEW_PIXELS // math.prod(cell), 60_000), 64
+    count = min(len(wanted), _MOST_PREVIEW_PIXELS // math.prod(cell), 60_000)
+    columns = min(count, 64)
     while True:
         sheet = Image.new("RGB", (columns * cell[0], max(1, math.ceil(count / columns)) * cell[1]))
         for at, position in enumerate(wanted[:count]):

@@ -1,123 +1,180 @@
-"""What the page opens with: every member's scores, the curves and the axes."""
+"""What the page opens with: the axes, the metrics, and every member's scores and curves."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from nnprobe.data.dataset import Dataset
+from nnprobe.models.head import target_names
 from nnprobe.probes.members import distinguish
-from nnprobe.results.intervals import interval
+from nnprobe.probes.sampling import interval_note, sampling_error
+from nnprobe.reporting.blocks import Exact
+from nnprobe.reporting.comparisons import comparisons, scores_of
+from nnprobe.reporting.regression import MOST_TARGETS
+from nnprobe.reporting.settings import model_name, selection_code, settings, value_text
+from nnprobe.results import metrics
+from nnprobe.results.intervals import Interval
+from nnprobe.results.ranking import has_validation
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
-METRICS = tuple(f"{s}_{m}" for m in ("accuracy", "loss") for s in ("train", "validation", "test"))
-CURVES = tuple(metric for metric in METRICS if not metric.startswith("test"))
-
-_CURVE_POINTS = 100
+_CURVE_POINTS = 60  # Evenly spaced, and as many again on a log scale.
+_SEED_CURVES, _MOST_SEED_CURVES_EACH = 600, 64
 
 
-def overview(sweep: Sweep, embedded: Sequence[Sequence[int]]) -> dict[str, Any]:
-    """``embedded`` lists, for each configuration, the rows whose weights are in the page."""
-    members = sweep.members
-    metrics = [name for name in METRICS if members[name].notna().any()]
+def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[str, Any]:
+    """The sweep's part of the block ``index``. ``is_elsewhere`` marks scores from other data."""
+    stacks, ranking = sweep.stacks, sweep.ranking()
+    scored = [*sweep.metrics, *["test_error"] * ("test_accuracy" in sweep.metrics)]
+    if data.is_truth_table:  # Its training and test scores are the same.
+        scored = [name for name in scored if not name.startswith("train_")]
+    scored = [m for m in scored if any(np.isfinite(scores_of(s, m)).any() for s in stacks)]
+    names = metrics.in_order([*scored, *(name for stack in stacks for name in stack.curves)])
     axes = [axis for name in sweep.axes if len((axis := _axis(sweep, name))["values"]) > 1]
-    names = distinguish([stack.axes for stack in sweep.stacks])
-    configurations, first = [], 0
-    for stack, name, rows in zip(sweep.stacks, names, embedded, strict=True):
-        ok = ~stack.members.diverged
-        table = members.iloc[first : (first := first + len(ok))]
-        values = {metric: table[metric].to_numpy(float) for metric in metrics}
-        configurations.append(
-            {
-                "name": name or type(stack.model).__name__,
-                "places": [
-                    [_position(axis, place) for axis in axes] for place in stack.coordinates
-                ],
-                "settings": _settings(stack),
-                "parameters": stack.parameters,
-                "seeds": stack.members.seeds,
-                "diverged": stack.members.diverged,
-                "divergedIn": _diverged_in(stack),
-                "embedded": stack.members.seeds[list(rows)].tolist(),
-                "scores": {m: {"values": v, **_band(v[ok])} for m, v in values.items()},
-                **_curves(stack, rows),
-            }
+    own_curves = int(np.clip(_SEED_CURVES // len(stacks), 1, _MOST_SEED_CURVES_EACH))
+    configurations = [
+        {
+            "name": name or model_name(stack),
+            "code": code,
+            "places": [_place(axes, coordinates) for coordinates in stack.coordinates],
+            "settings": settings(stack),
+            "parameters": stack.parameters,
+            "scores": {metric: _scores(stack, metric) for metric in scored},
+            "sampling": _sampling(stack, None if elsewhere else data, sweep.default_metric),
+            **_members(stack),
+            **_curves(stack, own_curves),
+        }
+        for stack, name, code, elsewhere in zip(
+            stacks,
+            distinguish([s.axes for s in stacks]),
+            selection_code(sweep),
+            is_elsewhere,
+            strict=True,
         )
-    return {"axes": axes, "metrics": metrics, "configurations": configurations}
+    ]
+    own_data = None if any(is_elsewhere) else data
+    return {
+        "axes": axes,
+        "configurations": configurations,
+        "metrics": [_metric(sweep, own_data, name, is_scored=name in scored) for name in names],
+        "defaultMetric": sweep.default_metric,
+        "ranking": ranking,
+        "rankedBy": _ranked_by(stacks),
+        "comparisons": comparisons([stacks[at] for at in ranking], scored, sweep.default_metric),
+        "guesses": _guesses(own_data) if own_data and not own_data.classes else [],
+        "countsSteps": any(stack.epochs.dtype.kind == "f" for stack in stacks),
+        "hasPatience": "stopped_step" in sweep.metrics,
+    }
 
 
-def by_validation(sweep: Sweep) -> list[int]:
-    """The configurations' positions, the best first. Test scores have no say in it."""
+def _ranked_by(stacks: Sequence[Stack]) -> str | None:
+    if all(stack.members.diverged.all() for stack in stacks):
+        return None
+    return "validation" if has_validation(stacks) else "training"
 
-    def rank(position: int) -> tuple[float, ...]:
-        members = sweep.stacks[position].members
-        accuracy, loss = (
-            interval(members.scores[name][~members.diverged]).mean if name in members.scores else 0
-            for name in ("validation_accuracy", "validation_loss")
+
+def _metric(sweep: Sweep, data: Dataset | None, name: str, *, is_scored: bool) -> dict[str, Any]:
+    low, high = metrics.bounds(name)
+    if any((scores_of(stack, name) < low).any() for stack in sweep.stacks):
+        low = -math.inf  # A user's loss may be negative.
+    # A regression's sampling error takes a pass over the data, too much for every target's metrics.
+    data = data if name in ("test_rmse", "test_mae", "test_r2") else None
+    having = [
+        stack for stack in sweep.stacks if metrics.look_up(name, stack.members.scores) is not None
+    ]
+    return {
+        "name": name,
+        "low": low,
+        "high": high,
+        "higherIsBetter": metrics.higher_is_better(name),
+        "isScored": is_scored,
+        "note": interval_note(Sweep(having), data, metric=name) if is_scored else "",
+    }
+
+
+def _sampling(stack: Stack, data: Dataset | None, metric: str) -> dict[str, Any]:
+    found = sampling_error(Sweep([stack]), data, metric=metric)
+    return {"margin": found.margin, "note": found.note}
+
+
+def _guesses(data: Dataset) -> list[tuple[str, float]]:
+    """The errors of always guessing the test targets' mean, by their metrics' names."""
+    y = data.test.y.reshape(len(data.test.y), -1).astype(float)
+    deviations = np.abs(y - y.mean(0))
+    columns = {"": deviations}
+    if 1 < y.shape[1] <= MOST_TARGETS:
+        names = target_names(data.targets, y.shape[1])
+        columns |= {f"_{name}": each for name, each in zip(names, deviations.T, strict=True)}
+    return [
+        guess
+        for suffix, each in columns.items()
+        for guess in (
+            (f"test_rmse{suffix}", np.sqrt(np.square(each).mean())),
+            (f"test_mae{suffix}", each.mean()),
+            (f"test_r2{suffix}", 0.0),
         )
-        return (bool(members.diverged.all()), -np.nan_to_num(accuracy), np.nan_to_num(loss))
-
-    return sorted(range(len(sweep.stacks)), key=rank)
-
-
-def _text(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    ]
 
 
 def _axis(sweep: Sweep, name: str) -> dict[str, Any]:
     """An axis's values as text: numbers in their order, and others as they were given."""
-    places = [place for stack in sweep.stacks for place in stack.coordinates]
-    values = [place[name] for place in places if name in place]
+    points = [coordinates for stack in sweep.stacks for coordinates in stack.coordinates]
+    values = [coordinates[name] for coordinates in points if name in coordinates]
     if all(isinstance(value, Real) and not math.isnan(value) for value in values):
         values.sort()
-    absent = ["–"] if len(values) < len(places) else []
-    return {"name": name, "values": list(dict.fromkeys([*absent, *map(_text, values)]))}
+    absent = ["–"] if len(values) < len(points) else []
+    return {"name": name, "values": list(dict.fromkeys([*absent, *map(value_text, values)]))}
 
 
-def _position(axis: Mapping[str, Any], place: Mapping[str, Any]) -> int:
-    return axis["values"].index(_text(place.get(axis["name"], "–")))
+def _place(axes: Sequence[dict[str, Any]], coordinates: Any) -> list[int]:
+    """A grid point's position along each axis."""
+    return [axis["values"].index(value_text(coordinates.get(axis["name"], "–"))) for axis in axes]
 
 
-def _settings(stack: Stack) -> list[tuple[str, str]]:
-    found = [("parameters", f"{stack.parameters:,}"), ("output", stack.output)]
-    for name in ("model", "optimizer", "loss"):
-        if part := stack.settings.get(name):
-            given = ", ".join(
-                f"{key}={_text(value)}"
-                for key, value in part["arguments"].items()
-                if value is not None
-                and not (key in ("width", "depth") and part["arguments"].get("hidden") is not None)
-            )
-            found.append((name, f"{part['name']}({given})" if given else part["name"]))
-    if "batch_size" in stack.settings:
-        found.append(("batch size", str(stack.settings["batch_size"])))
-    return found
-
-
-def _band(values: np.ndarray) -> dict[str, Any]:
-    with np.errstate(invalid="ignore", over="ignore"):
-        mean, std, low, high = interval(values)
-    return {"mean": mean, "std": std, "low": low, "high": high}
-
-
-def _diverged_in(stack: Stack) -> np.ndarray:
-    """For each diverged member, its first epoch without a finite training loss, or 0."""
+def _members(stack: Stack) -> dict[str, Any]:
     members = stack.members
-    lost = ~np.isfinite(members.history["train_loss"][members.diverged])
-    return np.where(lost.any(1), lost.argmax(1) + 1 + stack.settings["earlier_epochs"], 0)
-
-
-def _curves(stack: Stack, rows: Sequence[int]) -> dict[str, Any]:
-    members = stack.members
-    kept = np.unique(np.linspace(0, members.epochs - 1, _CURVE_POINTS).round().astype(int))
-    thinned = {name: members.history[name][:, kept] for name in CURVES if name in members.history}
+    diverged_at = np.full(members.diverged.sum(), np.nan)
+    if "train_loss" in stack.curves and len(stack.steps):
+        lost = ~np.isfinite(stack.curve("train_loss")[members.diverged])
+        diverged_at = np.where(lost.any(1), stack.steps[lost.argmax(1)], np.nan)
     return {
-        "epochs": kept + 1 + stack.settings["earlier_epochs"],
-        "curves": {
-            name: {"embedded": values[list(rows)], **_band(values[~members.diverged])}
-            for name, values in thinned.items()
-            if np.isfinite(values[~members.diverged]).any()
-        },
+        "seeds": members.seeds,
+        "initSeeds": members.init_seeds,
+        "orderSeeds": members.order_seeds,
+        "areCrossed": members.are_crossed,
+        "diverged": members.diverged,
+        "divergedAt": diverged_at,
+        "hasSnapshots": bool(members.snapshots),
+    }
+
+
+def _scores(stack: Stack, metric: str) -> dict[str, Any]:
+    values = scores_of(stack, metric)
+    return {"values": Exact(values), **_band(stack.interval(values, metric))}
+
+
+def _band(found: Interval) -> dict[str, Any]:
+    return {"mean": found.mean, "std": found.std, "low": found.ci_low, "high": found.ci_high}
+
+
+def _curves(stack: Stack, seeds: int) -> dict[str, Any]:
+    """The means with their intervals, and the first ``seeds`` members' own curves."""
+    count = len(stack.steps)
+    spacings = [space(1, count, _CURVE_POINTS) for space in (np.linspace, np.geomspace) if count]
+    kept = np.unique(np.rint(spacings).astype(int)) - 1
+    thinned = {name: stack.curve(name)[:, kept] for name in stack.curves}
+    curves = {}
+    for name, values in thinned.items():
+        if np.isfinite(values).any():
+            mean, _, low, high = stack.interval(values, name)
+            curves[name] = {"seeds": values[:seeds], "mean": mean, "low": low, "high": high}
+    return {
+        "steps": stack.steps[kept],
+        "epochs": stack.epochs[kept],
+        "stepsPerEpoch": stack.settings.get("steps_per_epoch"),
+        "curves": curves,
+        "seedsWithCurves": min(seeds, len(stack.members.seeds)),
     }

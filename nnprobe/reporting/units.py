@@ -1,81 +1,95 @@
-"""Hidden units for the page: one network's, and those that recur across seeds."""
+"""One network's hidden units for the page, with their partners in the other embedded seeds."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
+from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
 from nnprobe.models.wiring import Layer
-from nnprobe.plot.tiles import image_shape
 from nnprobe.probes import layers, matching
-from nnprobe.probes.consensus import THRESHOLD, consensus
-from nnprobe.probes.responses import responses
-from nnprobe.probes.templates import templates
-from nnprobe.reporting.blocks import Rounded
-from nnprobe.reporting.weights import drawn
+from nnprobe.probes.consensus import THRESHOLD, Consensus, MemberUnits
+from nnprobe.probes.images import image_shape
+from nnprobe.probes.matching import Pairs
+from nnprobe.probes.responses import strongest_examples
+from nnprobe.probes.templates import Templates, templates
 from nnprobe.results.network import Network
-from nnprobe.results.sweep import Sweep
 
+MOST_OUTPUT_UNITS = 512  # Of a linear model, whose units are its outputs.
 _STRONGEST = 12
-_MOST_EXAMPLES, _FEWEST_EXAMPLES, _MOST_VALUES = 2000, 128, 2**20
+_MOST_BARS, _BARS_OF_MANY = 50, 12
+
+# Each seed's own units, and their partners by ``(seed, other seed)``.
+Matched = tuple[dict[int, MemberUnits], dict[tuple[int, int], Pairs]]
 
 
-def units(networks: Sequence[Network], x: np.ndarray) -> list[list[dict[str, Any]]]:
+def units(
+    networks: Sequence[Network], data: Dataset, consensus: Consensus | None
+) -> list[list[dict[str, Any]]]:
     """For each network of one configuration, its first and its last hidden layer.
 
-    ``partners`` and ``similarity`` are ``(unit, network)``. A linear model has its outputs here.
+    What ``consensus`` has found of them is not computed again.
     """
     found: list[list[dict[str, Any]]] = [[] for _ in networks]
     for layer in _shown_layers(networks[0]) if networks else ():
         with contextlib.suppress(NotApplicable):
-            for own, entry in zip(found, _layer(networks, x, layer), strict=True):
+            for own, entry in zip(found, _layer(networks, data, layer, consensus), strict=True):
                 own.append(entry)
     return found
 
 
-def recurring(sweep: Sweep, x: np.ndarray, *, seeds: int, room: int) -> dict[str, Any] | None:
-    """The consensus of a configuration's first ``seeds`` members that did not diverge.
-
-    The units are the most recurrent first, as many as have ``room`` bytes for their templates.
-    """
-    members = sweep.stacks[0].members
-    chosen = members.seeds[~members.diverged][:seeds].tolist()
-    if len(chosen) < 2 or len(x) < 2:
-        return None
-    sweep = sweep.select(seed=chosen)
+def first_templates(net: Network) -> Templates | None:
+    """The first layer's templates, if they lie over the input."""
     try:
-        stride = _stride(x, layers.first(sweep.stacks[0].network(0)))
-        found = consensus(sweep, x[::stride])
+        return templates(net)
     except NotApplicable:
         return None
-    pictures = {"templates": found.templates, "spread": found.spread}
-    size = 0 if found.templates is None else found.templates[0].size
-    order = found.order[: max(4, room // (2 * size + 8 * len(found.bars)))]
-    return {
-        "reference": found.reference.axes["seed"],
-        "seeds": len(chosen),
-        "stride": stride,
-        "layer": found.layer.name,
-        "live": found.live.sum(),
-        "size": len(found.live),
-        "meanRecurrence": found.mean_recurrence,
-        "baseline": found.baseline,
-        "units": order,
-        "recurrence": found.recurrence[order],
-        "low": found.ci_low[order],
-        "high": found.ci_high[order],
-        "bars": found.bars.T[order],
-        "barsSpread": found.bars_spread.T[order],
-        "image": None if found.templates is None else _image(found.reference, found.templates),
-        **{
-            name: drawn(np.nan_to_num(values[order]))
-            for name, values in pictures.items()
-            if values is not None
-        },
+
+
+def input_spread(net: Network) -> Float[np.ndarray, " input"] | None:
+    """What the page multiplies templates by, unless it is asked for raw weights."""
+    found = first_templates(net)
+    return None if found is None or found.input_spread is None else found.input_spread.ravel()
+
+
+def template_image(shape: tuple[int, ...], layer: Layer, data: Dataset) -> tuple[int, ...] | None:
+    """The picture that a template of this shape makes. A network may take its images flat."""
+    covers_input = not layer.is_convolution and math.prod(shape) == math.prod(data.input_shape)
+    return image_shape(data.input_shape if covers_input else shape, data.features)
+
+
+def bars(
+    values: Float[np.ndarray, "output unit"],
+    spreads: Float[np.ndarray, "output unit"] | None = None,
+) -> dict[str, Any]:
+    """Units' effects as ``(unit, output)``. Of many outputs, each keeps those it moves most."""
+    found = {"values": values.T} | ({} if spreads is None else {"spreads": spreads.T})
+    if len(values) <= _MOST_BARS:
+        return found
+    sizes = np.abs(values.T)
+    np.put_along_axis(sizes, values.T.argmax(1)[:, None], np.inf, 1)  # The one that it votes for.
+    outputs = np.argsort(-sizes, axis=1)[:, :_BARS_OF_MANY]
+    return {name: np.take_along_axis(each, outputs, 1) for name, each in found.items()} | {
+        "outputs": outputs
     }
+
+
+def is_read_out(net: Network, layer: Layer) -> bool:
+    """Whether the last layer reads these units as they are, so that `readout` gives their bars."""
+    try:
+        last = layers.last(net)
+    except NotApplicable:
+        return False
+    return (
+        last.sources == {layer.index}
+        and last.input_shape == layer.shape
+        and not last.is_convolution
+    )
 
 
 def _shown_layers(net: Network) -> list[Layer]:
@@ -86,42 +100,77 @@ def _shown_layers(net: Network) -> list[Layer]:
     return list(dict.fromkeys(found))
 
 
-def _layer(networks: Sequence[Network], x: np.ndarray, layer: Layer) -> list[dict[str, Any]]:
-    first = networks[0]
-    common: dict[str, Any] = {"name": layer.name, "isOutput": layer.is_last}
-    common |= {"isConvolution": layer.is_convolution, "names": layers.unit_names(first, layer)}
-    with contextlib.suppress(NotApplicable):
-        if (heads := templates(first)).layer == layer:
-            common |= {"hasTemplates": True, "image": _image(first, heads.weights)}
-    entries = []
-    for net in networks:
-        top = responses(net, x, layer=layer.index, k=_STRONGEST)
-        entries.append(common | {"strongest": top.positions, "responses": top.activations})
+def _layer(
+    networks: Sequence[Network], data: Dataset, layer: Layer, consensus: Consensus | None
+) -> list[dict[str, Any]]:
+    first, x = networks[0], networks[0].inputs(data.test.x)
+    kept = slice(MOST_OUTPUT_UNITS if layer.is_last else None)
+    names = layers.unit_names(first, layer)
+    if layer.is_last and data.classes and names == (first.classes or ())[-len(names) :]:
+        names = data.classes[
+            -len(names) :
+        ]  # Networks from elsewhere may only number their classes.
+    common = {
+        "name": layer.name,
+        "names": names[kept],
+        "count": layer.units,
+        "isOutput": layer.is_last,
+        "isConvolution": layer.is_convolution,
+        "isReadOut": is_read_out(first, layer),
+    }
+    if (found := first_templates(first)) and found.layer == layer:
+        image = template_image(found.weights.shape[1:], layer, data)
+        common |= {"hasTemplates": True, "image": image}
+    entries = [common | _strongest(net, x, layer, kept) for net in networks]
     if layer.is_last or len(x) < 2:
         return entries
 
-    sample = matching.sample(first, x[:: _stride(x, layer)], layer)
-    read = [matching.read_units(net, sample, layer) for net in networks]
-    for entry, ours in zip(entries, read, strict=True):
-        pairs = [matching.pair(ours, theirs) for theirs in read]
-        every = matching.Pairs(*(np.stack(part, 1) for part in zip(*pairs, strict=True)))
+    seeds = [net.axes["seed"] for net in networks]
+    if consensus and consensus.layer == layer and set(seeds) <= set(consensus.member_units):
+        own, pairs = consensus.member_units, consensus.pairings(seeds, seeds)
+    else:
+        own, pairs = _match(networks, x, layer)
+    for entry, seed in zip(entries, seeds, strict=True):
         entry |= {
-            "bars": Rounded(ours.bars.T, 14),
-            "influence": ours.influence,
-            "live": ours.live,
-            "partners": every.partners,
-            "flipped": every.signs < 0,
-            "found": every.similarity >= THRESHOLD,
-            "hundredths": np.rint(100 * np.nan_to_num(every.similarity)).astype(int),
+            "bars": bars(own[seed].bars),
+            "influence": own[seed].influence,
+            "live": own[seed].live,
         }
+        unpaired = Pairs(*(np.full(layer.units, value) for value in (-1, 0.0, 0.0, 1.0)))
+        entry |= _partners([pairs.get((seed, other), unpaired) for other in seeds])
     return entries
 
 
-def _stride(x: np.ndarray, layer: Layer) -> int:
-    """Units are compared on every so many of the examples."""
-    most = np.clip(_MOST_VALUES // math.prod(layer.shape), _FEWEST_EXAMPLES, _MOST_EXAMPLES)
-    return math.ceil(len(x) / most)
+def _strongest(net: Network, x: np.ndarray, layer: Layer, kept: slice) -> dict[str, Any]:
+    """An example for which a unit is zero, or is as it is for all others, is not among them."""
+    positions, values, spread = (
+        each[kept] for each in strongest_examples(net, x, layer, _STRONGEST)
+    )
+    is_constant = (spread <= 1e-6 * np.abs(values[:, 0])) & (len(x) > 1)
+    is_silent = (values == 0) & (values[:, -1:] == 0)
+    return {
+        "strongest": np.where(is_constant[:, None] | is_silent, -1, positions),
+        "responses": values,
+    }
 
 
-def _image(net: Network, weights: np.ndarray) -> tuple[int, int, int] | None:
-    return image_shape(weights.shape[1:], net.features)
+def _match(networks: Sequence[Network], x: np.ndarray, layer: Layer) -> Matched:
+    sample = matching.sample(networks[0], x, layer)
+    read = {net.axes["seed"]: matching.read_units(net, sample, layer) for net in networks}
+    pairs = {}
+    for a, b in itertools.combinations(read, 2):
+        pairs[a, b], pairs[b, a] = matching.pair_profiles(read[a].profiles, read[b].profiles)
+    return {
+        seed: MemberUnits(each.bars, each.influence, each.live) for seed, each in read.items()
+    }, pairs
+
+
+def _partners(pairs: Sequence[Pairs]) -> dict[str, np.ndarray]:
+    """Arrays of ``(unit, embedded seed)``."""
+    every = Pairs(*(np.stack(part, 1) for part in zip(*pairs, strict=True)))
+    return {
+        "partners": every.partners,
+        "flipped": every.signs < 0,
+        "found": every.similarity >= THRESHOLD,
+        "hundredths": np.rint(100 * np.nan_to_num(every.similarity)).astype(int),
+    }

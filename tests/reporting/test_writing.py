@@ -4,19 +4,23 @@ import dataclasses
 
 import numpy as np
 import pytest
-from planted import random_layers, stack_of, sweep_of
+from planted import random_layers
+from reports import grid_of, planted
 
 import nnprobe as nnp
 from nnprobe.reporting.examples import by_need
+from nnprobe.reporting.settings import selection_code
 
 XOR = nnp.load_dataset("xor")
 
 
 def sweep_on(*sets):
     net = nnp.Network.from_weights(random_layers(2, 1), features=("a", "b"))
-    known = ({"data": {"source": data.source, "fingerprint": data.fingerprint}} for data in sets)
-    stack = stack_of([net], diverged=[0])
-    return sweep_of(*(stack.replace(settings=stack.settings | each) for each in known))
+    each = (
+        planted([net], data, diverged=[True], settings={"data": {"source": data.source}})
+        for data in sets
+    )
+    return nnp.concat(dict(enumerate(each)), "data")
 
 
 @pytest.mark.parametrize(
@@ -53,4 +57,25 @@ def test_wrong_arguments_are_named(tmp_path):
 
 
 def test_examples_at_the_head_of_lists_get_room_first():
-    assert by_need([np.array([[4, 2, -1], [4, 0, 2]]), np.array([[5]])], 7).tolist() == [4, 5, 2, 0]
+    lists = {
+        "exemplars": np.array([[4, 2, -1], [4, 0, 2]]),
+        "layers": [{"strongest": np.array([[5]])}],
+    }
+    assert by_need(np.array([6, 0]), lists, 7).tolist() == [6, 0, 4, 5, 2]
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [{"width": 8, "name": 'it\'s "x"\n'}, {"width": 16, "name": ""}],
+        [{"hidden": (4, 2)}, {"hidden": (4,)}, {"hidden": None}],
+        [{"rate": 1e-3}, {"rate": float("inf")}],
+        [{"class": 1}, {"class": 2}],
+        [{"two words": 1}, {"two words": 2}],
+        [{"model": "a"}, {"model": "a", "width": 2}],
+    ],
+)
+def test_each_configurations_python_selects_it_alone(points):
+    sweep = grid_of((axes, sweep_on(XOR)) for axes in points)
+    for code, axes in zip(selection_code(sweep), points, strict=True):
+        assert [stack.axes for stack in eval(code, {"sweep": sweep}).stacks] == [axes]

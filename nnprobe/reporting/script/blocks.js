@@ -1,6 +1,6 @@
 // Reads the blocks that blocks.py writes. Arrays come back typed and flat, with a `shape`.
 
-const ARRAY_TYPES = { uint8: Uint8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array };
+const ARRAY_TYPES = { uint8: Uint8Array, int16: Int16Array, int32: Int32Array, float32: Float32Array, float64: Float64Array };
 const loadedBlocks = new Map();
 
 /** The tree in a block, or null where the page has no such block. */

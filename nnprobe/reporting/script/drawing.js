@@ -42,8 +42,11 @@ function drawnInput() {
   return Uint8Array.from(range(ink.length * channels), (i) => Math.round(ink[Math.floor(i / channels)]));
 }
 
-/** A canvas that records strokes from a pointer or the keyboard, and calls `changed` after each move. */
-function drawingPad(changed) {
+/**
+ * A canvas that records strokes from a pointer or the keyboard, and calls `changed` after each move.
+ * Until the first stroke it shows the picture `example`, if there is one.
+ */
+function drawingPad(example, changed) {
   const pad = h("canvas.pad", {
     width: 2 * PAD_SIDE, height: 2 * PAD_SIDE, tabindex: 0, key: "pad", role: "application",
     "aria-label": "Drawing pad. Arrow keys move the pen, and Space lowers or lifts it.",
@@ -53,9 +56,11 @@ function drawingPad(changed) {
 
   function paint() {
     context.clearRect(0, 0, pad.width, pad.height);
+    context.imageSmoothingEnabled = false;
+    if (example && !strokes.length) context.drawImage(example, 0, 0, pad.width, pad.height);
     traceStrokes(context, 40, (point) => point.map((v) => 2 * v));
     Object.assign(context, { fillStyle: "#8b93a3", font: "30px sans-serif", textAlign: "center" });
-    if (!strokes.length) context.fillText("Draw here", PAD_SIDE, PAD_SIDE - 30);
+    if (!strokes.length) context.fillText("Draw here", PAD_SIDE, example ? 36 : PAD_SIDE - 30);
     if (!pad.matches(":focus-visible")) return;
     context.fillStyle = isDown ? "#f59e0b" : "#60a5fa";
     context.fillRect(2 * pen[0] - 8, 2 * pen[1] - 8, 16, 16);

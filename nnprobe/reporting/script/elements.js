@@ -31,16 +31,21 @@ const card = (title, controls, ...content) =>
 const note = (...text) => h("p.note", text);
 const notice = (...text) => h("p.notice", text);
 
-/** Big numbers, each `[value, what it is]`. */
+const badge = (text) => text && h("span.badge", text);
+
+/** Big numbers, each `[value, what it is, further remark]`. */
 const figures = (...items) =>
-  h("div.figures", items.filter(Boolean).map(([value, label]) => h("div", h("b", value), h("span", label))));
+  h("div.figures", items.filter(Boolean).map(([value, label, remark]) => h("div", h("b", value), h("span", label), remark && h("small", remark))));
 
 /** Names with their values, each `[name, value]`. */
 const facts = (items) =>
   h("dl.facts", items.filter(Boolean).map(([name, value]) => [h("dt", name), h("dd", value)]));
 
-const table = (heads, rows) =>
-  h("div.scroll", { tabindex: 0 }, h("table", h("thead", h("tr", heads.map((head) => h("th", head)))), h("tbody", rows)));
+/** Each of `heads` is a text or a `th`. A table without buttons takes the focus itself, so that keys can scroll it. */
+function table(heads, rows) {
+  const element = h("table", h("thead", h("tr", heads.map((head) => (head?.tagName ? head : h("th", head))))), h("tbody", rows));
+  return h("div.scroll", { tabindex: element.querySelector("button") ? null : 0 }, element);
+}
 
 /** A button that changes the selection, and shows whether it is the current one. */
 const chooser = (name, key, changes, attributes, ...content) =>
@@ -58,13 +63,24 @@ const segments = (name, options, current, label = words) =>
   h("div.segments", { role: "group", "aria-label": name }, options.map((option) =>
     chooser("segment", `${name}-${option}`, { [name]: option }, { "aria-pressed": option === current }, capital(label(option)))));
 
-/** Buttons that are one stop for Tab, and are reached with the arrow keys. */
-function roving(name, label, ...content) {
-  const group = h(name, { role: "group", "aria-label": label }, content);
-  const buttons = [...group.querySelectorAll("button")];
+/** A list from which to choose `state[name]`. Each of `options` is `[value, text]`. */
+const picker = (name, label, options, current) =>
+  h("select", { key: name, "aria-label": label, onchange: (event) => go({ [name]: event.target.value }) },
+    options.map(([value, text]) => h("option", { value, selected: value === current ? "" : null }, text)));
+
+const labelled = (text, control) => h("label.labelled", text, control);
+
+const BUTTONS = "button, [role=button]";
+
+/** A named group of buttons that is one stop for Tab. */
+const buttonGroup = (name, label, ...content) => withArrowKeys(h(name, { role: "group", "aria-label": label }, content));
+
+/** Makes the buttons in `group` one stop for Tab, within which the arrow keys move. */
+function withArrowKeys(group) {
+  const buttons = [...group.querySelectorAll(BUTTONS)];
   const makeStop = (chosen) => buttons.forEach((button) => (button.tabIndex = button === chosen ? 0 : -1));
   makeStop(buttons.find((button) => button.getAttribute("aria-pressed") === "true") ?? buttons[0]);
-  group.addEventListener("focusin", (event) => makeStop(event.target));
+  group.addEventListener("focusin", (event) => buttons.includes(event.target) && makeStop(event.target));
   group.addEventListener("keydown", (event) => {
     const at = buttons.indexOf(event.target);
     const left = event.target.getBoundingClientRect().left;
@@ -77,7 +93,7 @@ function roving(name, label, ...content) {
       Home: () => buttons[0],
       End: () => buttons.at(-1),
     }[event.key];
-    if (!next || event.altKey || event.metaKey) return;
+    if (at < 0 || !next || event.altKey || event.metaKey) return;
     event.preventDefault();
     next()?.focus();
   });

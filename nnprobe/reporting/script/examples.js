@@ -18,10 +18,28 @@ function inputOf(store, position) {
   return slot < store.inputs.shape[0] ? row(store.inputs, slot) : null;
 }
 
+const TARGETS_LISTED = 16;
+const targetsOf = (store, position) => row(store.labels, store.slots.get(position));
+
 function labelOf(store, position) {
-  const label = row(store.labels, store.slots.get(position));
-  return index.classes?.[label[0]] ?? Array.from(label, (value) => number(value)).join(", ");
+  const label = targetsOf(store, position);
+  return index.classes?.[label[0]] ?? Array.from(label.slice(0, 3), (value) => number(value, 4)).join(", ");
 }
+
+/** What is known of an example, as `[name, value]` pairs: its label or targets, where it is from, and a table's inputs. */
+function exampleFacts(store, position) {
+  const [slot, input] = [store.slots.get(position), inputOf(store, position)];
+  return [
+    ...(index.classes ? [[index.label ?? "label", labelOf(store, position)]]
+      : Array.from(targetsOf(store, position).slice(0, TARGETS_LISTED), (value, at) => [index.targets[at], exact(value)])),
+    store.files && ["file", h("code", store.files[slot])],
+    store.rows && ["row in the file", String(store.rows[slot])],
+    ...(index.image || !input ? [] : inputFacts(input)),
+  ];
+}
+
+/** "row 17" of a table's file, and otherwise the position in the test split. */
+const exampleName = (store, position) => (store.rows ? `row ${store.rows[store.slots.get(position)]}` : `#${position}`);
 
 function examplePicture(store, position) {
   const input = inputOf(store, position);
@@ -34,43 +52,50 @@ function examplePicture(store, position) {
   return canvas;
 }
 
-/** Examples to click on, each with its position and the lines of `caption(rank)`. */
+/** Examples to click on, each with its name and the lines of `caption(rank)`. */
 const gallery = (store, label, positions, caption = () => null) =>
-  roving("div.gallery", label, Array.from(positions, (position, rank) =>
-    position >= 0 &&
-    chooser("tile", `example-${position}`, { example: position }, {},
+  buttonGroup("div.gallery", label, Array.from(positions, (position, rank) => {
+    if (position < 0) return null;
+    const lines = [caption(rank)].flat().filter(Boolean);
+    const name = [`Example ${exampleName(store, position)}`, `${index.classes ? "label" : "target"} ${labelOf(store, position)}`, ...lines].join(", ");
+    return chooser("tile", `example-${position}`, { example: position }, { "aria-label": name },
       examplePicture(store, position),
-      h("span.caption", `#${position}`),
-      [caption(rank)].flat().map((line) => line && h("span.caption.strong", { title: line }, line)))));
+      h("span.caption", exampleName(store, position)),
+      lines.map((line) => h("span.caption.strong", line)));
+  }));
 
 /** The details of the selected example, or null where none is selected. */
-async function examplePanel({ at, config }) {
-  const [store, { agreement }] = await Promise.all([loadExamples(), load(`configuration-${at}`)]);
+async function examplePanel(chosen) {
+  const [store, { agreement }] = await Promise.all([loadExamples(), load(`configuration-${chosen.at}`)]);
   const [position] = numbersIn("example");
   if (!store.slots.has(position)) return null;
   const slot = store.slots.get(position);
-  const input = inputOf(store, position);
-  const canRun = input && config.isRunnable && config.embedded.length > 0;
-  const run = index.plane ? { view: "boundary", point: input && Array.from(input, (v) => Number(v.toPrecision(8))).join() } : { view: "run" };
-  return panel(`Test example ${position}`,
-    h("div.lead", index.image && examplePicture(store, position), facts([
-      [index.classes ? "label" : "target", labelOf(store, position)],
-      store.files && ["file", h("code", store.files[slot])],
-      ...(index.image || !input ? [] : Array.from(input.slice(0, 40), (value, i) => [featureName(i), number(value, 6)])),
-    ])),
-    canRun && h("p", h("a.action", { href: address(run) }, "Follow it through the network")),
+  return panel(`${index.isTruthTable ? "Row" : "Test example"} ${position}`,
+    h("div.lead", index.image && examplePicture(store, position), facts(exampleFacts(store, position))),
+    followLink(chosen, inputOf(store, position)),
     agreement && ballot(agreement, slot, store.labels[slot]));
 }
 
+/** The way to an example's calculation in the trained network, or the reason why there is none. */
+function followLink({ config, seed }, input) {
+  const refusal = (reason) => h("p.note.cannot-follow", `It cannot be followed through the network here: ${reason}`);
+  if (!config.isRunnable) return refusal(`${RUNNABLE}. In Python, nnp.trace does it for any model.`);
+  if (seed === null ? !config.embedded.length : !config.embedded.includes(seed)) return refusal("the page has no room for these weights.");
+  if (!input) return refusal(`the page is full at 15 MB, and has ${index.image ? "at most a preview of this image" : "no room for its inputs"}.`);
+  const changes = index.plane ? { view: "boundary", step: null, point: Array.from(input, shortest).join() } : { view: "run" };
+  return h("p", h("a.action", { href: address(changes) }, "Follow it through the network"));
+}
+
 function ballot({ seeds, voters, ballots }, slot, label) {
-  const votes = row(ballots.votes, slot);
-  const named = ranked(votes).filter((each, rank) => each === label || (votes[each] && rank < 10));
+  const [classes, votes] = [row(ballots.classes, slot), row(ballots.votes, slot)];
+  const rows = Array.from(classes, (each, rank) => ({ each, count: votes[rank] })).filter(({ each, count }) => count && each !== label);
+  rows.push({ each: label, count: ballots.right[slot] });
   return [
     h("h3", seeds > 1 ? `How the ${amount(seeds)} seeds voted` : "The answer"),
-    barList(named.map((each) => ({
+    barList(rows.sort((a, b) => b.count - a.count).map(({ each, count }) => ({
       label: index.classes[each],
-      value: votes[each],
-      text: amount(votes[each]),
+      value: count,
+      text: amount(count),
       tone: each === label ? "right" : "wrong",
     })), { limit: seeds }),
     h("div.chips", Array.from(voters, (seed, i) => {

@@ -1,9 +1,12 @@
-// An MLP's calculation, from the weights in the page. It follows models/mlp.py and outputs.py.
+// An MLP's calculation, from the weights in the page. It follows nnprobe/models/.
 
 const ACTIVATIONS = {
   relu: (z) => Math.max(z, 0),
   sigmoid: (z) => 1 / (1 + Math.exp(-z)),
   tanh: Math.tanh,
+  gelu: (z) => 0.5 * z * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (z + 0.044715 * z ** 3))),
+  silu: (z) => z / (1 + Math.exp(-z)),
+  leaky_relu: (z) => (z < 0 ? 0.01 * z : z),
   step: (z) => (z > 0 ? 1 : 0),
   linear: (z) => z,
 };
@@ -26,7 +29,7 @@ function calculator(net, frame = net.steps.length - 1) {
   });
   const [scaled, last] = [stages[0].inputs, stages.at(-1)];
   return (x) => {
-    for (let i = 0; i < scaled.length; i++) scaled[i] = (Math.fround(x[i]) - net.offset[i]) / net.scale[i];
+    for (let i = 0; i < scaled.length; i++) scaled[i] = (x[i] - net.offset[i]) / net.scale[i];
     for (const stage of stages) {
       const { inputs: given, kernel, bias, z, outputs } = stage;
       for (let unit = 0, at = 0; unit < z.length; unit++) {
@@ -43,7 +46,7 @@ function calculator(net, frame = net.steps.length - 1) {
 
 /** The output units' values. In regression, in the targets' units. */
 function answers(logits, { output, targets }) {
-  if (targets) return Array.from(logits, (z, at) => z * targets.scale + (targets.offset[at] ?? targets.offset));
+  if (targets) return Array.from(logits, (z, at) => z * targets.scale[at] + targets.offset[at]);
   if (output !== "softmax") return Array.from(logits, ACTIVATIONS[output]);
   const top = logits[argmax(logits)];
   const powers = Array.from(logits, (z) => Math.exp(z - top));

@@ -25,12 +25,29 @@ const ranked = (values) => range(values.length).sort((a, b) => values[b] - value
 const foremost = (values, most) =>
   values.length <= most ? range(values.length) : ranked(Array.from(values, Math.abs)).slice(0, most);
 
+const numberFormats = range(17).map(() => null);
+
+/** At least `digits` significant digits. Those before the decimal point are never rounded away. */
 function number(value, digits = 3) {
   if (!Number.isFinite(value)) return "–";
-  const rounded = Number(value.toPrecision(digits));
-  const isExtreme = rounded !== 0 && (Math.abs(rounded) < 1e-4 || Math.abs(rounded) >= 1e6);
-  return (isExtreme ? rounded.toExponential() : String(rounded)).replaceAll("-", "−");
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e13)) return Number(value.toPrecision(digits)).toExponential().replaceAll("-", "−");
+  const kept = clamp(Math.floor(Math.log10(size)) + 1, digits, 17);
+  numberFormats[kept - 1] ??= new Intl.NumberFormat("en", { maximumSignificantDigits: kept, useGrouping: "min2" });
+  return numberFormats[kept - 1].format(value || 0).replace("-", "−");
 }
+
+/** The shortest decimal that stands for a stored value: 0.1 for float32's 0.10000000149. */
+function shortest(value) {
+  if (Math.fround(value) !== value || Number.isInteger(value)) return value;
+  return range(9).map((n) => Number(value.toPrecision(n + 1))).find((short) => Math.fround(short) === value);
+}
+
+/** A value from the data, as its file had it. */
+const exact = (value) => number(shortest(value), 15);
+
+/** How many significant digits tell `value` from one that is `step` away. */
+const digitsFor = (value, step) => clamp(Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(step)) + 1, 1, 15) || 1;
 
 const percent = (share, decimals = 1) =>
   Number.isFinite(share) ? `${(100 * share).toFixed(decimals)}%`.replace("-", "−") : "–";
@@ -41,9 +58,6 @@ const amount = (value) =>
     : "–";
 
 const plural = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
-const words = (name) => name.replaceAll("_", " ");
-const capital = (text) => text[0].toUpperCase() + text.slice(1);
-const score = (metric, value) => (metric.endsWith("accuracy") ? percent(value, 2) : number(value, 4));
 const between = (low, high, write) => (Number.isFinite(low) ? `${write(low)} to ${write(high)}` : "–");
 
 /** Whole numbers with their runs shortened, as in "0–3, 7". */

@@ -1,28 +1,5 @@
 // Inputs and templates as pictures.
 
-/** A colour of the current theme, as red, green and blue. */
-function themeColour(name) {
-  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-  return [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-}
-
-const mix = (from, to, share) => from.map((value, i) => value + (to[i] - value) * share);
-const signedRamps = {};
-
-/** The colours of the values from -1 to 1, in 255 steps. */
-function signedRamp() {
-  const { theme } = document.documentElement.dataset;
-  if (!signedRamps[theme]) {
-    const stops = ["negative-far", "negative", "zero", "positive", "positive-far"].map(themeColour);
-    signedRamps[theme] = range(255).map((step) => {
-      const size = Math.abs(step - 127) / 127;
-      const [near, far] = step < 127 ? [stops[1], stops[0]] : [stops[3], stops[4]];
-      return size < 0.7 ? mix(stops[2], near, size / 0.7) : mix(near, far, (size - 0.7) / 0.3);
-    });
-  }
-  return signedRamps[theme];
-}
-
 /** A canvas whose pixel number `i` has the colour `colourAt(i)`. */
 function raster(height, width, colourAt) {
   const canvas = h("canvas.picture", { width, height });
@@ -41,8 +18,11 @@ function imageOf(values, [height, width, channels], level, single = (value) => A
   });
 }
 
+const TOKENS_SHOWN = 8;
+
 function inputPicture(values, { low, high }) {
   if (index.image) return imageOf(values, index.image, (value) => (255 * (value - low)) / (high - low || 1));
+  if (index.isTokens) return h("span.picture.of-tokens", values.slice(0, TOKENS_SHOWN).join(" "), values.length > TOKENS_SHOWN && " …");
   const shares = Array.from(values, (value, i) => 0.06 + (0.94 * (value - low[i])) / (high[i] - low[i] || 1));
   return h("span.picture.of-bars", smallBars(shares, 1, { signed: false }));
 }
@@ -65,3 +45,24 @@ function templatePicture(values, image, { limit = templateLimit(values), most = 
   const step = (value) => Math.round(127 + 127 * clamp(value / limit, -1, 1)) || 0;
   return imageOf(values, image, step, (value) => ramp[step(value)]);
 }
+
+const showsRawWeights = (spread) => !spread || state.weights === "raw";
+
+/** Templates as they are drawn: each weight times its input's standard deviation, unless raw ones are asked for. */
+function asDrawn(templates, spread) {
+  if (!templates || showsRawWeights(spread)) return templates;
+  return Object.assign(templates.map((weight, i) => weight * spread[i % spread.length]), { shape: templates.shape });
+}
+
+const weightsSwitch = (spread) =>
+  spread && segments("weights", ["spread", "raw"], showsRawWeights(spread) ? "raw" : "spread", (kind) => (kind === "raw" ? "raw weights" : "× input spread"));
+
+const signKey = (image) =>
+  image?.[2] === 3 ? "Grey is zero. " : [h("span.keyed", h("i.key.positive"), "positive,"), " ", h("span.keyed", h("i.key.negative"), "negative."), " "];
+
+/** The sentences that say what pictures of weights show. */
+const weightsKey = (spread, templates, image) => [
+  showsRawWeights(spread) ? "Raw weights over the input: " : "Each weight × its input's standard deviation over the training rows: ",
+  signKey(image),
+  !image && templates.shape.at(-1) > TILE_FEATURES && `A tile has the ${TILE_FEATURES} largest of ${amount(templates.shape.at(-1))}. `,
+];

@@ -43,7 +43,7 @@ function numbersIn(name) {
 
 /** The chosen configuration and seed. A seed of null means all of them. */
 function selection() {
-  const at = option("config", [index.best, ...range(index.configurations.length)]);
+  const at = option("config", index.ranking);
   const config = index.configurations[at];
   const [wanted] = numbersIn("seed");
   const seed = config.seeds.includes(wanted) ? wanted : null;
@@ -55,6 +55,7 @@ function absence({ config, seed, okCount }) {
   if (seed !== null && config.diverged[config.seeds.indexOf(seed)]) {
     return notice(`Seed ${seed} diverged: its loss or weights stopped being finite. Choose another seed.`);
   }
+  if (!config.fitsData) return notice("This configuration was trained on other inputs or classes. To look inside it, write a report of it with its own data.");
   if (!okCount) return notice("Every seed of this configuration diverged. Try a lower learning rate.");
   if (seed === null ? config.embedded.length : config.embedded.includes(seed)) return null;
   const held = config.embedded.length ? `It holds seeds ${runs(config.embedded)} of this configuration. ` : "";
@@ -65,7 +66,8 @@ function absence({ config, seed, okCount }) {
   );
 }
 
-/** The names of the output units. A single unit speaks for the second class. */
-const outputNames = (count) =>
-  index.classes?.slice(-count) ?? range(count).map((n) => (count === 1 ? "y" : `y${n + 1}`));
-const featureName = (at) => index.features?.[at] ?? `x${at + 1}`;
+const otherDataRemark = ({ config }) =>
+  config.isOnOtherData && " This configuration's scores in the Sweep view come from another data set than the one shown here.";
+
+/** "seed 3", or "mean of 16 seeds". */
+const whose = (seed, count) => (seed !== null ? `seed ${seed}` : count > 1 ? `mean of ${amount(count)} seeds` : "1 seed");

@@ -17,32 +17,27 @@ function logitsOver(net, frame) {
 }
 
 /** A point as shares of the plane's width and height, and back. */
-function planeShares(point) {
-  const { limits } = index.plane;
-  return [0, 1].map((axis) => (point[axis] - limits[2 * axis]) / (limits[2 * axis + 1] - limits[2 * axis]));
-}
+const planeShares = (point) => index.plane.limits.map(([low, high], axis) => (point[axis] - low) / (high - low));
+const planePoint = (shares) => index.plane.limits.map(([low, high], axis) => low + shares[axis] * (high - low));
 
-function planePoint(shares) {
-  const { limits } = index.plane;
-  return [0, 1].map((axis) => limits[2 * axis] + shares[axis] * (limits[2 * axis + 1] - limits[2 * axis]));
-}
+/** The range of one target's values, as an axis. */
+const targetAxis = (target) => axisOver(index.plane.targetRanges[target], { margin: 0, count: 4 });
 
-/** A function from class scores, or from a regression's value, to a colour. */
-function scoreColours() {
+/** A function from class scores, or from a regression's values, to a colour. */
+function scoreColours(target) {
   if (!index.classes) {
-    const [ramp, [low, high]] = [signedRamp(), index.plane.targets];
-    return ([value]) => ramp[Math.round(254 * clamp((value - low) / (high - low || 1), 0, 1)) || 0];
+    const { share } = targetAxis(target);
+    return (values) => orderedColour(share(values[target]));
   }
-  const ground = themeColour("card");
-  const colours = range(PALETTE_SIZE).map((at) => themeColour(`series-${at}`));
+  const [ground, colours] = [themeColour("card"), categoryColours(index.classes.length)];
   return (scores) => {
     const lead = margins(scores, "softmax");
-    return mix(ground, colours[argmax(lead) % PALETTE_SIZE], 0.42 * clamp(Math.max(...lead), 0, 1) || 0);
+    return mix(ground, colours[argmax(lead)], 0.42 * clamp(Math.max(...lead), 0, 1) || 0);
   };
 }
 
 /** The networks' mean answer as a canvas, and each one's boundary as a path in the unit square. */
-function surface(nets, frame, cost) {
+function surface(nets, frame, cost, colourOf) {
   const side = Math.round(clamp(Math.sqrt(4e7 / (nets.length * (cost + 800))), 24, 128));
   const points = range(side * side).map((i) => planePoint([(i % side) / (side - 1), 1 - Math.floor(i / side) / (side - 1)]));
   const means = points.map(() => []);
@@ -56,7 +51,6 @@ function surface(nets, frame, cost) {
     const classes = range(leads[0].length === 2 ? 1 : leads[0].length);
     return classes.map((at) => zeroLine(leads.map((lead) => lead[at]), side)).join("");
   });
-  const colourOf = scoreColours();
   const canvas = raster(side, side, (i) => colourOf(means[i]));
   // The outermost pixels' centres lie on the plane's edges.
   Object.assign(canvas.style, { inset: `${-50 / (side - 1)}%`, width: `${(100 * side) / (side - 1)}%` });

@@ -4,24 +4,26 @@ const MOST_BINS = 32;
 
 async function agreementView(chosen) {
   const { agreement } = await load(`configuration-${chosen.at}`);
-  if (!(agreement?.seeds > 1)) return notice("Agreement needs two seeds of this configuration that did not diverge.");
+  if (!(agreement?.seeds > 1)) return (!chosen.config.fitsData && absence(chosen)) || notice("Agreement needs two seeds of this configuration that did not diverge.");
   const store = await loadExamples();
   const { seeds, missedBy, suspects, suspectCount } = agreement;
   const points = (share) => `± ${number(100 * share, 2)}`;
   return withPanel([
     card(`How far the ${amount(seeds)} seeds agree`, null,
       figures(
-        [percent(agreement.accuracy, 2), "mean test accuracy"],
+        [percent(agreement.accuracy, 2), `mean ${metricLabel("test_accuracy")}`],
         [percent(agreement.ensembleAccuracy, 2), "as an ensemble"],
         [percent(agreement.disagreement), "of answers differ between two seeds"]),
-      note(`Accuracy varies by ${points(agreement.std)} points over seeds. Equally good networks would show `,
-        `${points(agreement.samplingStd)}, because there are only ${plural(index.testCount, "test example")}.`, otherDataRemark(chosen)),
+      note(index.isTruthTable ? "Scores are on the training rows: a truth table has no others, and no sampling noise."
+        : [`Accuracy varies by ${points(agreement.std)} points over seeds. Equally good networks would show `,
+          `${points(agreement.samplingStd)}, because there are only ${testExamples()}.`], otherDataRemark(chosen)),
       h("h3", `${amount(missedBy[0])} of the examples are right in every seed, and ${amount(missedBy[seeds])} in none`),
-      missedBy[0] < index.testCount && missedChart(missedBy)),
-    card("Labels that the seeds doubt", null,
-      suspectCount === 0 ? note("The ensemble agrees with every test label.") : [
-        note(`The ensemble rejects ${plural(suspectCount, "test label")}`, suspectCount > suspects.length && `; these are the ${suspects.length} it is surest of`,
-          ". Each reads label → answer. Look before relabelling: seeds share their blind spots."),
+      missedBy[0] < index.testCount && missedChart(missedBy),
+      python(seedsCode(chosen), "found = nnp.agreement(seeds, *data.test)", "found.accuracy.mean(), found.ensemble_accuracy, found.disagreement, found.table")),
+    card(index.isTruthTable ? "Rows that the ensemble gets wrong" : "Labels that the seeds doubt", null,
+      suspectCount === 0 ? note("The ensemble agrees with every label.") : [
+        note(`The ensemble rejects ${plural(suspectCount, "label")}`, suspectCount > suspects.length && `; these are the ${suspects.length} it is surest of`,
+          ". Each reads label → answer.", !index.isTruthTable && " Look before relabelling: seeds share their blind spots."),
         h("div.roomy", gallery(store, "Suspected labels", suspects, (rank) => [
           `${labelOf(store, suspects[rank])} → ${index.classes[agreement.suggested[rank]]}`,
           `${amount(agreement.suspectVotes[rank])} of ${amount(seeds)}`,

@@ -1,5 +1,7 @@
 // Hidden units with their templates and bars: one seed's, or the consensus of all.
 
+const MOST_TILES = 512;
+
 async function unitsView(chosen) {
   const { consensus } = await load(`configuration-${chosen.at}`);
   if (chosen.seed === null && consensus) return consensusView(chosen, consensus);
@@ -11,17 +13,20 @@ async function unitsView(chosen) {
   const [depth, unit] = numbersIn("unit");
   const layer = member.layers[depth];
   const details = layer?.names[unit] === undefined ? null
-    : panel(unitTitle(layer, unit), await unitDetails(chosen, member, depth, unit));
+    : panel(unitTitle(layer, unit),
+      unitLead(layer.image, member.spread, layer.hasTemplates && unitPicture(member, depth, unit, store, { most: 40 }), layer.bars && effectList(effectsOf(layer.bars, unit))),
+      strongestExamples(layer, unit, store),
+      await matches(chosen.at, member, depth, unit, chosen.config.embedded));
   return withPanel(
     member.layers.map((_, at) => layerCard(chosen, member, at, store)),
     (await examplePanel(chosen)) ?? details,
     "Click a unit for its strongest examples and its matches in other seeds.");
 }
 
-/** One seed's layers and its first layer's templates as `(unit, input)`, or null. */
+/** One seed's layers, and its first layer's templates as they are drawn, `(unit, input)`. Null if it is not in the page. */
 async function loadMember(at, seed) {
-  const [member, net] = await Promise.all([load(`member-${at}-${seed}`), load(`weights-${at}-${seed}`)]);
-  return member && { ...member, seed, templates: net.layers ? row(net.layers[0].kernel, net.steps.length - 1) : net.templates };
+  const [member, net, { spread }] = await Promise.all([`member-${at}-${seed}`, `weights-${at}-${seed}`, `configuration-${at}`].map(load));
+  return member && { ...member, seed, spread, templates: asDrawn(net.layers ? row(net.layers[0].kernel, net.steps.length - 1) : net.templates, spread) };
 }
 
 const unitTitle = (layer, unit) => `${layer.isOutput ? "Output" : layer.isConvolution ? "Filter" : "Unit"} ${layer.names[unit]}`;
@@ -30,91 +35,56 @@ const unitTitle = (layer, unit) => `${layer.isOutput ? "Output" : layer.isConvol
 function unitPicture({ layers, templates }, depth, unit, store, { sign = 1, most } = {}) {
   const layer = layers[depth];
   if (!layer.hasTemplates) {
-    return h("span.quad", Array.from(row(layer.strongest, unit).slice(0, 4), (position) => examplePicture(store, position)));
+    const positions = row(layer.strongest, unit).slice(0, 4);
+    return positions[0] < 0 ? h("span.picture.missing", "silent") : h("span.quad", Array.from(positions, (position) => position >= 0 && examplePicture(store, position)));
   }
   const values = row(templates, unit).map((value) => sign * value);
   return templatePicture(values, layer.image, { most, limit: layer.image ? undefined : largest(templates) });
 }
 
-/** Small bars over the outputs, labelled where the names are short. */
-function tileBars(values, limit) {
-  const names = outputNames(values.length);
-  const letters = names.length * Math.max(...names.map((name) => name.length));
-  const labels = letters <= 36 && h(letters > 12 ? "span.bar-names.long" : "span.bar-names", names.map((name) => h("span", name)));
-  return [smallBars(values, limit), labels];
-}
+const tileGrid = (isWide, label, tiles) => buttonGroup(isWide ? "div.tiles.wide" : "div.tiles", label, tiles);
 
-function unitCaption(name, bars) {
-  const favoured = bars?.length > 1 && bars.every(Number.isFinite) && outputNames(bars.length)[argmax(bars)];
-  return h("span.caption.line", h("span", name), favoured && h("b", { title: favoured }, `→ ${favoured}`));
-}
-
-function outputBars(values, spreads = []) {
-  const names = outputNames(values.length);
-  const rows = foremost(values, 12).map((at) => ({ label: names[at], value: values[at], spread: spreads[at] }));
-  return barList(rows, { signed: true, limit: largest(Array.from(values, (value, at) => Math.abs(value) + (spreads[at] || 0))) });
-}
-
-const tileGrid = (isWide, label, tiles) => roving(isWide ? "div.tiles.wide" : "div.tiles", label, tiles);
-const fewestKey = (templates, image) =>
-  templates && !image && templates.shape.at(-1) > TILE_FEATURES && `A tile has the ${TILE_FEATURES} largest of ${amount(templates.shape.at(-1))} weights. `;
-const signKey = (image) =>
-  image?.[2] === 3 ? "Grey is a weight of zero. " : [h("i.key.positive"), "positive, ", h("i.key.negative"), "negative. "];
-
-function layerCard({ config }, member, depth, store) {
+function layerCard(chosen, member, depth, store) {
   const layer = member.layers[depth];
   const orders = layer.influence ? ["influence", "number"] : ["number"];
   const order = option("order", orders);
-  const limit = layer.bars && largest(layer.bars);
-  const tiles = (order === "influence" ? ranked(layer.influence) : range(layer.names.length)).map((unit) => {
-    const bars = layer.bars && row(layer.bars, unit);
+  const isWide = layer.hasTemplates && !layer.image;
+  const limit = layer.bars && largest(layer.bars.values);
+  const tiles = (order === "influence" ? ranked(layer.influence) : range(layer.names.length)).slice(0, MOST_TILES).map((unit) => {
+    const effects = layer.bars && effectsOf(layer.bars, unit);
     return chooser(layer.live?.[unit] === 0 ? "tile.dead" : "tile", `unit-${depth},${unit}`, { unit: `${depth},${unit}`, example: null },
       { "aria-label": unitTitle(layer, unit) },
-      unitPicture(member, depth, unit, store), bars && tileBars(bars, limit), unitCaption(layer.names[unit], bars));
+      unitPicture(member, depth, unit, store), effects && tileBars(effects, limit), unitCaption(isWide ? unitTitle(layer, unit) : layer.names[unit], effects));
   });
   return card(`${layer.hasTemplates ? "Templates" : "Units"} of ${layer.name}, seed ${member.seed}`,
-    depth === 0 && segments("order", orders, order, (name) => `by ${name}`),
-    note(layer.hasTemplates ? ["Weights over the input: ", signKey(layer.image), fewestKey(member.templates, layer.image)] : "Each unit is shown by its strongest examples. ",
-      layer.bars && "The bars are how much it raises or lowers each output. ",
+    [layer.hasTemplates && weightsSwitch(member.spread), depth === 0 && segments("order", orders, order, (name) => `by ${name}`)],
+    note(layer.hasTemplates ? weightsKey(member.spread, member.templates, layer.image) : "Each unit is shown by its strongest examples. ",
+      layer.bars && effectsKey(),
       layer.live?.includes(0) && "Faded units have next to no effect. ",
-      layer.isOutput && config.embedded.length > 1 && "A model without hidden units has nothing to match across seeds."),
-    tileGrid(layer.hasTemplates && !layer.image, layer.name, tiles));
+      tiles.length < layer.count && `These are the first ${amount(tiles.length)} of ${amount(layer.count)}. `,
+      layer.isOutput && chosen.config.embedded.length > 1 && "A model without hidden units has nothing to match across seeds."),
+    tileGrid(isWide, layer.name, tiles),
+    layerCode(chosen, member, layer));
 }
 
-async function unitDetails(chosen, member, depth, unit, { withLead = true } = {}) {
-  const store = await loadExamples();
-  const layer = member.layers[depth];
-  const picture = layer.hasTemplates && unitPicture(member, depth, unit, store, { most: 40 });
-  const bars = layer.bars && outputBars(row(layer.bars, unit));
-  const strongest = row(layer.strongest, unit);
-  return [
-    withLead && unitLead(layer.image, picture, bars),
-    h("h3", withLead ? "Strongest test examples" : `Strongest test examples in seed ${member.seed}`),
-    gallery(store, "Strongest examples", strongest, (rank) =>
-      [number(row(layer.responses, unit)[rank]), !index.image && labelOf(store, strongest[rank])]),
-    layer.partners && chosen.config.embedded.length > 1 && (await matches(chosen, member, depth, unit, store)),
-  ];
+function layerCode(chosen, { seed, spread }, layer) {
+  return python(netCode(chosen, seed),
+    layer.hasTemplates && `templates = nnp.templates(net).${showsRawWeights(spread) ? "weights" : "pictures"}`,
+    layer.bars && barsCode(chosen, seed, layer.name, layer.isReadOut),
+    `nnp.responses(net, data.test.x, layer=${quoted(layer.name)}, k=12).positions  # the strongest examples`);
 }
 
-const unitLead = (image, picture, bars) =>
+const unitLead = (image, spread, picture, bars) =>
   image ? h(index.classes?.some((name) => name.length > 10) ? "div.lead.stacked" : "div.lead", picture, bars)
-    : [picture && [h("h3", "Weights"), picture], bars && [h("h3", "Effect on the outputs"), bars]];
+    : [picture && [h("h3", showsRawWeights(spread) ? "Raw weights" : "Weights × input spread"), picture], bars && [h("h3", "Effect on the outputs"), bars]];
 
-async function matches({ at, config }, member, depth, unit, store) {
-  const layer = member.layers[depth];
-  if (!layer.live[unit]) return note("This unit has next to no effect on the outputs, so it is not looked for in other seeds.");
-  const [partners, hundredths, flipped, found] = ["partners", "hundredths", "flipped", "found"].map((name) => row(layer[name], unit));
-  const others = range(config.embedded.length).filter((i) => config.embedded[i] !== member.seed);
-  const tiles = await Promise.all(others.filter((i) => partners[i] >= 0).sort((a, b) => hundredths[b] - hundredths[a]).map(async (i) => {
-    const other = await loadMember(at, config.embedded[i]);
-    return chooser(found[i] ? "tile" : "tile.dead", `match-${other.seed}`, { seed: other.seed, unit: `${depth},${partners[i]}` },
-      { title: `Unit ${partners[i]} of seed ${other.seed}${flipped[i] ? ", with its sign turned" : ""}` },
-      unitPicture(other, depth, partners[i], store, { sign: flipped[i] ? -1 : 1 }),
-      h("span.caption", `seed ${other.seed}`), h("span.caption.strong", (hundredths[i] / 100).toFixed(2)));
-  }));
+function strongestExamples(layer, unit, store) {
+  const strongest = row(layer.strongest, unit);
+  if (strongest[0] < 0) return note("This unit is dead: it gives the same value for every test example, so none is its strongest.");
   return [
-    h("h3", `Found in ${others.filter((i) => found[i]).length} of ${plural(others.length, "other seed")} in this page`),
-    roving(layer.hasTemplates && !layer.image ? "div.gallery.bare" : "div.gallery", "Matches in other seeds", tiles),
-    note(`Each seed's matching unit, with the correlation of their activations. Below ${index.threshold} it is faded.`),
+    h("h3", "Strongest test examples"),
+    gallery(store, "Strongest examples", strongest, (rank) => [number(row(layer.responses, unit)[rank]), !index.image && labelOf(store, strongest[rank])]),
+    note(`Under each is the unit's activation${index.image ? "" : `, then the example's ${index.classes ? "label" : "target"}`}.`,
+      strongest.includes(-1) && " It is zero for all other examples."),
   ];
 }

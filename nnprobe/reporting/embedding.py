@@ -1,4 +1,4 @@
-"""Which networks go into the page, where not all of them fit."""
+"""Which networks' weights go into the page, where not all of them fit."""
 
 import itertools
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _MOST_NETWORKS = 160
 _MOST_SEEDS = 32  # Of one configuration, as every two of them are matched.
 
 
-def select(
+def embed(
     stacks: Sequence[Stack], order: Sequence[int], limits: np.ndarray | None
 ) -> list[dict[int, str]]:
     """For each configuration, the rows chosen with their weights' blocks.
@@ -44,7 +44,7 @@ def select(
 def _allowance(stack: Stack) -> int:
     """About how many bytes the probes of one member take."""
     try:
-        *hidden, last = layers.layers(stack.network(0))
+        *hidden, last = layers.layers(stack.prototype)
     except NotApplicable:
         return 8000
-    return 8000 + sum(layer.units for layer in hidden) * (150 + 3 * last.units)
+    return 8000 + sum(layer.units for layer in hidden) * (120 + 4 * min(last.units, 50))

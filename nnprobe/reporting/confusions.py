@@ -1,0 +1,151 @@
+"""What classifiers answer on the test examples: their confusions and their votes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.errors import NotApplicable
+from nnprobe.probes.agreement import Agreement, agreement_of
+from nnprobe.probes.answers import answers
+from nnprobe.probes.confusion import Confusion, confusion_of
+from nnprobe.results.stack import Stack
+from nnprobe.results.sweep import Sweep
+
+_MOST_CLASSES_IN_GRID = 20
+_PAIRS = 48
+_EXEMPLARS = 12
+_SUSPECTS = 48
+_MOST_VOTERS = 64
+_ANSWERS_ON_A_BALLOT = 6
+_VOTES_AT_ONCE = 2**22
+
+
+def confusions(
+    stack: Stack, rows: Sequence[int], data: Dataset, *, by_seed: bool
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The answers of all the seeds, and of the members in ``rows``, from one pass over the data.
+
+    With ``by_seed``, the counts of every other seed are kept too.
+    """
+    try:
+        given = answers(Sweep([stack]), data.test.x, "report", probabilities=True)
+    except NotApplicable:
+        return {}, [{} for _ in rows]
+    y, embedded = data.test.y, stack.members.seeds[list(rows)]
+    found = confusion_of(given, y, k=_EXEMPLARS)
+    cells = _with_examples(found)
+    if by_seed and len(embedded) < len(given.seeds):
+        accuracy = (given.predicted == y).mean(1)
+        cells["bySeed"] = {
+            "seeds": given.seeds,
+            "counts": seed_counts(found, cells),
+            "accuracy": accuracy,
+        }
+    own = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
+    return (
+        {"confusion": cells, "agreement": _votes(agreement_of(given, y), embedded)},
+        [{"confusion": _with_examples(confusion_of(each, y, k=_EXEMPLARS))} for each in own],
+    )
+
+
+def shown_cells(found: Confusion) -> dict[str, Any]:
+    """Every cell of the confusion matrix, or with many classes the fullest wrong ones."""
+    size = len(found.classes)
+    is_grid = size <= _MOST_CLASSES_IN_GRID
+    if is_grid:
+        actual, predicted = np.divmod(np.arange(size**2), size)
+    else:
+        actual, predicted = found.pairs[["actual", "predicted"]].to_numpy(int)[:_PAIRS].T
+    return {"isGrid": is_grid, "actual": actual, "predicted": predicted, "totals": found.totals}
+
+
+def seed_counts(found: Confusion, cells: dict[str, Any]) -> Int[np.ndarray, "seed cell"]:
+    """Each seed's own count in the `shown_cells`."""
+    return _in_cells(found.cell_counts, _positions(found.cells, cells), len(cells["actual"]), 0)
+
+
+def _with_examples(found: Confusion) -> dict[str, Any]:
+    cells = shown_cells(found)
+    count = len(cells["actual"])
+    columns = found.cells[["count", "ci_low", "ci_high"]].to_numpy(float).T
+    counts, low, high = _in_cells(columns, _positions(found.cells, cells), count, 0)
+    top = found.answers[found.answers["rank"] < found.k]
+    positions = _positions(top, cells)
+    slots = np.where(positions >= 0, positions * found.k + top["rank"].to_numpy(), -1)
+
+    def by_rank(column: str, empty: float) -> np.ndarray:
+        values = _in_cells(top[column].to_numpy(), slots, count * found.k, empty)
+        return values.reshape(count, found.k)
+
+    return cells | {
+        "seeds": found.seeds,
+        "accuracy": found.accuracy,
+        "counts": counts,
+        "low": low,
+        "high": high,
+        "exemplars": by_rank("position", -1),
+        "confidence": by_rank("confidence", 0),
+        "votes": by_rank("votes", 0),
+    }
+
+
+def _positions(table: pd.DataFrame, cells: dict[str, Any]) -> Int[np.ndarray, " row"]:
+    """For each row of a table, its position among the shown cells, or -1."""
+    size = len(cells["totals"])
+    shown = pd.Index(cells["actual"] * size + cells["predicted"])
+    return shown.get_indexer(table.actual.to_numpy() * size + table.predicted.to_numpy())
+
+
+def _in_cells(values: np.ndarray, positions: np.ndarray, count: int, empty: float) -> np.ndarray:
+    """``values`` moved to ``positions`` along their last axis, less those at -1."""
+    placed = np.full((*values.shape[:-1], count), empty, values.dtype)
+    placed[..., positions[positions >= 0]] = values[..., positions >= 0]
+    return placed
+
+
+def _votes(found: Agreement, embedded: np.ndarray) -> dict[str, Any]:
+    """Each seed's own answer is kept for the ``voters``: all seeds, or of many the ``embedded``."""
+    count = len(found.seeds)
+    voters = np.isin(found.seeds, embedded) | (count <= _MOST_VOTERS)
+    right = (found.predictions == found.y).sum(0)
+    suspects = found.table[:_SUSPECTS]
+    classes, votes = _commonest(found.predictions, len(found.classes))
+    ballots = {
+        "classes": classes,
+        "votes": votes,
+        "right": right,
+        "predictions": found.predictions[voters].T,
+    }
+    small = np.min_scalar_type(max(count, len(found.classes)))
+    return {
+        "seeds": count,
+        "accuracy": found.accuracy.mean(),
+        "ensembleAccuracy": found.ensemble_accuracy,
+        "disagreement": found.disagreement,
+        "std": found.noise.std,
+        "samplingStd": found.noise.sampling_std,
+        "missedBy": np.bincount(count - right, minlength=count + 1),
+        "suspectCount": len(found.suspects),
+        "suspects": suspects.position.to_numpy(),
+        "suggested": found.ensemble[suspects.position],
+        "suspectVotes": suspects.votes.to_numpy(),
+        "voters": found.seeds[voters],
+        "ballots": {name: values.astype(small) for name, values in ballots.items()},
+    }
+
+
+def _commonest(predictions: Int[np.ndarray, "seed example"], size: int) -> np.ndarray:
+    """Each example's commonest answers and their votes, as ``(2, example, rank)``."""
+    parts, kept = [], min(_ANSWERS_ON_A_BALLOT, len(predictions), size)
+    step = max(1, _VOTES_AT_ONCE // max(size, len(predictions)))
+    for start in range(0, predictions.shape[1], step):
+        some = predictions[:, start : start + step]
+        codes = np.arange(some.shape[1])[None] * size + some
+        votes = np.bincount(codes.ravel(), minlength=some.shape[1] * size).reshape(-1, size)
+        classes = np.argsort(-votes, axis=1, kind="stable")[:, :kept]
+        parts.append([classes.copy(), np.take_along_axis(votes, classes, 1)])
+    return np.concatenate(parts, axis=1)

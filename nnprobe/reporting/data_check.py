@@ -1,0 +1,82 @@
+"""Whether a data set is the one that a sweep's scores are about."""
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.errors import DataError, NnprobeError
+from nnprobe.results.scoring import TestSet
+from nnprobe.results.stack import Stack
+from nnprobe.results.sweep import Sweep
+
+
+def check_data(sweep: Sweep, data: Dataset) -> None:
+    """Refuse other data, whose mistakes would stand beside scores that they do not explain.
+
+    A sweep over several data sets takes any that one of its configurations can be applied to.
+    """
+    if not isinstance(sweep, Sweep) or not isinstance(data, Dataset):
+        raise NnprobeError(
+            f"report takes a Sweep, a Dataset and a path, but got a {type(sweep).__name__} and a "
+            f"{type(data).__name__}. For a sweep over subsets or noisy labels, give the whole "
+            "data set; for one over several data sets, the one whose examples are to be shown."
+        )
+    first = sweep.stacks[0]
+    remedy = f"Give the data that it was trained on{_source(first)}."
+    if all(difference(stack, data) for stack in sweep.stacks):
+        raise DataError(
+            f"The sweep and {data.source} differ in {difference(first, data)}. {remedy}"
+        )
+    is_one_test_set = len({_test_fingerprint(stack) for stack in sweep.stacks}) == 1
+    if is_one_test_set and all(scored_elsewhere(sweep, data)):
+        raise DataError(
+            f"{data.source} holds other examples than those that the sweep was scored on. "
+            f"{remedy} To see how it does on these, report sweep.score(data)."
+        )
+
+
+def difference(stack: Stack, data: Dataset) -> str | None:
+    """In words, what keeps a configuration's networks from being applied to the data."""
+    try:
+        stack.prototype.inputs(data.test.x[:1])
+    except NnprobeError:
+        if stack.input_shape == data.input_shape:
+            raise
+        return _differ("input shape", stack.input_shape, data.input_shape)
+    count = len(data.classes or ())
+    is_numbered = not stack.settings and stack.classes == tuple(map(str, range(count)))
+    if stack.classes != data.classes and not is_numbered:
+        return _differ("classes", stack.classes, data.classes)
+    if stack.features and data.features and stack.features != data.features:
+        return _differ("features", stack.features, data.features)
+    outputs, targets = stack.prototype.adapter.outputs, data.test.y[0].size
+    if data.classes is None and outputs != targets:
+        return _differ("shape of targets", (outputs,), (targets,))
+    return None
+
+
+def scored_elsewhere(sweep: Sweep, data: Dataset) -> list[bool]:
+    """For each configuration, whether its scores are known to come from other test examples."""
+    # Runs of format 1 know only the fingerprint of their whole data set.
+    ours = (None, TestSet.of(data).fingerprint)
+    known = map(_test_fingerprint, sweep.stacks)
+    return [each not in ours and each != data.fingerprint for each in known]
+
+
+def _test_fingerprint(stack: Stack) -> str | None:
+    if stack.test_set is None:
+        return None
+    return stack.test_set.fingerprint or stack.settings.get("data", {}).get("fingerprint")
+
+
+def _source(stack: Stack) -> str:
+    known = stack.settings.get("data", {})
+    options = "".join(f", {name}={value!r}" for name, value in known.get("options", {}).items())
+    return f" ({known['source']}{options})" if known else ""
+
+
+def _differ(what: str, wanted: tuple | None, found: tuple | None) -> str:
+    return f"their {what}: the sweep has {_short(wanted)}, but the data has {_short(found)}"
+
+
+def _short(names: tuple | None) -> str:
+    if names is None:
+        return "none"
+    return str(names) if len(names) <= 12 else f"{len(names)}, starting {names[:12]}"

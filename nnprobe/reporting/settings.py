@@ -1,0 +1,92 @@
+"""How a configuration was made, in words, and the Python that selects it."""
+
+import keyword
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from nnprobe.models import description
+from nnprobe.results.stack import Stack
+from nnprobe.results.sweep import Sweep
+
+
+def value_text(value: Any) -> str:
+    """An axis's or an argument's value as the page writes it."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def model_name(stack: Stack) -> str:
+    """What a configuration is called where no axis tells it from another."""
+    return description.name(stack.model)
+
+
+def settings(stack: Stack) -> list[tuple[str, str]]:
+    """Names with their values."""
+    known = {"model": description.describe(stack.model), **stack.settings}
+    found = [("parameters", f"{stack.parameters:,}"), ("output", stack.output)]
+    found += [
+        (name, _call(known[name]))
+        for name in ("model", "optimizer", "loss", "augment")
+        if known.get(name) and known[name]["name"] != name  # A ready-made optimizer has no name.
+    ]
+    if count := known.get("data", {}).get("examples", {}).get("train"):
+        found.append(("training examples", f"{count:,}"))
+    if known.get("steps"):
+        epochs = known["steps"] / known.get("steps_per_epoch", 1)
+        found.append(("steps", f"{known['steps']:,} ({round(epochs, 1):,.10g} epochs)"))
+    found += [
+        (name.replace("_", " "), str(known[name]))
+        for name in ("batch_size", "patience")
+        if known.get(name)
+    ]
+    if known.get("start"):
+        found.append(("start", "given weights"))
+    if known.get("mask"):
+        found.append(("mask", "some weights are held at zero"))
+    if changes := [how for how in known.get("derived", ()) if how not in ("score", "measure")]:
+        found.append(("after training", ", ".join(changes)))
+    return found
+
+
+def selection_code(sweep: Sweep) -> list[str]:
+    """For each configuration, an expression in ``sweep`` that gives it alone."""
+    if len(sweep.stacks) == 1:
+        return ["sweep"]
+    points = [coordinates for stack in sweep.stacks for coordinates in stack.coordinates]
+    texts = [", ".join(f"{n}={v!r}" for n, v in each.items()) for each in points]
+    can_select = (
+        len({tuple(each) for each in points}) == 1
+        and len({tuple(map(repr, map(_comparable, each.values()))) for each in points})
+        == len(points)
+        and all(
+            name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+            for name in points[0]
+        )
+        and all(_is_literal(value) for each in points for value in each.values())
+    )
+    if not can_select:
+        return [f"sweep.configurations[{at}]" for at in range(len(sweep.stacks))]
+    return [f"sweep.select({texts[points.index(stack.coordinates[0])]})" for stack in sweep.stacks]
+
+
+def _comparable(value: Any) -> Any:
+    """`Sweep.select` takes 1 and 1.0, and floats that are very close, for the same."""
+    return f"{value:.5g}" if isinstance(value, int | float) else value
+
+
+def _is_literal(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_literal, value))
+    return (
+        math.isfinite(value)
+        if type(value) is float
+        else type(value) in (bool, int, str, type(None))
+    )
+
+
+def _call(part: Mapping[str, Any]) -> str:
+    arguments = dict(part.get("arguments", {}))
+    if part.get("built_in") and arguments.get("hidden") is not None:
+        del arguments["width"], arguments["depth"]
+    given = ", ".join(f"{n}={value_text(v)}" for n, v in arguments.items() if v is not None)
+    return f"{part['name']}({given})" if given else part["name"]

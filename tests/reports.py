@@ -1,0 +1,142 @@
+"""A report open in the browser, and sweeps with chosen scores to write reports of."""
+
+import ast
+import json
+import re
+
+import numpy as np
+
+import nnprobe as nnp
+from nnprobe.results.scoring import TestSet
+
+PHONE = {"viewport": {"width": 390, "height": 740}}
+
+
+def planted(networks, data, *, scores=None, history=None, settings=None, **members):
+    """Classifiers as one configuration, with chosen scores in place of measured ones."""
+    stack = nnp.Sweep.from_networks(networks).stacks[0]
+    count = len(networks)
+    usual = dict.fromkeys(("train_loss", "train_accuracy", "test_accuracy"), np.full(count, 0.5))
+    arrays = {name: np.asarray(values) for name, values in members.items()}
+    arrays["scores"] = {name: np.array(v, float) for name, v in (usual | (scores or {})).items()}
+    arrays["history"] = {name: np.array(v, float) for name, v in (history or {}).items()}
+    if history:
+        steps = len(next(iter(history.values()))[0])
+        settings = {"steps": steps, "every": 1, "steps_per_epoch": 1, **(settings or {})}
+    if settings:
+        settings = {"start": True, **settings}
+    members = stack.members._replace(**arrays)
+    return nnp.Sweep(
+        [stack.replace(members=members, settings=settings or {}, test_set=TestSet.of(data))]
+    )
+
+
+def grid_of(points):
+    """A sweep from ``(coordinates, configuration)`` pairs."""
+    return nnp.Sweep([each.stacks[0].replace(coordinates=(axes,)) for axes, each in points])
+
+
+def value(text):
+    """The first number in a text of the page. A percentage stays in hundredths."""
+    return values(text)[0]
+
+
+def values(text):
+    """Every number in a text of the page."""
+    found = re.findall(r"[−+]?\d[\d,]*\.?\d*(?:e[−+]\d+)?", text)
+    return [float(each.replace("−", "-").replace(",", "")) for each in found]
+
+
+def points(path):
+    """The corners of an SVG path, as ``(point, 2)``."""
+    return np.array(re.findall(r"[ML]([-\d.]+),([-\d.]+)", path), float)
+
+
+class Report:
+    """A report open in the browser. Each action waits until the page has drawn its result."""
+
+    def __init__(self, page):
+        self.page = page
+
+    def __call__(self, selector):
+        return self.page.locator(selector)
+
+    def settled(self):
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        self.page.wait_for_selector('main[aria-busy="false"]')
+        return self
+
+    def go(self, fragment):
+        self.page.evaluate("(fragment) => { location.hash = fragment; }", fragment)
+        return self.settled()
+
+    def click(self, selector, **options):
+        self(selector).first.click(**options)
+        return self.settled()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settled()
+
+    def texts(self, selector):
+        return self(selector).all_text_contents()
+
+    def attributes(self, selector, name):
+        return self(selector).evaluate_all(
+            "(all, name) => all.map((e) => e.getAttribute(name))", name
+        )
+
+    def numbers(self, selector, name):
+        return [float(value) for value in self.attributes(selector, name)]
+
+    def positions(self, within):
+        keys = self.attributes(f"{within} [data-key^=example-]", "data-key")
+        return [int(key.split("-")[1]) for key in keys]
+
+    def pixels(self, selector):
+        read = "(c) => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.join()"
+        return json.loads(f"[{self(selector).first.evaluate(read)}]")
+
+    def values(self, selector):
+        return [value(text) for text in self.texts(selector)]
+
+    def choose(self, key, label):
+        self(f"select[data-key={key}]").select_option(label=label)
+        return self.settled()
+
+    def box(self, selector):
+        """The top, bottom, left and right of an element, in the window."""
+        return self(selector).first.evaluate("(e) => e.getBoundingClientRect().toJSON()")
+
+    def python(self, within, sweep, data):
+        """Runs the Python in a part of the page. Gives its names, and its last value as ``_``."""
+        *lines, last = ast.parse(self.texts(f"{within} .python pre")[0]).body
+        names = {"sweep": sweep, "data": data}
+        exec(compile(ast.Module(lines, []), "report", "exec"), names)
+        return names | {"_": eval(compile(ast.Expression(last.value), "report", "eval"), names)}
+
+    @property
+    def views(self):
+        return self.attributes("nav a", "data-view")
+
+    def tour(self):
+        """Opens every view, and clicks down to an example. No view may show a non-number."""
+        for view in self.views:
+            self.click(f"nav a[data-view={view}]")
+            for selector in (
+                ".card button.tile, button.cell.right, button.pair-row",
+                ".panel .tile",
+            ):
+                if self(selector).count():
+                    self.click(selector)
+                shown = self("main").inner_html()
+                found = re.search("NaN|undefined|null|Infinity", shown)
+                assert not found, shown[max(found.start() - 100, 0) : found.end()]
+            assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            self.press("Escape", "Escape")
+
+
+def card(title):
+    """The selector of the card whose heading has this text."""
+    return f".card:has(h2:has-text('{title}'))"
