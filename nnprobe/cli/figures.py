@@ -26,7 +26,7 @@ def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
     net, (x, y) = _best_member(seeds), data.test
 
     def add(name: str, probe: Callable[[], Any], **options: Any) -> None:
-        chosen[name] = lambda: _credit(getattr(nnp.plot, name)(probe(), **options), net)
+        chosen[name] = lambda: credit(getattr(nnp.plot, name)(probe(), **options), net)
 
     add("templates", lambda: nnp.templates(net))
     add("readout", lambda: nnp.readout(net, x))
@@ -50,12 +50,12 @@ def png(figure: "Figure") -> bytes:
     return content.getvalue()
 
 
-def _best_member(seeds: Sweep) -> Network:
-    return seeds.best() if "validation_loss" in seeds.metrics else next(iter(seeds))
-
-
-def _credit(figure: "Figure", net: Network) -> "Figure":
+def credit(figure: "Figure", net: Network) -> "Figure":
     """Say under the figure which member it shows."""
     place = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in net.axes.items())
     figure.supxlabel(place, x=0.99, ha="right", fontsize=7, color="#667085", parse_math=False)
     return figure
+
+
+def _best_member(seeds: Sweep) -> Network:
+    return seeds.best() if "validation_loss" in seeds.metrics else next(iter(seeds))

@@ -1,8 +1,12 @@
 """What a run leaves for people: the printed table, the figures and the report."""
 
 import contextlib
+import functools
+import importlib
 import sys
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +15,7 @@ from tqdm import tqdm
 
 import nnprobe as nnp
 from nnprobe import Dataset, Sweep
-from nnprobe.cli.figures import figures, png
+from nnprobe.cli.figures import credit, figures, png
 from nnprobe.cli.table import summary as summary
 from nnprobe.results import files, saving
 
@@ -48,22 +52,70 @@ def data_of(sweep: Sweep, source: str | None) -> Dataset:
     return data
 
 
+@functools.cache
+def import_ahead() -> threading.Thread:
+    """Begin to import what `write` needs. It takes a second, which can pass during training."""
+
+    def load() -> None:
+        for name in ("matplotlib.figure", "matplotlib.backends.backend_agg", "scipy.optimize"):
+            importlib.import_module(name)
+
+    importlib.import_module("nnprobe.trainer")  # Two threads inside SciPy's imports could deadlock.
+    thread = threading.Thread(target=load)
+    thread.start()
+    return thread
+
+
 def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
     """Draw the figures that apply, write the report, and say where they are."""
     folder = folder.expanduser()
     sweep = sweep if sweep.is_scored else sweep.score(data)
-    drawings = figures(sweep, data)
-    bar = tqdm(total=len(drawings) + 1, desc="Figures and report", leave=False)
+    progress = tqdm(
+        desc="Figures and report",
+        total=100,
+        bar_format="{desc} {percentage:3.0f}% |{bar:30}| {elapsed} gone",
+        mininterval=0.2 if sys.stderr.isatty() else 5,
+    )
+    with progress, files.claim(folder):
+        saving.remove_pictures(folder)
+        _write_side_by_side(sweep, data, folder, progress)
+    print(f"\nFigures: {folder / 'figures'}\nReport:  {folder / 'report.html'}")
 
-    def save(name: str, draw: Callable[[], Any]) -> None:
+
+def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) -> None:
+    """A thread draws, which is mostly Python, while the report's probes run, which are not."""
+    if import_ahead.cache_info().currsize:
+        import_ahead().join()
+    from nnprobe import plot
+    from nnprobe.reporting.page import write_report
+
+    drawings, shares = figures(sweep, data), {"figures": 0.0, "report": 0.0}
+
+    def advance(part: str, done: int, total: int) -> None:
+        with progress.get_lock():
+            shares[part] = done / total
+            progress.update(round(50 * sum(shares.values())) - progress.n)
+
+    def save(number: int, name: str, draw: Callable[[], Any]) -> None:
         with contextlib.suppress(nnp.NotApplicable):
             files.write(folder / "figures" / f"{name}.png", png(draw()))
-        bar.update()
+        advance("figures", number, len(drawings) + 1)
 
-    with files.claim(folder), bar:
-        saving.remove_pictures(folder)
-        for name, draw in drawings.items():
-            save(name, draw)
-        nnp.report(sweep, data, folder / "report.html")
-        bar.update()
-    print(f"\nFigures: {folder / 'figures'}\nReport:  {folder / 'report.html'}")
+    # The style is set here, once, because Python's warning filters are shared by all threads.
+    with plot.styled(), ThreadPoolExecutor(1) as painter:
+        jobs = [painter.submit(save, n, *each) for n, each in enumerate(drawings.items(), 1)]
+        try:
+            report = functools.partial(advance, "report")
+            consensus = write_report(sweep, data, folder / "report.html", advance=report)
+            for job in jobs:
+                job.result()
+        except KeyboardInterrupt:
+            painter.shutdown(cancel_futures=True)
+            raise
+    if consensus is not None:
+        save(
+            len(drawings) + 1,
+            "consensus",
+            lambda: credit(plot.consensus(consensus), consensus.reference),
+        )
+    advance("figures", 1, 1)
