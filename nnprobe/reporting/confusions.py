@@ -42,7 +42,7 @@ def confusions(
         accuracy = (given.predicted == y).mean(1)
         cells["bySeed"] = {
             "seeds": given.seeds,
-            "counts": seed_counts(found, cells),
+            "counts": seed_counts(given.predicted, y, cells),
             "accuracy": accuracy,
         }
     own = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
@@ -63,9 +63,17 @@ def shown_cells(found: Confusion) -> dict[str, Any]:
     return {"isGrid": is_grid, "actual": actual, "predicted": predicted, "totals": found.totals}
 
 
-def seed_counts(found: Confusion, cells: dict[str, Any]) -> Int[np.ndarray, "seed cell"]:
+def seed_counts(
+    predicted: Int[np.ndarray, "seed example"], y: np.ndarray, cells: dict[str, Any]
+) -> Int[np.ndarray, "seed cell"]:
     """Each seed's own count in the `shown_cells`."""
-    return _in_cells(found.cell_counts, _positions(found.cells, cells), len(cells["actual"]), 0)
+    size, count = len(cells["totals"]), len(cells["actual"])
+    shown, first_of_row = (
+        pd.Index(cells["actual"] * size + cells["predicted"]),
+        y.astype(int) * size,
+    )
+    positions = (shown.get_indexer(first_of_row + own) for own in predicted)
+    return np.array([np.bincount(each[each >= 0], minlength=count) for each in positions])
 
 
 def _with_examples(found: Confusion) -> dict[str, Any]:

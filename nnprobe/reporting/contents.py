@@ -6,7 +6,7 @@ and for configuration C and seed S ``configuration-C``, ``member-C-S``, ``weight
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,83 +15,68 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.probes.consensus import THRESHOLD, Consensus
 from nnprobe.reporting import examples
 from nnprobe.reporting.blocks import pack
-from nnprobe.reporting.confusions import confusions
 from nnprobe.reporting.data_check import difference, scored_elsewhere
 from nnprobe.reporting.data_description import describe_data
 from nnprobe.reporting.embedding import embed
 from nnprobe.reporting.films import films
 from nnprobe.reporting.overview import overview
-from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
-from nnprobe.reporting.regression import errors
-from nnprobe.reporting.units import input_spread, units
+from nnprobe.reporting.probing import probe_all
 from nnprobe.reporting.weights import is_runnable
-from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
-# Bytes of the page. The weights' share is in embedding.py, and the examples get what is left.
+# Bytes of the page. The scores come first, then weights and films; examples get what is left.
 _PAGE = 14_500_000
+_FOR_SCORES_AND_WEIGHTS, _LEAST_FOR_WEIGHTS = 11_500_000, 1_000_000
+_LEAST_FOR_FILMS, _MOST_FOR_FILMS = 800_000, 1_500_000
 _LEAST_FOR_EXAMPLES = 300_000
-_LEAST_FOR_FILMS, _MOST_FOR_FILMS = 800_000, 2_500_000
-_FOR_CONSENSUS = 1_000_000
-_MOST_SEED_ANSWERS = 1_000_000  # Numbers, in the confusions or errors of all single seeds.
-
-
-class Probed(NamedTuple):
-    """What the page shows of a configuration's seeds together, and of each embedded member."""
-
-    together: dict[str, Any]
-    members: list[dict[str, Any]]
-    consensus: Consensus | None
+_MOST_SEED_ANSWERS = 500_000  # Numbers, in the confusions or errors of all single seeds.
 
 
 def contents(
     sweep: Sweep, data: Dataset, advance: Callable[[int, int], object]
 ) -> tuple[dict[str, str], Consensus | None]:
     """The blocks, and the best configuration's consensus. ``advance`` is told of the progress."""
+    stages = len(sweep.stacks) + 1
+    advance(0, stages)
     was_scored, sweep = sweep.is_scored, _scored(sweep, data)
     stacks, ranking = sweep.stacks, sweep.ranking()
     fitting = [at for at in ranking if difference(stacks[at], data) is None]
-    is_elsewhere, described = scored_elsewhere(sweep, data), describe_data(data, sweep)
-    plane = described["plane"]
-    embedded = embed(stacks, fitting, plane and np.array(plane["limits"]))
+    index = overview(sweep, data, scored_elsewhere(sweep, data)) | describe_data(data, sweep)
     answers_of_a_seed = min(len(data.classes), 20) ** 2 if data.classes else 48
     by_seed = len(sweep) * answers_of_a_seed <= _MOST_SEED_ANSWERS
 
-    index = overview(sweep, data, is_elsewhere)
+    limits = index["plane"] and np.array(index["plane"]["limits"])
+    embedded = embed(stacks, fitting, limits, _room_for_weights(index, len(fitting), data))
+    rows = {at: list(embedded[at]) for at in fitting}
     blocks, trees, consensus = {}, {}, None
-    for at, (stack, rows) in enumerate(zip(stacks, embedded, strict=True)):
-        advance(at, len(stacks) + 1)
-        probed = Probed({}, [], None)
-        if at in fitting and not stack.members.diverged.all():
-            probed = _probe(stack, data, list(rows), len(fitting), by_seed=by_seed)
-        consensus = probed.consensus if at == ranking[0] else consensus
-        seeds = stack.members.seeds[list(rows)].tolist()
-        for seed, weights, member in zip(seeds, rows.values(), probed.members, strict=True):
+    for at, probed in enumerate(probe_all(stacks, rows, data, by_seed=by_seed)):
+        seeds = stacks[at].members.seeds[list(embedded[at])].tolist()
+        for seed, weights, member in zip(seeds, embedded[at].values(), probed.members, strict=True):
             blocks[f"weights-{at}-{seed}"], trees[f"member-{at}-{seed}"] = weights, member
         trees[f"configuration-{at}"] = probed.together
         index["configurations"][at] |= {
             "embedded": seeds,
-            "fitsData": at in fitting,
-            "isOnOtherData": is_elsewhere[at],
-            "isRunnable": is_runnable(stack),
+            "fitsData": at in rows,
+            "isRunnable": is_runnable(stacks[at]),
             "hasUnits": bool(probed.consensus or any(each["layers"] for each in probed.members)),
         }
-    advance(len(stacks), len(stacks) + 1)
+        if at == ranking[0]:
+            consensus = probed.consensus
+        advance(at + 1, stages)
 
     choices = examples.choices(data)
     wanted = examples.by_need(choices, trees, len(data.test.y))
     for agreement in filter(None, (tree.get("agreement") for tree in trees.values())):
-        agreement["ballots"] = {name: rows[wanted] for name, rows in agreement["ballots"].items()}
+        agreement["ballots"] = {name: each[wanted] for name, each in agreement["ballots"].items()}
     blocks |= {name: pack(tree) for name, tree in trees.items()}
 
     spare = _room_left(blocks) - examples.exact_bytes(data, wanted) * len(wanted)
-    rows_to_film = {at: list(embedded[at]) for at in fitting}
-    filmed = films(stacks, rows_to_film, data, np.clip(spare, _LEAST_FOR_FILMS, _MOST_FOR_FILMS))
+    filmed = films(stacks, rows, data, np.clip(spare, _LEAST_FOR_FILMS, _MOST_FOR_FILMS))
     blocks |= {f"film-{at}-{seed}": block for (at, seed), block in filmed.items()}
     for at, configuration in enumerate(index["configurations"]):
         configuration["filmed"] = [seed for owner, seed in filmed if owner == at]
 
-    index |= described | {
+    index |= {
         "choices": choices,
         "wasScoredHere": not was_scored,
         "hasEverySeedsAnswers": by_seed and len(fitting) == len(stacks),
@@ -101,35 +86,21 @@ def contents(
     }
     blocks["index"] = pack(index)
     room = max(_room_left(blocks), _LEAST_FOR_EXAMPLES)
-    blocks["examples"] = examples.examples(data, wanted, room, described["image"])
-    advance(len(stacks) + 1, len(stacks) + 1)
+    blocks["examples"] = examples.examples(data, wanted, room, index["image"])
+    advance(stages, stages)
     return blocks, consensus
 
 
 def _scored(sweep: Sweep, data: Dataset) -> Sweep:
-    stacks = [
-        (each if each.is_scored else each.score(data)).stacks[0] for each in sweep.configurations
-    ]
-    return Sweep(stacks, sweep.timings, sweep.environment)
+    each = [part if part.is_scored else part.score(data) for part in sweep.configurations]
+    return Sweep([part.stacks[0] for part in each], sweep.timings, sweep.environment)
+
+
+def _room_for_weights(index: dict[str, Any], configurations: int, data: Dataset) -> int:
+    votes = 15_000 + 4 * min(len(data.test.y), 10_000)  # About one configuration's, with its cells.
+    room = _FOR_SCORES_AND_WEIGHTS - len(pack(index)) - configurations * votes
+    return max(room, _LEAST_FOR_WEIGHTS)
 
 
 def _room_left(blocks: dict[str, str]) -> int:
     return _PAGE - sum(map(len, blocks.values()))
-
-
-def _probe(stack: Stack, data: Dataset, rows: list[int], sharers: int, *, by_seed: bool) -> Probed:
-    """``sharers`` is the number of configurations among which the room is divided."""
-    # Every Network taken from the stack would copy the snapshots in vain.
-    members = stack.members._replace(
-        snapshots={}, training={}, initial=stack.members.initial or stack.members.snapshots.get(0)
-    )
-    stack = stack.replace(members=members)
-    together, answers = (confusions if data.classes else errors)(stack, rows, data, by_seed=by_seed)
-    consensus = seeds_consensus(stack, data.test.x, sharers)
-    together |= {
-        "spread": input_spread(stack.prototype),
-        "consensus": consensus and recurring_units(consensus, data, _FOR_CONSENSUS // sharers),
-    }
-    layers = units([stack.network(row) for row in rows], data, consensus)
-    each = [own | {"layers": shown} for own, shown in zip(answers, layers, strict=True)]
-    return Probed(together, each, consensus)

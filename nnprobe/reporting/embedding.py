@@ -11,22 +11,21 @@ from nnprobe.reporting.blocks import pack
 from nnprobe.reporting.weights import weights
 from nnprobe.results.stack import Stack
 
-_ROOM = 11_000_000  # Bytes of the page.
 _MOST_NETWORKS = 160
 _MOST_SEEDS = 32  # Of one configuration, as every two of them are matched.
 
 
 def embed(
-    stacks: Sequence[Stack], order: Sequence[int], limits: np.ndarray | None
+    stacks: Sequence[Stack], order: Sequence[int], limits: np.ndarray | None, room: int
 ) -> list[dict[int, str]]:
-    """For each configuration, the rows chosen with their weights' blocks.
+    """For each configuration, the rows chosen with their weights' blocks, in ``room`` bytes.
 
     The configurations take turns in ``order``, each adding its next ``ok`` member, so a
     configuration's seeds are its first ones and never its best ones.
     """
     chosen: list[dict[int, str]] = [{} for _ in stacks]
     waiting = {at: np.flatnonzero(~stacks[at].members.diverged).tolist() for at in order}
-    room, count = _ROOM, 0
+    count = 0
     for turn, at in itertools.product(range(_MOST_SEEDS), order):
         if turn >= len(waiting[at]) or count == _MOST_NETWORKS:
             continue

@@ -102,7 +102,7 @@ def _confusion(frames: Sequence[Network], data: Dataset) -> dict[str, Any]:
     if given.diverged:
         raise NotApplicable("A snapshot is not finite.")
     cells = shown_cells(confusion_of(given.member(-1), y))
-    counts = seed_counts(confusion_of(given, y), cells)
+    counts = seed_counts(given.predicted, y, cells)
     return cells | {"counts": counts, "accuracy": (given.predicted == y).mean(1)}
 
 

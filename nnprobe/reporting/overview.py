@@ -42,6 +42,7 @@ def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[
             "places": [_place(axes, coordinates) for coordinates in stack.coordinates],
             "settings": settings(stack),
             "parameters": stack.parameters,
+            "isOnOtherData": elsewhere,
             "scores": {metric: _scores(stack, metric) for metric in scored},
             "sampling": _sampling(stack, None if elsewhere else data, sweep.default_metric),
             **_members(stack),

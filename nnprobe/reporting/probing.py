@@ -1,0 +1,70 @@
+"""Every probe that the page shows, run once for each configuration."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import joblib
+
+from nnprobe.data.dataset import Dataset
+from nnprobe.probes.consensus import Consensus
+from nnprobe.reporting.confusions import confusions
+from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
+from nnprobe.reporting.regression import errors
+from nnprobe.reporting.units import input_spread, units
+from nnprobe.results.stack import Stack
+
+_CONSENSUS_BYTES = 1_000_000  # Of the page, shared among the configurations.
+_MOST_THREADS = 4
+# Beyond these, one configuration at a time takes memory enough.
+_SMALL_NETWORK, _SMALL_ANSWERS = 20_000, 2**22
+
+
+class Probed(NamedTuple):
+    """What the page shows of a configuration's seeds together, and of each embedded member."""
+
+    together: dict[str, Any]
+    members: list[dict[str, Any]]
+    consensus: Consensus | None
+
+
+def probe_all(
+    stacks: Sequence[Stack], rows: Mapping[int, Sequence[int]], data: Dataset, *, by_seed: bool
+) -> Iterator[Probed]:
+    """Each configuration's results in turn. ``rows`` has the embedded members of those to probe.
+
+    With ``by_seed``, the other seeds get the counts or the sizes of their errors too.
+    """
+
+    def probe(at: int) -> Probed:
+        if at not in rows or stacks[at].members.diverged.all():
+            return Probed({}, [], None)
+        return _probe(stacks[at], rows[at], data, len(rows), by_seed=by_seed)
+
+    is_small = all(
+        model.values_per_example <= _SMALL_NETWORK
+        and model.outputs * len(data.test.y) <= _SMALL_ANSWERS
+        for model in (stack.prototype.adapter for stack in stacks)
+    )
+    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS) if is_small else 1) as pool:
+        yield from pool.map(probe, range(len(stacks)))
+
+
+def _probe(
+    stack: Stack, rows: Sequence[int], data: Dataset, sharers: int, *, by_seed: bool
+) -> Probed:
+    """``sharers`` is the number of configurations among which the room is divided."""
+    # Every Network taken from the stack would copy the snapshots in vain.
+    initial = stack.members.initial or stack.members.snapshots.get(0)
+    stack = stack.replace(
+        members=stack.members._replace(snapshots={}, training={}, initial=initial)
+    )
+    together, answers = (confusions if data.classes else errors)(stack, rows, data, by_seed=by_seed)
+    consensus = seeds_consensus(stack, data.test.x, sharers)
+    together |= {
+        "spread": input_spread(stack.prototype),
+        "consensus": consensus and recurring_units(consensus, data, _CONSENSUS_BYTES // sharers),
+    }
+    layers = units([stack.network(row) for row in rows], data, consensus)
+    each = [own | {"layers": shown} for own, shown in zip(answers, layers, strict=True)]
+    return Probed(together, each, consensus)
