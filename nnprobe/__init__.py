@@ -2,6 +2,16 @@
 
 The public names are listed in ``__init__.pyi`` and imported on first use, so that
 ``nnprobe --help`` does not wait for JAX, and training does not load Matplotlib.
+
+The examples in docstrings assume these names::
+
+    import nnprobe as nnp, numpy as np, optax
+
+    data = nnp.load_dataset("mnist-5k")
+    models = nnp.grid(nnp.MLP, width=[8, 16])
+    sweep = nnp.train(data, models, seeds=4, epochs=3, snapshots=[0, 10])
+    seeds = sweep.select(width=16)
+    net = seeds.best()
 """
 
 import lazy_loader

@@ -1,7 +1,11 @@
 """A plain Flax and Optax loop, and small data and modules to try it on."""
 
+import inspect
+import itertools
+
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
@@ -27,23 +31,50 @@ def cross_entropy(logits, y):
     return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
 
 
-def plain_loop(model, optimizer, x, y, *, seed, epochs, batch_size, loss=cross_entropy):
-    """The weights after training one network on scaled inputs, as a tutorial would."""
-    params = model.init(jax.random.key(seed), x[:1])["params"]
+def plain_loop(
+    model, optimizer, x, y, *, seed, batch_size, epochs=None, steps=None, loss=cross_entropy,
+    order_seed=None, augment=None, params=None, mask=None, keep=None,
+):  # fmt: skip
+    """The weights after training one network on scaled inputs, as a tutorial would.
+
+    ``keep`` is called after each step with the weights and the optimizer's state.
+    """
+    order_seed = seed if order_seed is None else order_seed
+    params = params or model.init(jax.random.key(seed), x[:1])["params"]
+    mask = mask or jax.tree.map(np.ones_like, params)
+    params = jax.tree.map(np.multiply, params, mask)
     state = optimizer.init(params)
 
-    @jax.jit
-    def step(params, state, x, y):
-        grads = jax.grad(lambda p: loss(model.apply({"params": p}, x), y))(params)
-        updates, state = optimizer.update(grads, state, params)
-        return optax.apply_updates(params, updates), state
+    def objective(params, x, y):
+        logits, sown = model.apply({"params": params}, x, mutable="losses")
+        extra = {"params": params} if "params" in inspect.signature(loss).parameters else {}
+        return loss(logits, y, **extra) + sum(jax.tree.leaves(sown))
 
-    for epoch in range(epochs):
-        order = np.asarray(_order(seed, epoch, len(x)))
-        for start in range(0, len(x), batch_size):
-            rows = order[start : start + batch_size]
-            params, state = step(params, state, x[rows], y[rows])
+    @jax.jit
+    def step(params, state, x, y, number):
+        if augment:
+            x = augment(
+                jax.random.fold_in(jax.random.fold_in(jax.random.key(order_seed), 2), number), x
+            )
+        grads = jax.tree.map(jnp.multiply, jax.grad(objective)(params, x, y), mask)
+        updates, state = optimizer.update(grads, state, params)
+        return optax.apply_updates(params, jax.tree.map(jnp.multiply, updates, mask)), state
+
+    for number, rows in enumerate(batches(order_seed, len(x), batch_size, epochs, steps)):
+        params, state = step(params, state, x[rows], y[rows], number)
+        if keep:
+            keep(params, state)
     return params
+
+
+def batches(seed, examples, batch_size, epochs=None, steps=None):
+    orders = (np.asarray(_order(seed, epoch, examples)) for epoch in range(epochs or steps))
+    if batch_size >= examples:
+        orders = [np.arange(examples)] * (epochs or steps)
+    every = (
+        o[start : start + batch_size] for o in orders for start in range(0, examples, batch_size)
+    )
+    return itertools.islice(every, steps)
 
 
 _order = jax.jit(nnp.functional.order, static_argnums=2)
@@ -51,7 +82,8 @@ _order = jax.jit(nnp.functional.order, static_argnums=2)
 
 def train(*args, **kwargs):
     """`nnp.train` with few seeds and epochs, and no progress bar."""
-    return nnp.train(*args, **{"seeds": 2, "epochs": 2, "progress": False, **kwargs})
+    length = {} if "steps" in kwargs else {"epochs": 2}
+    return nnp.train(*args, **{"seeds": 2, "progress": False, **length, **kwargs})
 
 
 def assert_close(a, b, tolerance=1e-5):

@@ -158,11 +158,15 @@ def _follow(jaxpr: Any, sums: Sequence[Any]) -> tuple[Callable[[Any], set[int]],
     def sources(var: Any) -> set[int]:
         return known.get(id(var), set())
 
+    needed = {id(jaxpr.outvars[0])}  # for the logits, unlike a value that is only sown
+    for eqn in reversed(jaxpr.eqns):
+        if needed.intersection(map(id, eqn.outvars)):
+            needed.update(map(id, eqn.invars))
     for eqn in jaxpr.eqns:
         found = set().union(*map(sources, eqn.invars))
         for var in eqn.outvars:
             known[id(var)] = {layer_of[id(var)]} if id(var) in layer_of else found
-            if len(found) == 1 and (index := min(found)) >= 0:
+            if id(var) in needed and len(found) == 1 and (index := min(found)) >= 0:
                 same_shape = var.aval.shape == activations[index].aval.shape
                 if same_shape and jnp.issubdtype(var.aval.dtype, jnp.floating):
                     activations[index] = var

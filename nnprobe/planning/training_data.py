@@ -27,7 +27,7 @@ class TrainingData:
     def of(cls, dataset: Dataset, validation: float | None) -> "TrainingData":
         """Hold the validation rows out."""
         if validation is None and dataset.validation is None:
-            validation = 0.0 if dataset.is_truth_table else _DEFAULT_SHARE
+            validation = 0.0 if dataset.is_truth_table or dataset.derivation else _DEFAULT_SHARE
         if validation is not None:
             if not isinstance(validation, int | float | np.floating) or not 0 <= validation < 1:
                 raise NnprobeError(f"validation is a share from 0 to below 1, not {validation!r}.")
@@ -59,7 +59,7 @@ class TrainingData:
             "derivation": dataset.derivation,
             "fingerprint": dataset.fingerprint,
             "examples": {name: len(split.y) for name, split in self.splits.items()},
-            "style": input_style(dataset.train.x),
+            "style": input_style(dataset),
         }
 
 

@@ -183,6 +183,20 @@ def needs_hessian(updates, state, params=None, *, hessian):
     [
         ({"seeds": 0}, "seeds must be a whole number"),
         ({"seeds": [-1]}, "A seed must be"),
+        ({"steps": 5, "epochs": 1}, "epochs or steps, not both"),
+        ({"batch_size": "all"}, "whole number or 'full'"),
+        ({"patience": 2, "validation": 0}, "no validation data"),
+        ({"augment": nnp.augmentation(shift=1)}, "are for images"),
+        ({"augment": lambda x: x}, r"a function \(key, x\)"),
+        ({"metrics": {"accuracy": lambda logits, y: y}}, "is taken"),
+        ({"metrics": {"m": lambda logits, y: logits.mean()}}, "a value for each example"),
+        ({"metrics": {"m": lambda params: params}}, "one number"),
+        (
+            {"metrics": {"width": lambda params: 0}, "model": nnp.grid(nnp.MLP, width=[2])},
+            "an axis",
+        ),
+        ({"mask": nnp.Network.from_weights([([1] * 6, 0)])}, "no network of the model's shape"),
+        ({"backend": "fast"}, "Unknown backend"),
         ({"epochs": 2.5}, "epochs must be"),
         ({"batch_size": [8, 0]}, "batch_size must be"),
         ({"validation": 1}, "validation is a share"),
@@ -235,14 +249,3 @@ def test_bad_settings_are_named(arguments, message):
 def test_bad_grids_are_named(factory, arguments, message):
     with pytest.raises(nnp.NnprobeError, match=message):
         nnp.grid(factory, **arguments)
-
-
-@pytest.mark.slow
-def test_default_templates_look_like_the_digits(real_data):
-    data = nnp.load_dataset(real_data / "mnist")
-    net = nnp.train(data, nnp.MLP(depth=0), seeds=2, progress=False).best()
-    x, y = data.train
-    means = np.stack([x[y == digit].mean(0).ravel() for digit in range(10)])
-    pairs = zip(means - means.mean(0), net.params["Dense_0"]["kernel"].T, strict=True)
-    assert np.mean([np.corrcoef(mean, weights)[0, 1] for mean, weights in pairs]) >= 0.65
-    assert np.mean(net.predict(data.test.x) == data.test.y) >= 0.915

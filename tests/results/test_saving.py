@@ -43,6 +43,27 @@ def test_a_run_in_format_1_takes_more_epochs(run):
     assert sweep.history.epoch.max() == 12
 
 
+def test_a_run_in_format_1_carries_on_from_its_checkpoint(tmp_path):
+    fixture = FIXTURE.with_name("format-1-stopped")
+    run, x = shutil.copytree(fixture / "run", tmp_path / "run"), np.linspace(-1, 1, 40)
+    data = nnp.Dataset.from_arrays(np.c_[x, x**2], 100 * np.sin(3 * x) + 0.5)
+    earlier = nnp.load(run)
+    errors = [np.sqrt(np.mean((net.predict(data.test.x) - data.test.y) ** 2)) for net in earlier]
+    assert earlier.members.test_rmse.tolist() == pytest.approx(errors, rel=1e-5)
+    assert earlier.best().axes["seed"] == earlier.members.validation_loss.idxmin()
+
+    request = {"model": nnp.MLP(3), "epochs": 6, "batch_size": 10, "out": run}
+    with pytest.raises(nnp.RunError, match="the optimizer was adam_l2, and is now adam"):
+        train(data, **request)
+    sweep, expected = (
+        train(data, optimizer=nnp.adam_l2(), **request),
+        pd.read_csv(fixture / "finished.csv"),
+    )
+    pd.testing.assert_frame_equal(sweep.members[list(expected)], expected, check_dtype=False)
+    assert sweep.history.query("seed == 0").train_mae.isna().tolist() == [True] * 3 + [False] * 3
+    assert nnp.load(run).members.equals(sweep.members)
+
+
 def test_the_weights_open_without_nnprobe():
     entry = json.loads((FIXTURE / "run/manifest.json").read_text())["configurations"][1]
     arrays = safetensors.numpy.load_file(FIXTURE / "run" / entry["file"])

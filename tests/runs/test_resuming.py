@@ -10,7 +10,7 @@ import pytest
 from plain import Regularised, assert_identical, blobs, train
 
 import nnprobe as nnp
-from nnprobe.training import program, runner
+from nnprobe.backends import chunk_state, runner
 
 
 def settings(**changes):
@@ -42,14 +42,16 @@ def run(original, tmp_path):
 
 @pytest.fixture
 def epochs_trained(monkeypatch):
-    """The number of every epoch that a chunk begins."""
-    seen, advance = [], program.Flight.advance
+    """The number of every epoch that a chunk trains. Each gets a call of its own."""
+    seen, advance = [], chunk_state.ChunkState.advance
 
-    def counted(self, epoch, first, last):
-        seen.extend([epoch] * (first == 0))
-        advance(self, epoch, first, last)
+    def counted(self):
+        every = self.loop.schedule.every
+        seen.append(self.step // every)
+        self._seconds_per_step = chunk_state._SECONDS_PER_CALL / (every + 0.5)
+        return advance(self)
 
-    monkeypatch.setattr(program.Flight, "advance", counted)
+    monkeypatch.setattr(chunk_state.ChunkState, "advance", counted)
     return seen
 
 
@@ -91,6 +93,11 @@ def test_more_seeds_widths_and_epochs_train_only_what_is_missing(run, epochs_tra
         ({"epochs": 1}, "epochs was 2, and is now only 1"),
         ({"seeds": [0, 5]}, r"seeds that are now left out \(1\)"),
         ({"snapshots": [1]}, "snapshots differ"),
+        ({"every": 1}, "every was 2, and is now 1"),
+        ({"patience": 3}, "patience was None, and is now 3"),
+        ({"augment": nnp.augmentation(noise=1)}, "augment was None, and is now augmentation"),
+        ({"metrics": {"one": lambda params: 1}}, "metrics was None, and is now one"),
+        ({"seeds": nnp.seeds(init=2)}, r"left out \(1\)"),
     ],
 )
 def test_a_different_run_is_refused_with_the_difference_named(run, changes, message):
@@ -145,7 +152,7 @@ def test_a_second_writer_is_refused(run):
 
 def test_after_a_full_disk_it_carries_on_in_the_same_chunks(tmp_path, monkeypatch, epochs_trained):
     request = {"model": Regularised(3), "seeds": 7, "epochs": 6, "batch_size": 45}
-    request |= {"snapshots": [0, 3, 12]}
+    request |= {"snapshots": [0, 4, 12]}
     whole = train(blobs(), **request, chunk_size=3)
     writes = iter(range(12))
 
@@ -172,3 +179,60 @@ def test_after_a_full_disk_it_carries_on_in_the_same_chunks(tmp_path, monkeypatc
     resumed = train(blobs(), **request, out=tmp_path / "run")
     assert len(epochs_trained) == 3 * 6 - 11  # One write was the manifest.
     assert_identical(resumed.stacks[0].members, whole.stacks[0].members)
+
+
+def test_adding_a_batch_size_leaves_the_default_length_and_the_members_alone(tmp_path):
+    request = {"model": nnp.MLP(depth=0), "epochs": None, "seeds": 1, "out": tmp_path}
+    first = train(blobs(), batch_size=[10], **request)
+    second = train(blobs(), batch_size=[10, 90], **request)
+    assert second.history.groupby("batch_size").epoch.max().tolist() == [223, 223]
+    assert_identical(second.select(batch_size=10).stacks[0].members, first.stacks[0].members)
+
+
+def test_an_extended_run_keeps_no_picture_of_what_it_was_but_the_users_own(run):
+    (run / "figures").mkdir()
+    names = ["report.html", "figures/templates.png", "figures/mine.png"]
+    for name in names:
+        (run / name).write_text("earlier")
+    train(blobs(), **settings(), out=run)
+    assert all((run / name).exists() for name in names)
+    train(blobs(), **settings(seeds=3), out=run)
+    assert [(run / name).exists() for name in names] == [False, False, True]
+
+
+@pytest.mark.parametrize("backend", ["auto", "plain"])
+def test_a_study_that_ends_inside_a_row_is_extended_bit_for_bit(tmp_path, backend):
+    request = {
+        "model": Regularised(3),
+        "optimizer": optax.contrib.schedule_free_adamw(0.3),
+        "seeds": nnp.seeds(init=2, order=2),
+        "augment": nnp.augmentation(noise=0.1),
+        "metrics": {"norm": lambda params: optax.tree.norm(params)},
+        "patience": 3,
+        "batch_size": 45,
+        "epochs": None,
+        "every": 4,
+        "chunk_size": 2,
+        "backend": backend,
+    }
+    assert train(blobs(), **request, steps=18, out=tmp_path).history.step.max() == 18
+    extended, whole = (
+        train(blobs(), **request, steps=80, out=tmp_path),
+        train(blobs(), **request, steps=80),
+    )
+    assert 18 < whole.members.stopped_step.max() < 80
+    assert extended.history.equals(whole.history)
+    assert extended.members.equals(whole.members)
+    assert_identical(nnp.load(tmp_path, model=Regularised(3)).params, whole.params)
+
+
+def test_more_steps_keep_the_rows_where_they_were(tmp_path):
+    request = {"model": nnp.MLP(depth=0), "epochs": None, "out": tmp_path}
+    train(blobs(), steps=200, **request)
+    assert train(blobs(), steps=400, **request).stacks[0].steps.tolist() == list(range(2, 401, 2))
+
+
+def test_a_derived_sweep_takes_no_training(run, tmp_path):
+    nnp.load(run).map(lambda net: net).save(tmp_path / "mapped")
+    with pytest.raises(nnp.RunError, match="not from train"):
+        train(blobs(), **settings(), out=tmp_path / "mapped")

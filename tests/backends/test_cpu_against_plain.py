@@ -1,0 +1,133 @@
+"""The CPU's rewrites change how a step is computed, and never what it computes."""
+
+import flax.linen as nn
+import jax
+import numpy as np
+import optax
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from plain import assert_close, blobs, noise_images, train
+
+import nnprobe as nnp
+from nnprobe.backends import patches
+from nnprobe.backends.cpu import layout
+from nnprobe.backends.plain import stretches
+from nnprobe.training.schedule import Schedule
+
+ON_IMAGES = {
+    "convolution": lambda x: nn.tanh(nn.Conv(3, (3, 2), strides=(1, 2))(x)),
+    "max pooling": lambda x: nn.max_pool(x, (2, 1), strides=(2, 1)),
+    "transpose": lambda x: x.swapaxes(1, 2),
+}
+ON_ROWS = {
+    "narrow": lambda x: nn.tanh(nn.Dense(5)(x)),
+    "wide": lambda x: nn.gelu(nn.Dense(20, use_bias=False)(x)),
+    "layer norm": lambda x: nn.LayerNorm()(x),
+    "batch norm": lambda x: nn.BatchNorm()(nn.Dense(6, use_bias=False)(x)),
+    "dropout": lambda x: nn.Dropout(0.3)(x),
+    "residual": lambda x: x + nn.Dense(x.shape[1])(x),
+    "gate": lambda x: nn.sigmoid(nn.Dense(14)(x)) * nn.Dense(14)(x),
+}
+OPTIMIZERS = {
+    "adam": lambda rate: optax.adam(rate, eps=1e-3),
+    "clipped": lambda rate: optax.chain(optax.clip_by_global_norm(0.5), optax.sgd(rate, 0.9)),
+    "lamb": lambda rate: optax.lamb(rate, eps=1e-3),
+    "adafactor": lambda rate: optax.adafactor(rate, min_dim_size_to_factor=4, eps=1e-6),
+    "scheduled": lambda rate: optax.sgd(optax.cosine_decay_schedule(rate, 9)),
+}
+
+
+class Generated(nn.Module):
+    on_images: tuple[str, ...]
+    on_rows: tuple[str, ...]
+
+    @nn.compact
+    def __call__(self, x):
+        for name in self.on_images:
+            x = ON_IMAGES[name](x)
+        x = x.reshape(len(x), -1)
+        for name in self.on_rows:
+            x = ON_ROWS[name](x)
+        return nn.Dense(3)(x)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_generated_modules_and_optimizers_train_alike_on_both_backends(seed):
+    rng = np.random.default_rng(seed)
+    model = Generated(
+        *(
+            tuple(map(str, rng.choice(list(kinds), n)))
+            for kinds, n in ((ON_IMAGES, seed % 3), (ON_ROWS, 3))
+        )
+    )
+    optimizers = nnp.grid(list(OPTIMIZERS.values())[seed], rate=[0.01, 0.02])
+    request = {"batch_size": 30, "chunk_size": 1}
+    tuned, plain = (
+        train(noise_images(100, (10, 12, 1)), model, optimizers, backend=backend, **request)
+        for backend in ("auto", "plain")
+    )
+    assert [each.environment["backend"] for each in (tuned, plain)] == ["cpu", "plain"]
+    assert_close(*([(net.params, net.state) for net in sweep] for sweep in (tuned, plain)), 5e-5)
+    assert_close(*(sweep.history.to_numpy(float) for sweep in (tuned, plain)), 1e-4)
+
+
+def test_rates_that_share_their_batches_and_a_filled_short_batch_train_alike():
+    data, optimizers = (
+        noise_images(400, (20, 20, 1)),
+        nnp.grid(optax.sgd, learning_rate=[0.01, 0.02, 0.03]),
+    )
+    tuned, plain = (
+        train(data, nnp.MLP(16, activation="tanh"), optimizers, batch_size=42, backend=backend)
+        for backend in ("auto", "plain")
+    )
+    assert_close(*([net.params for net in sweep] for sweep in (tuned, plain)))
+    assert_close(*(sweep.history.to_numpy(float) for sweep in (tuned, plain)), 1e-4)
+
+
+def test_when_a_rewrite_breaks_the_plain_backend_trains(monkeypatch, tmp_path):
+    monkeypatch.setattr(layout, "_rule", None)
+    with pytest.warns(UserWarning, match="the plain backend trains this sweep"):
+        sweep = train(blobs(), nnp.MLP(depth=0), seeds=1, out=tmp_path)
+    assert nnp.load(tmp_path).environment["backend"] == "plain"
+    assert sweep.members.status[0] == "ok"
+
+
+@given(
+    st.integers(1, 50),
+    st.integers(1, 50),
+    st.integers(1, 600),
+    st.integers(0, 20),
+    st.integers(1, 700),
+)
+def test_stretches_cover_each_step_once(examples, batch_size, every, first_step, last):
+    schedule = Schedule(examples, min(batch_size, examples), every, first_step)
+    sizes, rows = [], []
+    for stretch in stretches(schedule, 0, last):
+        sizes += [schedule.batch_size] * stretch.full_batches + [
+            schedule.short_batch
+        ] * stretch.short_batch
+        rows += [len(sizes)] * stretch.ends_row
+    epoch = [
+        len(part) for part in np.split(np.arange(examples), range(batch_size, examples, batch_size))
+    ]
+    assert sizes == (epoch * 720)[first_step : first_step + last]
+    assert rows == list(range(every, last + 1, every))
+    assert schedule.examples_between(np.array([0, last])) == sum(sizes)
+
+
+@settings(max_examples=8)
+@given(st.sampled_from([(3,), (2, 3)]), st.integers(1, 2), st.integers(1, 2), st.integers(1, 2))
+def test_patches_compute_any_convolution(window, stride, kernel_gap, input_gap):
+    layer = nn.Conv(2, window, stride, 1, input_dilation=input_gap, kernel_dilation=kernel_gap)
+    x = np.random.default_rng(0).normal(size=(2, *[6] * len(window), 3)).astype(np.float32)
+    params = {
+        "params": {
+            "kernel": np.sin(np.arange(np.prod(window) * 6.0)).reshape(*window, 3, 2),
+            "bias": np.ones(2),
+        }
+    }
+    assert_close(
+        jax.jit(patches.without_convolutions(layer.apply))(params, x),
+        jax.jit(layer.apply)(params, x),
+    )

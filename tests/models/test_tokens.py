@@ -1,0 +1,46 @@
+"""Inputs that a module embeds arrive as they are."""
+
+import flax.linen as nn
+import jax
+import numpy as np
+import optax
+import pytest
+from plain import assert_close, plain_loop, train
+
+import nnprobe as nnp
+
+PAIRS = np.random.default_rng(0).permutation(np.argwhere(np.ones((7, 7))))
+DATA = nnp.Dataset.from_arrays(PAIRS, PAIRS.sum(1) % 7)
+
+
+class Embedding(nn.Module):
+    how: str = "integers"
+
+    @nn.compact
+    def __call__(self, x):
+        if self.how == "one_hot":
+            return nn.Dense(7)(jax.nn.one_hot(x[:, 0].astype(int), 7))
+        embedded = nn.Embed(7, 3)(x if self.how == "integers" else x.astype(int))
+        return nn.Dense(7)(embedded if self.how == "each" else embedded.reshape(len(x), -1))
+
+
+@pytest.mark.parametrize("how", ["integers", "cast", "one_hot"])
+def test_tokens_arrive_unscaled(how, tmp_path):
+    model, optimizer, request = Embedding(how), optax.sgd(0.5), {"epochs": 3, "batch_size": 100}
+    train(DATA, model, optimizer, seeds=1, validation=0, out=tmp_path, **request)
+    net, x = nnp.load(tmp_path, model=model).network(), DATA.train.x.astype(int)
+    expected = plain_loop(model, optimizer, x, DATA.train.y, seed=0, **request)
+    assert_close(net.params, expected)
+    assert_close(net.logits(x), model.apply({"params": expected}, x))
+    if how != "one_hot":
+        embedded = net.params["Embed_0"]["embedding"][x].reshape(len(x), -1)
+        assert_close(nnp.activations(net, x, layer="Embed_0"), embedded)
+
+
+def test_what_cannot_be_tokens_is_refused():
+    with pytest.raises(nnp.NnprobeError, match="would merge different tokens"):
+        train(DATA, Embedding("cast"), scaling="standard")
+    with pytest.raises(nnp.NnprobeError, match="takes whole numbers"):
+        train(nnp.Dataset.from_arrays(PAIRS / 2, PAIRS.sum(1) % 7), Embedding())
+    with pytest.raises(nnp.NnprobeError, match="label for each token"):
+        train(DATA, Embedding("each"))
