@@ -261,13 +261,13 @@ def consensus(
             f"No unit of {reader.layer.name} in {reader.reference!r} both varies over x and "
             "affects the output. Choose another with reference=, or give more varied examples."
         )
-    plan, short_plan = search.plan(pairs, reach), search.plan(pairs, _LEAST_REACH)
+    plan = search.plan(pairs, reach)
     trained = Search(lambda row: read(row).profiles, plan)
-    rotated = Search(lambda row: _rotated_profiles(read(row)), short_plan)
+    rotated = Search(lambda row: _rotated_profiles(read(row)), plan)
     untrained = None
     if starts is not None:
         before = _remembering(lambda row: reader.untrained(row, starts).profiles, own_row, reach)
-        untrained = Search(before, short_plan)
+        untrained = Search(before, plan)
     knows_start = own_row != search.OUTSIDE or 0 in reader.reference.snapshots
     searches = [trained, rotated, *([untrained] if untrained else [])]
 

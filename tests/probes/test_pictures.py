@@ -78,6 +78,5 @@ def test_a_linear_classifiers_pictures_resemble_the_digits_under_plain_adam(real
         )
         for w in (result.pictures, result.weights)
     )
-    print(drawn, raw)
     assert drawn >= 0.65 and raw < drawn - 0.1
     assert not result.pictures[:, 0, 0].any() and result.weights[:, 0, 0].all()
