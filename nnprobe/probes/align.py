@@ -42,15 +42,15 @@ def align(net: Network, reference: Network) -> Network:
     check_comparable(net, reference, "align")
     if not can_align(net):
         raise NotApplicable(
-            f"align knows the symmetries of MLP and CNN, but not of {type(net.model).__name__}. "
-            "consensus matches any module's units by their activations."
+            "align knows the symmetries of an MLP or a CNN whose activation treats all units "
+            f"alike, but not of this {net.adapter.name}. consensus matches any module's units by "
+            "their activations."
         )
     model = net.model
     assert isinstance(model, MLP | CNN)
+    activation = symmetries.activation_name(model)
     (own, own_factors), (wanted, wanted_factors) = (
-        symmetries.standard_form(
-            symmetries.to_layers(model, each.params), model.activation, each.output
-        )
+        symmetries.standard_form(symmetries.to_layers(model, each.params), activation, each.output)
         for each in (net, reference)
     )
     moves = _match(own, wanted, flips=symmetries.can_flip(model))
@@ -62,7 +62,7 @@ def align(net: Network, reference: Network) -> Network:
         moves[layer] = Reordering(order, signs * np.where(usable, scale, 1))
 
     def move(params: Tree) -> Tree:
-        middle = symmetries.MIDDLES.get(model.activation, 0.0)
+        middle = symmetries.MIDDLES.get(activation, 0.0)
         weights = symmetries.moved(symmetries.to_layers(model, params), moves, middle)
         return symmetries.to_params(model, weights, params)
 
@@ -72,7 +72,7 @@ def align(net: Network, reference: Network) -> Network:
 
 def can_align(net: Network) -> bool:
     """Whether the network's symmetries are known. A subclass may compute anything."""
-    return type(net.model) in (MLP, CNN)
+    return type(net.model) in (MLP, CNN) and symmetries.can_reorder(net.model)
 
 
 def check_comparable(a: Network, b: Network, probe: str) -> None:
@@ -97,7 +97,7 @@ def check_comparable(a: Network, b: Network, probe: str) -> None:
 
 def _kind(net: Network) -> dict[str, object]:
     return {
-        "model": type(net.model).__name__,
+        "model": net.adapter.name,
         "activation": net.model.activation if can_align(net) else None,
         "shapes": jax.tree.map(np.shape, net.params),
         "classes": net.classes,

@@ -24,10 +24,10 @@ from nnprobe.probes.members import (
     seed_pairs,
 )
 from nnprobe.probes.partners import PartnerMeans, PartnerTotals
-from nnprobe.probes.readers import UnitReader, row_of
 from nnprobe.probes.recurrence import OverallRecurrence, Recurrence
 from nnprobe.probes.search import Search
 from nnprobe.probes.templates import times_spread
+from nnprobe.probes.unit_reader import UnitReader, row_of
 from nnprobe.results.intervals import independent_count
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep

@@ -31,7 +31,7 @@ _FEWEST_FEATURE_MAPS = 128
 _DEAD = 0.01  # A unit's effect on the logits, as a share of the largest in its layer.
 
 
-class Sample(NamedTuple):
+class MatchingExamples(NamedTuple):
     """Examples, with the ``parts`` that choose the pairs and that then measure them.
 
     Measuring a pair on the examples that chose it would count their luck as similarity. Each of
@@ -45,7 +45,7 @@ class Sample(NamedTuple):
 
 
 class Profiles(NamedTuple):
-    """The ``live`` units' activations on each part of a `Sample`, centred and of unit length."""
+    """The ``live`` units' activations on each part of the examples, centred and of unit length."""
 
     parts: tuple[Float[np.ndarray, "row live"], ...]
     live: Bool[np.ndarray, " unit"]
@@ -85,7 +85,7 @@ class Pairs(NamedTuple):
     signs: Float[np.ndarray, " unit"]
 
 
-def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> Sample:
+def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> MatchingExamples:
     """At most ``most`` of ``x`` in random halves, and fewer where the layer has many values."""
     map_size = math.prod(layer.shape[:-1])
     rows = max(_FEWEST_ROWS, _MOST_VALUES // layer.units)
@@ -96,13 +96,16 @@ def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> Sa
     if count * map_size > rows:
         positions = np.random.default_rng(0).permuted(positions, axis=1)[:, : rows // count].copy()
     if count < _FEWEST_TO_HALVE:  # A truth table's rows cannot stand for each other.
-        return Sample(inputs, (slice(None), slice(None)), positions)
+        return MatchingExamples(inputs, (slice(None), slice(None)), positions)
     half = count // 2 * positions.shape[1]
-    return Sample(inputs, (slice(half), slice(half, None)), positions)
+    return MatchingExamples(inputs, (slice(half), slice(half, None)), positions)
 
 
 def read_units(
-    net: Network, examples: Sample, layer: Layer, rotation: np.random.Generator | None = None
+    net: Network,
+    examples: MatchingExamples,
+    layer: Layer,
+    rotation: np.random.Generator | None = None,
 ) -> Units:
     """What matching needs of a layer."""
     layer = layer_with_weights(net, layer)
@@ -221,7 +224,7 @@ def _values(
 
 
 def _standardised(
-    values: Float[np.ndarray, "row unit"], examples: Sample
+    values: Float[np.ndarray, "row unit"], examples: MatchingExamples
 ) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
     """Each part's columns centred and of unit length, or zero; and how long they were in all."""
     parts, squares = [], np.zeros(values.shape[1])
@@ -239,6 +242,6 @@ def _activation(net: Network, sums: np.ndarray, values: np.ndarray) -> str | Non
     if can_align(net) and isinstance(net.model.activation, str):
         return net.model.activation
     few = np.linspace(0, len(sums) - 1, 64).astype(int)
-    known = {**ACTIVATIONS, "linear": np.asarray}
+    known: dict[str, Callable] = {**ACTIVATIONS, "linear": np.asarray}
     fits = (name for name, f in known.items() if np.allclose(f(sums[few]), values[few], atol=1e-5))
     return next(fits, None)

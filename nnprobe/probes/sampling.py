@@ -188,7 +188,7 @@ def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " 
         return None
     inputs = net.inputs(data.test.x)
     actual = real_targets(data.test.y, len(inputs), data.test.y[0].size)
-    columns = [targets.index(target)] if target else np.arange(actual.shape[1])
+    columns = [targets.index(target)] if target else list(range(actual.shape[1]))
     if kind == "r2":
         columns = [column for column in columns if np.ptp(actual[:, column]) > 0]
     actual = actual[:, columns]

@@ -8,9 +8,11 @@ since tanh(−z) = −tanh(z) and σ(−z) = 1 − σ(z), unless max pooling fol
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
+from nnprobe.models.activations import ACTIVATIONS, activation_function
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.trees import Tree
@@ -38,9 +40,29 @@ class Reordering(NamedTuple):
     factor: Float[np.ndarray, " unit"]
 
 
+def activation_name(model: MLP | CNN) -> str:
+    """The name of the model's activation, or ``""`` for a function that is none of those known."""
+    return next((n for n, f in ACTIVATIONS.items() if model.activation in (n, f)), "")
+
+
+def can_reorder(model: MLP | CNN) -> bool:
+    """Whether the activation treats all units alike, which a user's own function may not."""
+    if activation_name(model):
+        return True
+    function, rng = activation_function(model.activation), np.random.default_rng(0)
+    for size in set(model.sizes) if isinstance(model, MLP) else {model.width}:
+        sums, order = jnp.asarray(rng.normal(size=(4, size))), np.roll(np.arange(size), 1)
+        values = np.asarray(function(sums))
+        if values.shape != sums.shape or not np.allclose(
+            function(sums[:, order]), values[:, order], atol=1e-5, equal_nan=True
+        ):
+            return False
+    return True
+
+
 def can_flip(model: MLP | CNN) -> bool:
     """Whether a unit's sign is arbitrary."""
-    return isinstance(model, MLP) and model.activation in MIDDLES
+    return isinstance(model, MLP) and activation_name(model) in MIDDLES
 
 
 def to_layers(model: MLP | CNN, params: Tree) -> list[LayerWeights]:

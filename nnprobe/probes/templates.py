@@ -89,7 +89,7 @@ def templates(net: Network, *, layer: layers.LayerName | None = None) -> Templat
         weights, features = weights[:, positions], net.features
     elif layer is None:
         raise NotApplicable(
-            f"{type(net.model).__name__} embeds, pools, crops or mixes its input before "
+            f"{net.adapter.name} embeds, pools, crops or mixes its input before "
             f"{chosen.name}, so the weights do not lie over the input. layer={chosen.name!r} "
             "gives them as they are."
         )

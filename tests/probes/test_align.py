@@ -99,3 +99,22 @@ def test_what_cannot_be_aligned_is_refused():
     ]:
         with pytest.raises(nnp.NotApplicable, match=message):
             nnp.align(a, b)
+
+
+@pytest.mark.parametrize("activation", ["leaky_relu", jax.nn.relu, jax.nn.softplus])
+def test_other_activations_are_aligned_as_far_as_they_allow(activation):
+    net = random_network(nnp.MLP(5, activation=activation, outputs=3), (4,))
+    order, scale = [2, 0, 1, 4, 3], 1 if activation is jax.nn.softplus else 3
+    first, last = net.params["Dense_0"], net.params["Dense_1"]
+    moved = {
+        "Dense_0": {name: values[..., order] * scale for name, values in first.items()},
+        "Dense_1": last | {"kernel": last["kernel"][order] / scale},
+    }
+    aligned = nnp.align(net.replace(params=moved), net)
+    np.testing.assert_allclose(aligned.params["Dense_0"]["kernel"], first["kernel"], atol=1e-5)
+
+
+def test_an_activation_that_tells_units_apart_is_refused():
+    net = random_network(nnp.MLP(5, activation=lambda z: z.cumsum(-1), outputs=3), (4,))
+    with pytest.raises(nnp.NotApplicable, match="treats all units alike"):
+        nnp.align(net, net)

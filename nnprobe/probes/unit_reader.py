@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models.wiring import Layer
 from nnprobe.probes import layers, matching, search
-from nnprobe.probes.matching import Sample, Units
+from nnprobe.probes.matching import MatchingExamples, Units
 from nnprobe.probes.members import seed_pairs
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -26,7 +26,7 @@ class UnitReader:
     own_row: int
     layer: Layer
     sweep_layer: Layer
-    sample: Sample
+    sample: MatchingExamples
 
     @classmethod
     def of(
