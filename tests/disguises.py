@@ -2,6 +2,7 @@
 
 import itertools
 
+import jax
 import numpy as np
 from planted import stack_of, sweep_of
 
@@ -30,4 +31,8 @@ def disguised(net, seed, *, symmetries=True):
 
 
 def seeds_of(networks, **settings):
-    return sweep_of(stack_of(networks, **settings))
+    """A sweep of ``networks``. Its starting weights are random, since an initialiser compiles."""
+    stack, rng = stack_of(networks, **settings), np.random.default_rng(1234)
+    params = jax.tree.map(lambda leaf: rng.normal(size=leaf.shape) / 8, stack.members.params)
+    initial = (jax.tree.map(np.float32, params), stack.members.state)
+    return sweep_of(stack.replace(members=stack.members._replace(initial=initial)))

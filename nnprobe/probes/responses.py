@@ -143,8 +143,15 @@ def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strong
 
 
 def _highest(pool: Float[np.ndarray, "3 example unit"], k: int) -> Float[np.ndarray, "3 k unit"]:
-    order = np.lexsort((-pool[1], -pool[0]), axis=0)[:k]
-    return np.take_along_axis(pool, order[None], axis=1)
+    """Each unit's ``k`` highest, in order. Only the examples that can be among them are sorted."""
+    k = min(k, pool.shape[1])
+    if not k:
+        return pool[:, :0]
+    cut = -np.partition(-pool[0], k - 1, axis=0)[k - 1]
+    units, rows = np.nonzero(~(pool[0] < cut).T)
+    order = np.lexsort((-pool[1, rows, units], -pool[0, rows, units], units))
+    firsts = np.searchsorted(units, np.arange(pool.shape[2]))
+    return np.take_along_axis(pool, rows[order][firsts + np.arange(k)[:, None]][None], axis=1)
 
 
 def peak(values: Float[jax.Array, "example *position unit"]) -> Float[jax.Array, "example unit"]:

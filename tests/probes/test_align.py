@@ -95,7 +95,7 @@ def test_what_cannot_be_aligned_is_refused():
         (net, nnp.Network.from_weights(random_layers(4, 6, 2), "tanh"), "relu and tanh"),
         (net, net.replace(params=jax.tree.map(lambda a: a * np.nan, net.params)), "diverged"),
         (net, seeds_of([net]), "not a Sweep"),
-        (own, own, "not of Sequential"),
+        (own, own, "not of this Sequential"),
     ]:
         with pytest.raises(nnp.NotApplicable, match=message):
             nnp.align(a, b)

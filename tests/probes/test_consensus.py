@@ -61,7 +61,7 @@ def test_means_and_spreads_are_over_all_partners_but_not_the_reference():
 def test_networks_that_never_trained_score_exactly_the_baseline():
     model, x = nnp.MLP(8, outputs=2), X[:, :3]
     nets = [nnp.Network(model, model.init(jax.random.key(n), x), (3,)) for n in range(4)]
-    result = nnp.consensus(seeds_of(nets), x)
+    result = nnp.consensus(sweep_of(stack_of(nets)), x)
     np.testing.assert_allclose(result.similarity, result.untrained.similarity, atol=1e-5)
     assert 0.1 < result.baseline == result.mean_recurrence
     assert result.overall_untrained.mean == result.overall.mean
@@ -90,8 +90,8 @@ def test_the_overall_recurrence_is_the_mean_over_references():
 
 def test_crossed_members_that_share_a_seed_are_not_compared():
     nets = [network(init) for init in range(3) for _ in range(3)]
-    result = nnp.consensus(crossed.crossed(nets, 3, 3), X)
-    assert list(result.seeds) == [4, 5, 7, 8] and result.overall.mean == 0
+    result = nnp.consensus(crossed.crossed(nets, 3, 3, starts=nets), X)
+    assert list(result.seeds) == [4, 5, 7, 8] and result.overall.mean == result.baseline == 0
     assert result.ci_high[0] == pytest.approx(scipy.stats.binomtest(0, 2).proportion_ci().high)
 
 

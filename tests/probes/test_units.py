@@ -5,9 +5,12 @@ import copy
 import numpy as np
 import pytest
 import sklearn.metrics
+from hypothesis import given
+from hypothesis import strategies as st
 from planted import random_layers, random_network
 
 import nnprobe as nnp
+from nnprobe.probes.responses import strongest
 
 RNG = np.random.default_rng(0)
 X = 2 * RNG.normal(size=(1100, 4))
@@ -53,6 +56,14 @@ def test_deeper_units_have_their_strongest_examples_and_the_gradient_there():
     np.testing.assert_allclose(result.gradients, gradients, atol=1e-5)
     assert nnp.readout(net, X).templates is None
     np.testing.assert_array_equal(nnp.readout(net, X).examples, X[top])
+
+
+@given(st.integers(0, 999), st.integers(0, 25), st.integers(1, 20))
+def test_the_strongest_of_many_blocks_are_those_of_one_sort(seed, k, blocks):
+    values, ties = np.random.default_rng(seed).integers(4, size=(2, 20, 3)).astype(float)
+    parts = zip(np.array_split(values, blocks), np.array_split(ties, blocks), strict=True)
+    expected = np.lexsort((-ties, -values), axis=0)[:k].T
+    np.testing.assert_array_equal(strongest(parts, k).positions, expected)
 
 
 def test_saturated_units_are_ranked_by_their_sums_and_k_may_exceed_the_examples():
