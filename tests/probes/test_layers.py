@@ -160,5 +160,5 @@ def test_refusals_name_the_cause():
         nnp.activations(net, X[:0])
     with pytest.raises(nnp.NotApplicable, match=r"sweep\.best\(\)"):
         nnp.templates(sweep_of(stack_of([net])))
-    with pytest.raises(nnp.NotApplicable, match=r"calls no nn\.Dense"):
+    with pytest.raises(nnp.NotApplicable, match=r"calls no Dense"):
         nnp.templates(random_network(module(jnp.tanh), (4,)))

@@ -27,11 +27,11 @@ def test_a_grid_over_learning_rates_compiles_once_per_shape(compilations):
     data = blobs(120)
     train(data, nnp.MLP(2), nnp.grid(nnp.adam_l2, learning_rate=[0.1]), batch_size=54)
     compilations.clear()
-    optimizers = nnp.grid(nnp.adam_l2, learning_rate=np.logspace(-4, 0, 5), l2=[0, 1e-3])
+    optimizers = nnp.grid(nnp.adam_l2, learning_rate=np.logspace(-4, 0, 5), l2=[1e-4, 1e-3])
     sweep = train(data, nnp.grid(nnp.MLP, width=[3, 4]), optimizers, batch_size=54)
     assert len(compilations) == 2 * 3  # Each shape has a start, a step and a score.
     assert len(sweep) == 2 * 10 * 2
-    assert len(sweep.select(learning_rate=1e-3, l2=0)) == 4
+    assert len(sweep.select(learning_rate=1e-3, l2=1e-4)) == 4
 
 
 def test_an_argument_that_cannot_be_traced_and_a_schedule_that_is_told_the_total():
