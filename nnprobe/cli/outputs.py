@@ -31,7 +31,7 @@ def data_of(sweep: Sweep, source: str | None) -> Dataset:
     For subsets and noisy labels, it is the whole data set that they came from.
     """
     known = [stack.settings["data"] for stack in sweep.stacks if "data" in stack.settings]
-    saved = known[0] if known else {"source": "arrays", "options": {}}
+    saved: dict[str, Any] = known[0] if known else {"source": "arrays", "options": {}}
     if source is None and saved["source"] == "arrays":
         raise nnp.DataError(
             "This run does not know a file or a name for its data. Give one with --data, or call "

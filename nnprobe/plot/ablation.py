@@ -1,6 +1,7 @@
 """What each class loses without each unit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -62,8 +63,10 @@ def ablation(
             shade = shades[row, column]
             ground = mpl.colormaps["Oranges"](0.85 * shade) if shade > 0.05 else paper()
             text = f"{value:z.{0 if abs(value) >= 9.95 else 1}f}".replace("-", "−")
-            style = {"color": "white" if shade > 0.75 else INK if shade > 0.1 else MUTED}
-            style["bbox"] = {"fc": ground, "lw": 0, "boxstyle": "square,pad=0.2"}  # type: ignore[assignment]
+            style: dict[str, Any] = {
+                "color": "white" if shade > 0.75 else INK if shade > 0.1 else MUTED
+            }
+            style["bbox"] = {"fc": ground, "lw": 0, "boxstyle": "square,pad=0.2"}
             written.append(write(panel, column + 0.15, top + PITCH * (row + 0.5), text, **style))
     fit_in_cells(panel, written, 0.58, 0.75 * PITCH)
     panel.vlines(np.arange(1, len(shown)) - 0.5, top, panel.get_ylim()[0], color=FAINT, lw=0.6)

@@ -1,5 +1,7 @@
 """How the seeds vote: their errors, and the labels that they doubt."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -118,7 +120,11 @@ def _draw_misses(ax: Axes, counts: np.ndarray) -> None:
     ax.bar(range(seeds + 1), counts, 0.8 if seeds <= 64 else 1, color=colours)
     for end, side in ((0, "left"), (seeds, "right")):
         place = (end, max(counts[end], 0.7 * is_log)), (0, 2), "data", "offset points"
-        style = {"ha": "center" if seeds <= 12 else side, "va": "bottom", "size": small(7)}
+        style: dict[str, Any] = {
+            "ha": "center" if seeds <= 12 else side,
+            "va": "bottom",
+            "size": small(7),
+        }
         ax.annotate(f"{counts[end]:,}", *place, color=colours[end], weight="bold", **style)
     label_axes(ax, "seeds that miss it", "examples")
     if is_log:

@@ -1,10 +1,11 @@
 """The decision surface of a network with two inputs."""
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
@@ -71,7 +72,7 @@ def boundary(
     return canvas.finish("Decision boundary" if result.classes else "Fitted surface", note)
 
 
-def _draw_surface(canvas: Canvas, ax: Axes, result: Boundary, ends: np.ndarray) -> Normalize | None:
+def _draw_surface(canvas: Canvas, ax: Axes, result: Boundary, ends: np.ndarray) -> Any:
     """Returns the colour scale of a regression."""
     half = np.diff(ends) / (len(result.x1) - 1) / 2
     place: dict[str, Any] = {"origin": "lower", "aspect": "auto"}
@@ -108,9 +109,7 @@ def _draw_line(ax: Axes, line: np.ndarray, ends: np.ndarray, name: str, taken: l
     tips = corners[crossed] + shares * (corners[crossed + 1] - corners[crossed])
     step = 0.025 * normal / np.linalg.norm(normal)
     feet = tips[0] + np.array([[0.12], [0.88], [0.3], [0.7]]) * (tips[1] - tips[0])
-    foot = max(
-        feet, key=lambda at: min([0.12, *(np.linalg.norm(at + 1.9 * step - t) for t in taken)])
-    )
+    foot = max(feet, key=lambda at: min([0.12, *(math.dist(at + 1.9 * step, t) for t in taken)]))
     taken.append(np.clip(foot + 1.9 * step, 0.03, 0.97))
     style: dict[str, Any] = {"color": "#475467", "linewidth": 0.7, "zorder": 3}
     ax.plot(*(low + span * tips).T, dashes=(4, 3), **style)

@@ -130,9 +130,11 @@ def _write_cells(ax: Axes, result: Confusion, depth: np.ndarray, *, is_roomy: bo
 
     counts, intervals, shares = [], [], []
     for (row, column), count in np.ndenumerate(result.counts):
-        colour = "white" if depth[row, column] > 0.55 else INK if count else "#b8bec9"
+        colour = "white" if depth[row, column] > 0.64 else INK if count else "#b8bec9"
         if result.seeds > 1 and count and is_roomy:
-            ends = "–".join(_end(end[row, column]) for end in (result.ci_low, result.ci_high))
+            ends = "–".join(
+                _end(float(end[row, column])) for end in (result.ci_low, result.ci_high)
+            )
             counts.append(write(ax, column, row - 0.12, count_text(count), 7, color=colour))
             intervals.append(write(ax, column, row + 0.22, ends, 5.25, color=colour))
         else:

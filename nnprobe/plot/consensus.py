@@ -27,7 +27,7 @@ from nnprobe.plot.drawing.sheets import (
 )
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.weights import WeightView
-from nnprobe.plot.drawing.words import amount, feature_names, sentences, some_of
+from nnprobe.plot.drawing.words import amount, feature_names, sentences
 from nnprobe.plot.recurrence import NULLS, headline, searched
 from nnprobe.probes.consensus import Consensus
 
@@ -101,7 +101,8 @@ def consensus(
         labels += [names[row] for row in rows]
         top += _PITCH * (len(rows) + 0.5)
         panel.axhline(top - 0.25 * _PITCH, color=MUTED, linewidth=0.6)
-        cuts.append(some_of(rows, len(names), "rows with the longest bars"))
+        if len(rows) < len(names):
+            cuts.append(f"{len(rows)} of {len(names):,}")
     label_sheet(panel, list(shown), labels, ticks, ends)
     note = sentences(
         headline(result),
@@ -112,7 +113,7 @@ def consensus(
         result.templates is not None and view.note,
         images is not None and images.shape[-1] == 3 and tiles.COLOUR_KEY,
         "Red and blue bars are the partners' mean ± SD.",
-        *cuts,
+        cuts and f"Only the rows with the longest bars are drawn: {', and '.join(cuts)}.",
     )
     return canvas.finish(f"Which units of {result.layer.name} recur across seeds", note)
 
@@ -203,7 +204,8 @@ def _draw_recurrence(canvas: Canvas, ax: Axes, result: Consensus, shown: np.ndar
         keys = {"has the unit": Patch(color=_FOUND), "has a look-alike": Patch(color=_PRESENT)}
         keys["95% interval"] = Line2D([], [], color=ink(), marker="|", markersize=7, linestyle="")
         where = ax.get_yaxis_transform() + ScaledTranslation(-0.36, 0, ax.figure.dpi_scale_trans)
-        write(ax, 0, _FLOOR - _HEIGHT / 2, "share of\nseeds", 7.5, ha="right", transform=where)
+        style = {"ha": "right", "transform": where, "in_layout": True}
+        write(ax, 0, _FLOOR - _HEIGHT / 2, "share of\nseeds", 7.5, **style)
     for name, null in (
         ("rotated", result.overall_rotated),
         ("untrained", result.overall_untrained),
@@ -252,6 +254,6 @@ def _bars_with_spread(
         where, level = ax.get_yaxis_transform(), baselines[0] + reach * np.array([-1, -1, 1, 1])
         style = {"transform": where, "clip_on": False, "color": ink(), "linewidth": 0.6}
         ax.plot([1.012, 1.022, 1.022, 1.012], level, scalex=False, scaley=False, **style)
-        text = f"±{amount(limit, 2)}\n{textwrap.fill(what, 14)}"
+        text = f"±{amount(limit, 2)}\n{textwrap.fill(what, 13)}"
         write(ax, 1.035, level[0], text, ha="left", va="top", transform=where, in_layout=True)
     return baselines

@@ -137,7 +137,7 @@ def _draw(
 ) -> np.ndarray:
     """Returns the values that the axis should cover."""
     width = 1.4 if dashes == "-" else 0.9
-    style = {"linestyle": dashes, "marker": "." * (len(x) == 1)}
+    style: dict[str, Any] = {"linestyle": dashes, "marker": "." * (len(x) == 1)}
     if not seeds:
         bands.draw_band(ax, x, line.metrics[name], colour, linewidth=width, **style)
         return line.metrics[name].mean

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -137,7 +138,12 @@ def _draw_matrix(canvas: Canvas, result: Confusion) -> None:
     outline = (
         np.concatenate([corners, np.full((2, 1), np.nan)], 1)[:, None] + np.arange(size)[:, None]
     )
-    style = {"color": PALETTE[0], "linewidth": 0.9, "clip_on": False, "in_layout": False}
+    style: dict[str, Any] = {
+        "color": PALETTE[0],
+        "linewidth": 0.9,
+        "clip_on": False,
+        "in_layout": False,
+    }
     ax.plot(*outline.reshape(2, -1), scalex=False, scaley=False, **style)
     name_ticks(ax.xaxis, names, pitch=min(side, canvas.inches) / size)
     name_ticks(ax.yaxis, names)

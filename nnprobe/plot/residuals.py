@@ -60,7 +60,8 @@ def residuals(
     ends = result.intervals["rmse"]
     spans = ", ".join(f"{amount(ends.ci_low[at])} to {amount(ends.ci_high[at])}" for at in shown)
     note = sentences(
-        f"Each dot is one of {counted(len(result.actual), 'example')}; on the line it is exact.",
+        f"Each dot is one of {counted(len(result.actual), 'example')},",
+        "and the line marks exact answers.",
         f"Always guessing the mean gives an RMSE of {guesses}.",
         result.seeds > 1
         and f"Dots and scores are means over {result.seeds:,} seeds, and the RMSE is {spans}.",

@@ -100,7 +100,7 @@ def accuracy(
     entries = [(bands.metric_name(name), *style) for name, style in keys.items()]
     note = sentences(
         max(counts) > 1
-        and f"Small dots are {bands.seeds_in_words(counts)}, large ones their mean.",
+        and f"Each small dot is one of {bands.seeds_in_words(counts)}, and a large one their mean.",
         left_out(result.diverged),
         result.note,
         bands.name_lines(canvas, panel, groups, colours, entries),
@@ -114,7 +114,7 @@ def _lay_out(
     """Set up the x axis. Returns each value's place, whether they are numbers, and the jitter.
 
     Numbers go on a linear or a logarithmic scale, whichever spaces them more evenly, and at equal
-    steps where a zero stands among powers of ten. None has a place of its own on the left.
+    steps where neither does, as with a zero among powers of ten. None has its place on the left.
     """
     known = [value for value in dict.fromkeys(values) if value is not None]
     is_ordered = len(known) > 1 and all(map(is_number, known))
@@ -122,12 +122,13 @@ def _lay_out(
     x, back = np.arange(len(known), dtype=float), lambda x: x
     if is_ordered:
         gaps, is_log = np.diff(known), ax.get_xscale() == "log"
-        if known[0] > 0 and (
-            is_log or np.ptp(np.log(np.diff(np.log(known)))) < np.ptp(np.log(gaps)) - 1e-9
-        ):
+        linear = np.ptp(np.log(gaps))  # How uneven the gaps are on each scale.
+        log = np.ptp(np.log(np.diff(np.log(known)))) if known[0] > 0 else np.inf
+        is_even = min(linear, log) < np.log(8) or (known[0] > 0 and len(known) > 6)
+        if known[0] > 0 and (is_log or (is_even and log < linear - 1e-9)):
             ax.set_xscale("log")
             x, back = np.log(known), np.exp
-        elif known[0] > 0 or gaps.max() < 8 * gaps.min():
+        elif is_even:
             x = np.array(known, float)
     step = np.ptp(x) / (len(x) - 1) if len(x) > 1 else 1.0
     if len(known) < len(set(values)):

@@ -55,7 +55,7 @@ def variance(
     name_ticks(shares.yaxis, names)
     shares.set(xlim=(0, 1.02), ylim=(2.6, -0.6))
     shares.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    label_axes(shares, "share of the variance")
+    label_axes(shares, "share" if canvas.is_narrow else "share of the variance")
 
     label = bands.metric_name(result.metric, result.targets)
     bare(scores)
@@ -70,7 +70,7 @@ def variance(
     for axis, seeds in ((scores.xaxis, result.order_seeds), (scores.yaxis, result.init_seeds)):
         every = -(-len(seeds) // _MOST_NUMBERED)
         name_ticks(axis, map(str, seeds[::every]), range(0, len(seeds), every))
-    label_axes(scores, "order seed", "initialisation seed")
+    label_axes(scores, "order seed", "init seed")
     spread = f"{100 * result.std:.2g} points" if is_share else amount(result.std)
     note = sentences(
         f"Each cell is one member; together they have a standard deviation of {spread}.",

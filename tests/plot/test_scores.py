@@ -66,6 +66,7 @@ def test_accuracy_has_a_line_for_each_other_axis_and_a_dot_for_each_seed():
         ([(4, 2), (8,)], ["(4, 2)", "(8,)"]),
         ([16, None, 4], ["none", "4", "16"]),
         ([1e-2, 0.0, 1e-4, 1e-3], ["0", "0.0001", "0.001", "0.01"]),
+        ([0.01, 0.1, 1e30], ["0.01", "0.1", "1e+30"]),
         ([True, False], ["True", "False"]),
         ([3, "auto"], ["3", "auto"]),
     ],

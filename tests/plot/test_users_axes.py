@@ -120,13 +120,16 @@ def test_two_panels_in_a_column_keep_the_users_font_and_do_not_collide(name):
         assert ax.get_legend() is None and not any(image.colorbar for image in ax.images)
 
 
-def test_headings_keep_apart_without_a_layout_engine():
-    figure, axes = two_panels(None)
-    for ax in axes:
-        nnp.plot.accuracy(SWEEP, ax=ax)
+@pytest.mark.parametrize("second", ["accuracy", "curves", "confusion", "templates", "compare"])
+def test_panels_keep_apart_and_level_without_a_layout_engine(second):
+    figure, (left, right) = two_panels(None)
+    nnp.plot.accuracy(SWEEP, ax=left)
+    getattr(nnp.plot, second)(ARGUMENTS[second](), ax=right)
     figure.draw_without_rendering()
-    left, right = ([text.get_window_extent() for text in (ax.title, *ax.texts)] for ax in axes)
-    assert max(box.x1 for box in left) < min(box.x0 for box in right)
+    assert not collisions(figure) and left.bbox.y1 == pytest.approx(right.bbox.y1)
+    figure.tight_layout()
+    figure.draw_without_rendering()
+    assert not collisions(figure)
 
 
 @pytest.mark.parametrize("own_style", [False, True])

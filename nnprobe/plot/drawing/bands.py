@@ -105,7 +105,7 @@ def name_lines(
     title, names = describe(places)
     order = list(range(len(places)))
     for axis in reversed(list(dict.fromkeys(axis for place in places for axis in place))):
-        seen = list(dict.fromkeys(place.get(axis) for place in places))
+        seen: list[Any] = list(dict.fromkeys(place.get(axis) for place in places))
         ranked = sorted(filter(is_number, seen)) if all(map(is_number, seen)) else seen
         order.sort(key=lambda n: ranked.index(places[n].get(axis)))
     if len(order) > _MOST_IN_LEGEND:

@@ -10,12 +10,14 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.gridspec import GridSpec
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from nnprobe.errors import NnprobeError
+from nnprobe.plot.drawing.cells import widen_margins
 from nnprobe.plot.drawing.colours import FAINT
 from nnprobe.plot.drawing.headings import Heading
 from nnprobe.plot.drawing.labels import label_axes, name_ticks, plain, shrink_long_names
@@ -173,10 +175,28 @@ class Canvas:
         if self.is_narrow:
             for ax in self._axes:
                 shrink_long_names(ax, 0.3 * self.inches)
+        if self._cell is not None:
+            _make_room(figure, self._cell.get_gridspec())
         if not self._given:
             lines = is_shown * (1 + len(caption) // (18.5 * self.inches))
             figure.set_figheight(figure.get_figheight() + 0.2 * bool(title) + 0.12 * lines)
         return figure
+
+
+def _make_room(figure: Figure, grid: Any) -> None:
+    """Where no layout engine and no setting of the user's decides the margins, widen them."""
+    is_automatic = isinstance(
+        figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
+    )
+    if is_automatic or not isinstance(grid, GridSpec) or grid.figure is not figure:
+        return
+    panels = [
+        (heading.panels, heading.cell)
+        for heading in figure.findobj(Heading)
+        if heading.cell is not None and heading.cell.get_gridspec() is grid
+    ]
+    for _ in range(0 if grid.locally_modified_subplot_params() else 2):  # Ticks follow the size.
+        widen_margins(figure, panels)
 
 
 def _as_list(ax: Any) -> list[Axes]:

@@ -15,6 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
+from nnprobe.plot.drawing.cells import cell_around, place
 from nnprobe.plot.drawing.colours import MUTED, ink
 from nnprobe.plot.drawing.style import is_styled, small
 
@@ -52,13 +53,13 @@ class Heading(Text):
             earlier.title.set_text("")
             earlier.remove()
         self.caption = caption
-        self.title = ax.set_title(title, y=1.0)
+        self.title: Text = ax.set_title(title, y=1.0)
         if len(axes) > 1:  # The layout would widen the first panel to the middle of its title.
             usual, self.title = self.title, ax.text(*self.title.get_position(), title)
             self.title.update_from(usual)
             self.title.set(in_layout=False, gid="title", zorder=3)
             usual.set_text("")
-        self._panels, self._cell, self._is_alone, self._share = axes, cell, is_alone, share
+        self.panels, self.cell, self._is_alone, self._share = axes, cell, is_alone, share
         self._shown, self._size = caption * is_shown, small(7)
         self._title_text = self._title_wrapped = title
         self._pad = mpl.rcParams["axes.titlepad"]
@@ -77,15 +78,15 @@ class Heading(Text):
     def get_tightbbox(self, renderer: Any = None) -> Bbox:
         """The caption and the title. The constrained layout gets their height, not their width."""
         self._fit(renderer, is_final=False)
-        ax = self._panels[0]
+        ax = self.panels[0]
         boxes = [text.get_window_extent(renderer) for text in (self, self.title) if text.get_text()]
-        box, place = Bbox.union([ax.bbox, *boxes]), _place(ax)
+        box, own = Bbox.union([ax.bbox, *boxes]), place(ax)
         if not isinstance(ax.figure.figure.get_layout_engine(), ConstrainedLayoutEngine):
             return box
-        return Bbox.from_extents(max(box.x0, place.x0), box.y0, min(box.x1, place.x1), box.y1)
+        return Bbox.from_extents(max(box.x0, own.x0), box.y0, min(box.x1, own.x1), box.y1)
 
     def _fit(self, renderer: Any, *, is_final: bool) -> None:
-        ax, dpi = self._panels[0], self._panels[0].figure.dpi
+        ax, dpi = self.panels[0], self.panels[0].figure.dpi
         if self.title is not ax.title and ax.title.get_text():  # The user has set a centred title.
             self.title.set_text("")
             self.title = ax.title
@@ -105,7 +106,7 @@ class Heading(Text):
         boxes = [text.get_window_extent(renderer) for text in (self, self.title)]
         lift = 72 * boxes[0].height / dpi + _GAP if self._shown else 0
         self.title.set_transform(self._above(self._pad + lift))
-        span, widest = Bbox.union([each.bbox for each in self._panels]), max(b.width for b in boxes)
+        span, widest = Bbox.union([each.bbox for each in self.panels]), max(b.width for b in boxes)
         for text in (self, self.title):
             side = _SIDES[text.get_horizontalalignment()]
             x = span.x0 + side * span.width
@@ -125,37 +126,28 @@ class Heading(Text):
 
     def _room(self) -> tuple[float, float]:
         """The left and the right end in pixels."""
-        figure = self._panels[0].figure
+        figure = self.panels[0].figure
         whole = Bbox.unit().transformed(figure.transSubfigure)
         if self._is_alone:
-            return min(self._panels[0].bbox.x0, whole.x1 - _ROOMY * figure.dpi), whole.x1
-        place, cell = Bbox.union([_place(ax) for ax in self._panels]), self._cell
-        if cell is not None and cell.get_topmost_subplotspec() is cell:
-            edges = np.cumsum([0, *cell.get_gridspec().get_width_ratios()])  # type: ignore[misc]
-            shares = edges[[cell.colspan.start, cell.colspan.stop]] / edges[-1]
-            left, right = whole.x0 + whole.width * shares + 0.05 * figure.dpi * np.array([1, -1])
-            if place.width < _ROOMY * figure.dpi and left < place.x0 + place.width / 2 < right:
-                return left, right
-        return place.x0, max(place.x1, place.x0 + figure.dpi)
+            return min(self.panels[0].bbox.x0, whole.x1 - _ROOMY * figure.dpi), whole.x1
+        own = Bbox.union([place(ax) for ax in self.panels])
+        if own.width < _ROOMY * figure.dpi and (cell := cell_around(self.panels, self.cell)):
+            return cell.x0, cell.x1
+        return own.x0, max(own.x1, own.x0 + figure.dpi)
 
     def _height(self) -> float:
-        ax = self._panels[0]
+        ax = self.panels[0]
         if self._share is None:
             return np.inf
-        if self._cell is None:
-            return self._share * _place(ax).height
-        cell, whole = self._cell.get_topmost_subplotspec(), ax.figure.transSubfigure
+        if self.cell is None:
+            return self._share * place(ax).height
+        cell, whole = self.cell.get_topmost_subplotspec(), ax.figure.transSubfigure
         rows = len(cell.rowspan) / cell.get_gridspec().nrows
         return self._share * rows * Bbox.unit().transformed(whole).height
 
     def _above(self, points: float) -> Transform:
-        ax = self._panels[0]
+        ax = self.panels[0]
         return ax.transAxes + ScaledTranslation(0, points / 72, ax.figure.dpi_scale_trans)
-
-
-def _place(ax: Axes) -> Bbox:
-    """The pixels that the layout gave the axes, of which a fixed aspect may use only part."""
-    return ax.get_position(original=True).transformed(ax.figure.transSubfigure)
 
 
 def _wrap(text: Text, content: str, width: float, renderer: Any) -> None:

@@ -154,7 +154,7 @@ def _along(axis: Axis, text: str, ems: float) -> float:
         return math.inf
     ax = axis.axes
     length = _points(ax, ax.bbox.width if axis is ax.xaxis else ax.bbox.height)
-    return (length + min(16, length / 5)) / ems
+    return (length + min(16 if axis is ax.xaxis else 8, length / 5)) / ems
 
 
 def _between(axis: Axis, formatter: Any, places: np.ndarray, ems: np.ndarray) -> float:

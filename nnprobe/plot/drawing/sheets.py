@@ -63,7 +63,7 @@ def headed_sheet(
 ) -> Sheet:
     """Each unit's template, or else its strongest examples, over the named ``rows``."""
     images = weights = None
-    view = WeightView(result.templates and result.templates.input_spread, raw)
+    view = WeightView(None if result.templates is None else result.templates.input_spread, raw)
     if result.templates is not None:
         weights = view(result.templates.weights[shown])
         images, weights = tiles.as_tiles(weights, result.features), weights.reshape(len(shown), -1)
