@@ -11,6 +11,12 @@ function metricLabel(name) {
   return index.isTruthTable ? label.replace(/^test /, "") : label;
 }
 
+/** How far the test set's own sampling may put a score off, as "±0.32 points". It is known for the default metric. */
+function samplingMargin({ sampling: { margin } }, metric) {
+  if (metric !== index.defaultMetric || margin === null) return null;
+  return isShare(metric) ? `±${number(100 * margin, 2)} points` : `±${number(Number(margin.toPrecision(2)))}`;
+}
+
 /** "1,000 test examples", or what stands in for them. */
 const testExamples = () => (index.isTruthTable ? `${amount(index.testCount)} rows of the truth table` : plural(index.testCount, "test example"));
 

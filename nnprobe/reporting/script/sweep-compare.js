@@ -48,7 +48,7 @@ function comparison(a, b, metric, found) {
       !Number.isFinite(low) ? "These seeds are too few for an interval. "
         : `The interval is over paired${a.areCrossed ? ", crossed" : ""} seeds${metric.startsWith("test_") && !index.isTruthTable ? " on one test set" : ""}, and ${low > 0 || high < 0 ? "leaves out zero" : "includes zero, so the seeds do not tell the two apart"}. `,
       left > 0 && "Seeds that diverged or have no partner are left out. ",
-      metric === index.defaultMetric && a.sampling.margin !== null && `The test examples add a sampling error of about ±${number(scale * a.sampling.margin, 2)}${unit} to each score.`),
+      samplingMargin(a, metric) && `The test examples add a sampling error of about ${samplingMargin(a, metric)} to each score.`),
   ];
 }
 

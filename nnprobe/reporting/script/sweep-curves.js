@@ -23,12 +23,12 @@ function curvesCard(chosen) {
   const ownCount = chosen.config.seedsWithCurves;
   return card("Learning curves",
     [picker("curves", "Which curves", choices, shown), segments("split", splits, split), segments("time", times, time)],
-    h("div.charts", metrics.map((metric) => curveChart(metric, lines, time))),
+    h("div.charts.of-curves", metrics.map((metric) => curveChart(metric, lines, time))),
     lines.length > 1 ? curveLegend(lines) : !lines.length && note("Every seed diverged. Choose “Each seed” to see their curves until then."),
     note(shown === "seeds" ? `Each line is one seed of ${chosen.config.name}${ownCount < chosen.config.seeds.length ? `; the page has the first ${amount(ownCount)}` : ""}. `
       : index.configurations.some((config) => config.seeds.length > 1) && "Lines are means over the seeds that did not diverge. ",
       hasBand && "The band is the selected configuration's 95% interval over seeds. ",
-      index.hasPatience && "A seed's curve ends where it stopped early. ",
+      index.hasPatience && (shown === "seeds" ? "A curve ends where its seed stopped early. " : "A mean is over the seeds that had not stopped yet. "),
       split === "train" && "Training figures are means over the batches since the point before."),
     python(shown === "seeds" ? [seedsCode(chosen), "seeds.history"] : "nnp.curves(sweep).lines"));
 }
@@ -98,9 +98,10 @@ function curveLegend(lines) {
 }
 
 function curveChart(metric, lines, time) {
-  const drawn = lines.map((line, i) => ({ ...line, i, ...line.curve(metric) })).filter((line) => line.mean);
+  const drawn = lines.map((line, i) => ({ ...line, i, ...line.curve(metric) })).filter((line) => line.mean?.some(Number.isFinite));
+  if (!drawn.length) return null;
   const timesOf = ({ config }) => (time === "epoch" ? config.epochs : config.steps);
-  const timeAxis = axisOver(drawn.flatMap((line) => extent(timesOf(line))), { isLog: time === "log step", margin: 0 });
+  const timeAxis = axisOver(drawn.flatMap((line) => extent(timesOf(line).filter((_, i) => Number.isFinite(line.mean[i])))), { isLog: time === "log step", margin: 0 });
   const chosen = drawn.find((line) => line.isChosen);
 
   // A loss that has exploded would flatten all the others.

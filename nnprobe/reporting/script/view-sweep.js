@@ -7,9 +7,9 @@ function sweepView(chosen) {
     metric && scoresCard(chosen, metric, names),
     metric && index.axes.length > 1 && heatMapCard(chosen, metric),
     curvesCard(chosen),
-    h("div.columns", metric && tableCard(chosen, metric), settingsCard(chosen)),
-    metric && index.configurations.length > 1 && compareCard(chosen, metric),
-    divergedCard(),
+    h("div.columns",
+      h("div.stack", metric && tableCard(chosen, metric), metric && index.configurations.length > 1 && compareCard(chosen, metric), divergedCard()),
+      settingsCard(chosen)),
     index.dataNotes.length > 0 && card("How the data was read", null, index.dataNotes.map((text) => note(text))));
 }
 
@@ -17,32 +17,35 @@ function sweepView(chosen) {
 function headline({ at, config, okCount }, metric) {
   const { mean, low, high } = config.scores[metric];
   const write = (value) => score(metric, value);
-  const { margin } = config.sampling;
   const guess = index.guesses.find(([name]) => name === metric);
   return [
     h("p.selected", h("b", config.name), badge(bestRemark(at))),
     figures(
       solvedBy(config) && [solvedBy(config), "seeds solve it", "every row right"],
       [write(mean), `${metricLabel(metric)}, ${whose(null, okCount)}`, low !== null && `95% interval over seeds: ${between(low, high, write)}`],
-      metric === index.defaultMetric && margin !== null &&
-        [`±${isShare(metric) ? `${number(100 * margin, 2)} points` : number(margin, 2)}`, "sampling error of the test set", "which more seeds do not reduce"],
       guess && [write(guess[1]), "by always guessing the mean"],
+      samplingMargin(config, metric) && [samplingMargin(config, metric), "sampling error of the test set", "which more seeds do not reduce"],
       okCount < config.seeds.length && [amount(config.seeds.length - okCount), "diverged", "and are in no mean"]),
   ];
 }
 
 function settingsCard({ config, seed }) {
   const at = config.seeds.indexOf(seed);
-  const value = ({ mean, values }) => (seed === null ? mean : values[at]);
-  const isTwin = (name) => name.endsWith("_error") && Object.hasOwn(config.scores, name.replace(/error$/, "accuracy"));
-  const scores = Object.entries(config.scores).filter(([name, each]) => !isTwin(name) && each.values.some(Number.isFinite));
-  return card(`${config.name}, ${seed === null ? "all seeds" : `seed ${seed}`}`, null, facts([
-    config.diverged[at] === 1 && ["status", "diverged"],
-    ...scores.map(([name, each]) => [metricLabel(name), score(name, value(each))]),
-    ...(config.areCrossed ? [["init seed", config.initSeeds], ["order seed", config.orderSeeds]] : [])
-      .map(([name, seeds]) => [name, runs(seed === null ? [...new Set(seeds.toSorted())] : [seeds[at]])]),
-    ...config.settings,
-  ]));
+  const text = (name) => Object.hasOwn(config.scores, name) && score(name, seed === null ? config.scores[name].mean : config.scores[name].values[at]);
+  const names = Object.keys(config.scores).filter((name) => name !== "test_error" && config.scores[name].values.some(Number.isFinite));
+  const splitOf = (name) => name.match(/^(train|validation|test)_/)?.[1];
+  const splits = [...new Set(names.map(splitOf).filter(Boolean))];
+  const kinds = [...new Set(names.filter(splitOf).map((name) => name.slice(splitOf(name).length + 1)))];
+  return card(`${config.name}, ${seed === null ? "all seeds" : `seed ${seed}`}`, null,
+    kinds.length > 0 && h("div.own-scores", table(["metric", ...(index.isTruthTable ? ["all rows"] : splits)], kinds.map((kind) =>
+      h("tr", h("td.wraps", metricLabel(kind)), splits.map((split) => h("td", text(`${split}_${kind}`) || "–")))))),
+    facts([
+      config.diverged[at] === 1 && ["status", "diverged"],
+      ...names.filter((name) => !splitOf(name)).map((name) => [metricLabel(name), text(name)]),
+      ...(config.areCrossed ? [["init seed", config.initSeeds], ["order seed", config.orderSeeds]] : [])
+        .map(([name, seeds]) => [name, runs(seed === null ? [...new Set(seeds.toSorted())] : [seeds[at]])]),
+      ...config.settings,
+    ]));
 }
 
 function divergedCard() {
