@@ -25,7 +25,7 @@ def comparisons(
     all_seeds, positions = np.unique(np.hstack(seeds), axis=1, return_inverse=True)
     rows = np.split(positions.ravel(), np.cumsum([each.shape[1] for each in seeds])[:-1])
     same_test_set = _same_test_set(stacks)
-    found = {}
+    found: dict[str, list[np.ndarray]] = {}
     for name in names:
         table = np.full((all_seeds.shape[1], len(stacks)), np.nan)
         for column, stack, own_rows in zip(table.T, stacks, rows, strict=True):

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.inputs import input_style
 from nnprobe.models.head import target_names
 from nnprobe.probes.images import image_shape
 from nnprobe.reporting.blocks import Exact
 from nnprobe.reporting.regression import MOST_TARGETS, scatter_points
+from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
 _MOST_POINTS = 1000
@@ -57,19 +58,28 @@ def _columns(data: Dataset) -> list[dict[str, Any]] | None:
     ]
 
 
+def own_training_points(stack: Stack, data: Dataset) -> dict[str, Any] | None:
+    """For two inputs, the points of a configuration that trained on a subset or noisy labels."""
+    if data.input_shape != (2,) or (own := stack.data_from(data)) is data:
+        return None
+    return _points(own.train)
+
+
+def _points(split: Split) -> dict[str, Any]:
+    every = math.ceil(len(split.y) / _MOST_POINTS)
+    return {"x": Exact(split.x[::every]), "y": split.y[::every]}
+
+
 def _plane(data: Dataset) -> dict[str, Any]:
     """The ``limits`` of two inputs as ``(input, end)``, and the points to draw."""
     splits = {"train": data.train} | ({} if data.is_truth_table else {"test": data.test})
-    thinned = {
-        name: (x[:: (every := math.ceil(len(x) / _MOST_POINTS))], y[::every])
-        for name, (x, y) in splits.items()
-    }
-    x = np.concatenate([x for x, _ in thinned.values()], dtype=float)
+    points = {name: _points(split) for name, split in splits.items()}
+    x = np.concatenate([each["x"].values for each in points.values()], dtype=float)
     span = np.ptp(x, axis=0)
     margin = np.where(span > 0, span * (0.08 if len(x) > 16 else 0.4), 1)
     y = data.train.y.reshape(len(data.train.y), -1)[:, :MOST_TARGETS]
     return {
         "limits": np.stack([x.min(0) - margin, x.max(0) + margin], axis=1).tolist(),
-        "points": {name: {"x": Exact(x), "y": y} for name, (x, y) in thinned.items()},
+        "points": points,
         "targetRanges": np.stack([y.min(0), y.max(0)], axis=1).tolist(),
     }

@@ -9,6 +9,7 @@ import joblib
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.consensus import Consensus
 from nnprobe.reporting.confusions import confusions
+from nnprobe.reporting.data_description import own_training_points
 from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
 from nnprobe.reporting.regression import errors
 from nnprobe.reporting.units import input_spread, units
@@ -62,6 +63,7 @@ def _probe(
     together, answers = (confusions if data.classes else errors)(stack, rows, data, by_seed=by_seed)
     consensus = seeds_consensus(stack, data.test.x, sharers)
     together |= {
+        "trainingPoints": own_training_points(stack, data),
         "spread": input_spread(stack.prototype),
         "consensus": consensus and recurring_units(consensus, data, _CONSENSUS_BYTES // sharers),
     }

@@ -69,4 +69,6 @@ def recurring_units(found: Consensus, data: Dataset, room: int) -> dict[str, Any
 
 
 def _overall(found: OverallRecurrence | None) -> dict[str, float] | None:
-    return found and {"mean": found.mean, "low": found.ci_low, "high": found.ci_high}
+    if found is None:
+        return None
+    return {"mean": found.mean, "low": found.ci_low, "high": found.ci_high}

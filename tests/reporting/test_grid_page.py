@@ -94,9 +94,8 @@ def test_the_table_sorts_and_keeps_the_selection_in_view(grid, visit):
 
 def test_every_curve_is_named_and_a_seed_has_its_own(grid, visit):
     report = visit(grid.path)
-    assert report.texts(".named-line") == [
-        f"width {width}, rate 0.01, kind b" for width in AXES["width"]
-    ]
+    assert report.texts(".named-line") == [f"width {width}" for width in AXES["width"]]
+    assert "All are at rate 0.01, kind b" in report.texts(f"{card('Learning curves')} .note")[0]
     assert report.texts(f"{card('Learning curves')} h3") == ["Validation accuracy", "Norm"]
     report.choose("curves", "All configurations")
     assert (

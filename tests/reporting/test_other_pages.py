@@ -163,3 +163,25 @@ def test_a_cnn_on_a_folder_of_colour_images_with_little_room(write, visit, tmp_p
     assert min(errors) == 0 < max(errors) < 8  # Some are exact, and the others are previews.
     assert "private" not in report.page.content()
     report.go("").tour()
+
+
+def test_a_pruned_nnx_model_is_scored_and_read(write, visit):
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+    def model(*, outputs, rngs):
+        return nnx.Sequential(
+            nnx.Linear(3, 4, rngs=rngs), nnx.relu, nnx.Linear(4, outputs, rngs=rngs)
+        )
+
+    data = nnp.Dataset.from_arrays(np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2)
+    sweep = nnp.train(data, nnp.grid(model), seeds=2, steps=2, progress=False).map(
+        lambda net: nnp.prune(net, 0.5)
+    )
+    report = visit(write(sweep, data), "view=units&seed=1&order=number&weights=raw")
+    weights = report.python("main", sweep, data)["templates"].ravel()
+    assert report.numbers(".tile .bar-row", "data-value") == weights.tolist()
+    assert np.mean(weights == 0) == 0.5
+    assert "starting weights are unknown" in report.go("view=units").texts(".note")[0]
+    assert report.go("").texts("[data-column=mean]") == [
+        f"{sweep.score(data).summary()['mean'][0]:.2%}"
+    ]

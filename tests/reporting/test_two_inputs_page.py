@@ -153,6 +153,21 @@ def test_ten_thousand_networks_give_a_small_page_that_counts_them_all(write, vis
     assert "It holds seeds 0–31" in report.texts("main")[0]
 
 
+def test_a_configuration_on_a_noisy_subset_shows_its_own_points(write, visit):
+    x = np.random.default_rng(0).normal(size=(90, 2))
+    data = nnp.Dataset.from_arrays(x, x[:, 0] > 0, features=("a", "b"))
+    own = data.subset(20).with_label_noise(0.5)
+    known = {
+        "source": own.source,
+        "fingerprint": own.fingerprint,
+        "derivation": list(own.derivation),
+    }
+    sweep = planted([tiny(0).replace(classes=data.classes)], data, settings={"data": known})
+    report = visit(write(sweep, data), "view=boundary")
+    colours = report.attributes(".points .train", "style")
+    assert [each == colours[0] for each in colours] == (own.train.y == own.train.y[0]).tolist()
+
+
 class Own(nn.Module):
     """No layer that a probe can read."""
 

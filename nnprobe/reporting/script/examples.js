@@ -90,6 +90,7 @@ function ballot({ seeds, voters, ballots }, slot, label) {
   const [classes, votes] = [row(ballots.classes, slot), row(ballots.votes, slot)];
   const rows = Array.from(classes, (each, rank) => ({ each, count: votes[rank] })).filter(({ each, count }) => count && each !== label);
   rows.push({ each: label, count: ballots.right[slot] });
+  const rest = seeds - sum(rows.map(({ count }) => count));
   return [
     h("h3", seeds > 1 ? `How the ${amount(seeds)} seeds voted` : "The answer"),
     barList(rows.sort((a, b) => b.count - a.count).map(({ each, count }) => ({
@@ -98,6 +99,7 @@ function ballot({ seeds, voters, ballots }, slot, label) {
       text: amount(count),
       tone: each === label ? "right" : "wrong",
     })), { limit: seeds }),
+    rest > 0 && note(`${plural(rest, "further vote")} went to other classes.`),
     h("div.chips", Array.from(voters, (seed, i) => {
       const answer = row(ballots.predictions, slot)[i];
       return h(answer === label ? "span.chip.right" : "span.chip.wrong", h("small", `seed ${seed}`), h("b", index.classes[answer]));

@@ -23,10 +23,11 @@ function curvesCard(chosen) {
   const ownCount = chosen.config.seedsWithCurves;
   return card("Learning curves",
     [picker("curves", "Which curves", choices, shown), segments("split", splits, split), segments("time", times, time)],
-    h("div.charts.of-curves", metrics.map((metric) => curveChart(metric, lines, time))),
+    h("div.charts.narrow", metrics.map((metric) => curveChart(metric, lines, time))),
     lines.length > 1 ? curveLegend(lines) : !lines.length && note("Every seed diverged. Choose “Each seed” to see their curves until then."),
     note(shown === "seeds" ? `Each line is one seed of ${chosen.config.name}${ownCount < chosen.config.seeds.length ? `; the page has the first ${amount(ownCount)}` : ""}. `
       : index.configurations.some((config) => config.seeds.length > 1) && "Lines are means over the seeds that did not diverge. ",
+      Number.isInteger(shown) && heldAxes(chosen.config, [shown]),
       hasBand && "The band is the selected configuration's 95% interval over seeds. ",
       index.hasPatience && (shown === "seeds" ? "A curve ends where its seed stopped early. " : "A mean is over the seeds that had not stopped yet. "),
       split === "train" && "Training figures are means over the batches since the point before."),
@@ -76,7 +77,7 @@ const seedLines = ({ config, seed }) =>
 function meanLines({ at: chosenAt, config: chosen, seed }, along) {
   const isInLine = (place) => along === "all" || place.every((value, axis) => axis === along || value === chosen.places[0][axis]);
   const means = styled(index.configurations.flatMap((config, at) => (!config.places.some(isInLine) || !config.diverged.includes(0) ? [] : {
-    name: config.name,
+    name: along === "all" ? config.name : `${index.axes[along].name} ${index.axes[along].values[config.places.find(isInLine)[along]]}`,
     changes: { config: at, unit: null },
     config,
     curve: (metric) => hasCurve(config, metric) && config.curves[metric],

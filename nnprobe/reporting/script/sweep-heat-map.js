@@ -31,7 +31,7 @@ function heatMapCard(chosen, metric) {
     h("div.scroll.whole", h("div.heat-frame", { style: { "--size": axes[columns].values.length, "--cell": `${Math.max(42, 8 + 6.6 * letters)}px` } }, h("p.axis-name", axes[columns].name), grid)),
     colourScale(`mean ${metricLabel(metric)}`, marksAcross(scale, 260)),
     note("Click a cell to select it. ",
-      held.length > 0 && `All are at ${held.map((axis) => `${axes[axis].name} ${axes[axis].values[here[axis]]}`).join(", ")}, as the selection is. `,
+      heldAxes(chosen.config, [rows, columns]),
       [...cells.values()].some(bestRemark) && `★ is the ${bestRemark(index.ranking[0])}. `,
       [...cells.values()].some((at) => configurations[at].divergedAt.length) && "× counts the seeds that diverged."));
 }

@@ -8,7 +8,7 @@ function scoresCard(chosen, metric, names) {
   return card(`${capital(metricLabel(metric))} over seeds`,
     picker("metric", "Metric", names.map((name) => [name, capital(metricLabel(name))]), metric),
     headline(chosen, metric),
-    h("div.charts", (index.axes.length ? range(index.axes.length) : [null]).map((along) => scoreChart(chosen, metric, along))),
+    h(index.axes.length === 4 ? "div.charts.narrow" : "div.charts", (index.axes.length ? range(index.axes.length) : [null]).map((along) => scoreChart(chosen, metric, along))),
     note("Each dot is one seed; click it to select that network. ",
       any((config) => config.seeds.some((_, i) => solves(config, i) === false)) && "Hollow dots are seeds that do not solve it. ",
       any((config) => config.divergedAt.length) && "A cross counts the seeds that diverged. ",
@@ -30,19 +30,21 @@ function seriesAlong(along) {
   return [...series].map(([name, points]) => ({ name, points: points.sort((a, b) => a.slot - b.slot) }));
 }
 
+/** Of very many series, only the one through the selection has its seeds. */
 function scoreChart(chosen, metric, along) {
   const { name: title, values: slots } = index.axes[along] ?? { name: "seeds, in their order", values: index.configurations.map(() => "") };
   const series = seriesAlong(along);
   const isCrowded = series.length > MOST_NAMED_SERIES;
   const colours = categoryColours(isCrowded ? 1 : series.length).map(css);
-  const lane = 0.6 / slots.length / series.length;
-  const place = (slot, line, within = 0.5) => (slot + 0.2) / slots.length + lane * (line + 0.15 + 0.7 * within);
+  const lane = 0.6 / slots.length / (isCrowded ? 1 : series.length);
+  const place = (slot, line, within = 0.5) => (slot + 0.2) / slots.length + lane * ((isCrowded ? 0 : line) + 0.15 + 0.7 * within);
   const passesSelection = ({ points }) => points.some((point) => point.at === chosen.at);
 
   function drawSeries(each, line, x, y) {
-    const colour = !isCrowded ? colours[line] : passesSelection(each) ? colours[0] : "var(--quiet)";
-    return svg("g", { style: { color: colour } },
-      svg("path.line.thin", { d: polyline(each.points.map(({ config, slot }) => [x(place(slot, line)), y(config.scores[metric].mean ?? NaN)])) }),
+    const d = polyline(each.points.map(({ config, slot }) => [x(place(slot, line)), y(config.scores[metric].mean ?? NaN)]));
+    if (isCrowded && !passesSelection(each)) return svg("path.line.other", { d });
+    return svg("g", { style: { color: colours[isCrowded ? 0 : line] } },
+      svg(isCrowded ? "path.line" : "path.line.thin", { d }),
       each.points.map((point) => drawSeeds(chosen, point, metric, `${along ?? 0}-${line}-${point.slot}`, (within) => x(place(point.slot, line, within)), y)));
   }
   function labels(width) {
@@ -59,10 +61,10 @@ function scoreChart(chosen, metric, along) {
         index.configurations.flatMap(({ scores }) => [scores[metric].low, scores[metric].high])),
       across: labels,
       title,
-      draw: (x, y) => series.map((each, line) => drawSeries(each, line, x, y)),
+      draw: (x, y) => (isCrowded ? series.toSorted((a, b) => passesSelection(a) - passesSelection(b)) : series).map((each, line) => drawSeries(each, line, x, y)),
     }),
     series.length > 1 && legend(isCrowded
-      ? [[colours[0], series.find(passesSelection).name], ["var(--quiet)", `${amount(series.length - 1)} others`]]
+      ? [[colours[0], series.find(passesSelection).name], ["var(--quiet)", `the means of ${amount(series.length - 1)} others`]]
       : series.map(({ name }, line) => [colours[line], name])));
 }
 

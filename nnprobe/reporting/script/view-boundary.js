@@ -3,14 +3,15 @@
 async function boundaryView(chosen) {
   if (absence(chosen)) return absence(chosen);
   const { config } = chosen;
-  const nets = await loadNetworks(chosen);
+  const [nets, { trainingPoints }] = await Promise.all([loadNetworks(chosen), load(`configuration-${chosen.at}`)]);
+  const splits = { ...index.plane.points, train: trainingPoints ?? index.plane.points.train };
   const seeds = chosen.seed === null ? config.embedded : [chosen.seed];
   const fails = seeds.map((seed) => solves(config, config.seeds.indexOf(seed)) === false);
   const { steps } = nets[0];
   const { target, targetPicker } = index.classes ? {} : targetChoice();
   const colourOf = scoreColours(target);
   let frame = chosenFrame(steps);
-  let point = numbersIn("point").length === 2 ? numbersIn("point") : Array.from(row(index.plane.points.train.x, 0), shortest);
+  let point = numbersIn("point").length === 2 ? numbersIn("point") : Array.from(row(splits.train.x, 0), shortest);
 
   const [ground, calculation, when] = [h("div.ground"), h("div", { id: "calculation" }), h("span")];
   const lines = svg("svg.lines", { viewBox: "0 0 1 1" });
@@ -37,14 +38,14 @@ async function boundaryView(chosen) {
   }
   const plane = h("div.plane", {
     tabindex: 0, key: "plane", role: "application", "aria-label": "The plane of inputs. Arrow keys move the point.",
-    onclick: (event) => choosePoint(pointAt(event, plane)),
+    onclick: (event) => choosePoint(pointAt(event, plane, splits)),
     onkeydown(event) {
       if (!(event.key in ARROWS)) return;
       event.preventDefault();
       const [across, down] = ARROWS[event.key];
       choosePoint(roundedPoint(planeShares(point).map((share, axis) => clamp(share + [across, -down][axis] / 40, 0, 1))));
     },
-  }, ground, lines, dataPoints(colourOf), marker);
+  }, ground, lines, dataPoints(splits, colourOf), marker);
   showFrame();
 
   const title = index.classes ? "Decision boundary" : `Predicted ${index.targets[target]}`;
@@ -58,7 +59,7 @@ async function boundaryView(chosen) {
         nets.length > 1 && `The shade is the seeds' mean${index.classes ? ", and each line one seed's boundary" : ""}. `,
         fails.includes(true) && (nets.length > 1 ? "Red lines are seeds that fail. " : `Seed ${seeds[0]} fails. `),
         !index.classes && "Points have the colour of their actual value. ",
-        index.plane.points.test && "Points with a bold ring are test examples. ", "Click anywhere for that point's calculation.")),
+        splits.test && "Points with a bold ring are test examples. ", "Click anywhere for that point's calculation.")),
     card([`The calculation in seed ${seeds[0]}`, when], null, calculation));
 }
 
@@ -71,17 +72,17 @@ const roundedPoint = (shares) =>
   });
 
 /** The clicked place, or the example next to it. */
-function pointAt(event, plane) {
+function pointAt(event, plane, splits) {
   const box = plane.getBoundingClientRect();
   const shares = [(event.clientX - box.left) / box.width, (box.bottom - event.clientY) / box.height];
-  const points = Object.values(index.plane.points).flatMap(({ x }) => range(x.shape[0]).map((i) => [...row(x, i)]));
+  const points = Object.values(splits).flatMap(({ x }) => range(x.shape[0]).map((i) => [...row(x, i)]));
   const closeness = points.map((point) => -box.width * Math.hypot(...planeShares(point).map((share, axis) => share - shares[axis])));
   return Math.max(...closeness) > -10 ? points[argmax(closeness)].map(shortest) : roundedPoint(shares);
 }
 
-function dataPoints(colourOf) {
+function dataPoints(splits, colourOf) {
   const colours = index.classes && categoryColours(index.classes.length);
-  return svg("svg.points", { viewBox: "0 0 100 100" }, Object.entries(index.plane.points).map(([split, { x, y }]) =>
+  return svg("svg.points", { viewBox: "0 0 100 100" }, Object.entries(splits).map(([split, { x, y }]) =>
     range(x.shape[0]).map((i) => {
       const [across, up] = planeShares(row(x, i));
       const colour = css(colours ? colours[y[i]] : colourOf(row(y, i)));

@@ -29,6 +29,12 @@ function headline({ at, config, okCount }, metric) {
   ];
 }
 
+/** The sentence that gives the selection's values on all axes but the `free` ones. */
+function heldAxes({ places: [here] }, free) {
+  const held = index.axes.flatMap(({ name, values }, axis) => (free.includes(axis) ? [] : `${name} ${values[here[axis]]}`));
+  return held.length > 0 && `All are at ${held.join(", ")}, as the selection is. `;
+}
+
 function settingsCard({ config, seed }) {
   const at = config.seeds.indexOf(seed);
   const text = (name) => Object.hasOwn(config.scores, name) && score(name, seed === null ? config.scores[name].mean : config.scores[name].values[at]);
