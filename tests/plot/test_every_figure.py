@@ -41,10 +41,6 @@ def spoiled(value):
 
 # Each network, with the figures that must be refused. All the others must be drawn.
 CASES = {
-    "odd names": (
-        nnp.Network.from_weights(random_layers(2, 3, 3), classes=ODD, features=ODD[:2]),
-        {"feature_maps"},
-    ),
     "one output": (XOR, {"feature_maps"}),
     "regression": (
         nnp.Network.from_weights(random_layers(2, 3, 1), output="linear"),
@@ -85,8 +81,8 @@ def test_awkward_networks_are_drawn_in_the_users_axes_or_refused(case):
 
 
 @pytest.mark.parametrize("dpi", [None, 110])
-def test_a_saved_figure_is_not_cut_off(dpi):
-    net = nnp.Network.from_weights(random_layers(256, 32, 10))
+def test_a_saved_figure_with_odd_names_is_not_cut_off_and_warns_of_nothing(dpi):
+    net = nnp.Network.from_weights(random_layers(256, 32, 3), classes=ODD)
     png = io.BytesIO()
     nnp.plot.readout(nnp.readout(net)).savefig(png, format="png", dpi=dpi)
     pixels = np.array(Image.open(png).convert("L"))

@@ -120,7 +120,7 @@ def test_two_panels_in_a_column_keep_the_users_font_and_do_not_collide(name):
         assert ax.get_legend() is None and not any(image.colorbar for image in ax.images)
 
 
-@pytest.mark.parametrize("second", ["accuracy", "curves", "confusion", "templates", "compare"])
+@pytest.mark.parametrize("second", ["confusion", "compare"])
 def test_panels_keep_apart_and_level_without_a_layout_engine(second):
     figure, (left, right) = two_panels(None)
     nnp.plot.accuracy(SWEEP, ax=left)

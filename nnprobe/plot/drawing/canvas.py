@@ -113,7 +113,7 @@ class Canvas:
             size = small(5.5 if inches(ax) < 1.5 else 6 if len(handles) > 4 else 7)
             style = {"fontsize": size, "title_fontsize": size, "handlelength": 1.3, **style}
         if place == "outside":
-            style = {"bbox_to_anchor": (1.02, 1), "borderaxespad": 0, "borderpad": 0.1, **style}
+            style = {"bbox_to_anchor": (1.02, 1), "borderaxespad": 0, **style}
         style = {"labelspacing": 0.3, "handletextpad": 0.5, "alignment": "left", **style}
         loc: Any = "upper left" if place == "outside" else place
         drawn = ax.legend(handles, names, title=title or None, loc=loc, **style)
