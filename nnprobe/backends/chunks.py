@@ -55,14 +55,20 @@ def choose_layout(
     first = batches[0].configuration
     cost, slots = Cost.of(first), hardware.workers * len(hardware.devices) * processes
     most, total = memory.members_that_fit(hardware, cost), sum(len(each.rows) for each in batches)
-    # A member that stops would go on costing time until the last of its chunk does.
     if tuned and not first.patience and not first.loop.measures.model.size.patch_values:
         sharing = min(_count(group) for group in _groups(batches, shares_batches=True))
-        size = _even(sharing, min(most, tuning.most_sharing_batches(cost), total // slots or 1))
+        size = _even(
+            sharing,
+            min(
+                most,
+                tuning.most_sharing_batches(cost, math.prod(first.model.value.input_shape)),
+                total // slots or 1,
+            ),
+        )
         if size > 1:
             return Layout(size, shares_batches=True)
     if hardware.on_cpu:
-        most = min(most, tuning.most_members(cost))
+        most = min(most, tuning.most_members(cost, stop_early=bool(first.patience)))
     largest = max(_count(group) for group in _groups(batches, shares_batches=False))
     slots = math.ceil(slots * largest / total)
     size = math.ceil(largest / (math.ceil(largest / (most * slots)) * slots))

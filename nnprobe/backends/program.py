@@ -15,6 +15,7 @@ from nnprobe.models.measures import Examples
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
 from nnprobe.training.loop import Carry, Inputs, Loop
+from nnprobe.trees import aligned
 
 INTEGER = jax.ShapeDtypeStruct((), np.int32)
 
@@ -166,7 +167,11 @@ def put_on_device(
 
     @functools.cache
     def put(key: Hashable) -> jax.Array:
-        return jax.device_put(longest[key], hardware.replicated)
+        x = longest[key]
+        if hardware.is_one_cpu and x.ctypes.data % 64:
+            # JAX would copy it too, but NumPy asks for huge pages, which speed up gathering rows.
+            x = np.positive(x, out=aligned(x.shape, x.dtype))
+        return jax.device_put(x, hardware.replicated)
 
     def on_device(split: Examples | None, key: Callable) -> Examples | None:
         return split and Examples(

@@ -13,7 +13,7 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.models.head import Head
 from nnprobe.models.measures import Examples, Measures
 from nnprobe.results.forward import padded
-from nnprobe.trees import Weights
+from nnprobe.trees import Weights, aligned
 
 _EXAMPLES_AT_ONCE = 1024
 
@@ -51,7 +51,7 @@ def splits_of(data: Dataset, share: float | None) -> tuple[dict[str, Split], np.
     if len(held):
         x, y = data.train
         splits = {
-            "train": Split(_aligned_rows(x, kept), y[kept]),
+            "train": Split(np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip"), y[kept]),
             "validation": Split(x[held], y[held]),
         }
     elif share is None and data.validation is not None:
@@ -98,11 +98,3 @@ def scores(
         found |= measures.means(name, totals / len(y), detailed=True)  # type: ignore[arg-type]
     of_params = np.asarray(results[0][1], np.float64).T
     return found | dict(zip(measures.params_names, of_params, strict=True))
-
-
-def _aligned_rows(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """``x[rows]`` on a 64-byte boundary, which JAX uses on a CPU without copying it again."""
-    size = len(rows) * x[0].nbytes
-    buffer = np.empty(size + 64, np.uint8)
-    result = buffer[-buffer.ctypes.data % 64 :][:size].view(x.dtype).reshape(-1, *x.shape[1:])
-    return np.take(x, rows, axis=0, out=result, mode="clip")

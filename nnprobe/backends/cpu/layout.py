@@ -1,12 +1,14 @@
 """Keep arrays in the axis order that a CPU is fast with, unseen by the model and optimizer.
 
 A narrow first layer's gradient is three times faster to compute as ``(unit, input)``. A
-convolution wants its examples last, and so do ten logits, which would not fill a vector register.
+convolution wants its examples last, and so does a small layer, whose units would not fill the
+vector registers.
 XLA does not carry such an order through a step, so this pass does: a transposed array stays as
 it is stored through every operation that is indifferent to order, and is put right for any other.
 So Adam works on the stored array, while Muon gets the matrix that Flax defined.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,9 +26,11 @@ _ELEMENTWISE = frozenset(
     integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow rsqrt select_n
     sign sqrt square stop_gradient sub tanh""".split()  # noqa: SIM905
 )
-_REDUCTIONS = ("argmax", "reduce_max", "reduce_sum")
+_REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum")
 _NARROW = 64
 _FEW = 12
+_SMALL = 32
+_VECTOR = 16
 
 
 @dataclass(frozen=True)
@@ -37,24 +41,40 @@ class _Permuted:
     axes: tuple[int, ...]
 
 
-def stored_transposed(shape: tuple[int, ...]) -> bool:
-    """Whether a parameter, or the optimizer's state for it, is faster held as its transpose."""
-    if len(shape) != 2 or not 1 < shape[1] <= _NARROW:
-        return False
-    return shape[1] <= _FEW or shape[0] >= 4 * shape[1] + _NARROW
+@dataclass(frozen=True)
+class AxisOrder:
+    """The orders for batches of one size. Members that share their batches make one product."""
+
+    batch_size: int
+    shares_batches: bool = False
+
+    def swap(self, tree: Any, like: Any) -> Any:
+        """Go between Flax's layout, which ``like`` has, and the stored one."""
+        return jax.tree.map(lambda a, b: a.T if self.is_transposed(b.shape) else a, tree, like)
+
+    def without_transposes(self, function: Callable) -> Callable:
+        """``function``, with transposes put off until they cancel. It cannot be differentiated."""
+        return tracing.rewritten(
+            function, functools.partial(_rule, self), tracing.ALL_CALLS, _plain
+        )
+
+    def is_transposed(self, shape: tuple[int, ...]) -> bool:
+        """Whether a parameter, or the optimizer's state for it, is faster held as its transpose."""
+        if len(shape) != 2 or not 1 < shape[1] <= _NARROW:
+            return False
+        return shape[1] <= self._small or shape[0] >= 4 * shape[1] + _NARROW
+
+    def has_examples_last(self, examples: int, inputs: int, units: int) -> bool:
+        """Whether a product is faster as ``(unit, example)``."""
+        fills_vectors = inputs > 2 * _NARROW and not units % _VECTOR and not self.shares_batches
+        return units <= self._small < examples and not fills_vectors
+
+    @property
+    def _small(self) -> int:
+        return max(_FEW, min(_SMALL, self.batch_size // 2))
 
 
-def swap(tree: Any, like: Any) -> Any:
-    """Go between Flax's layout, which ``like`` has, and the stored one."""
-    return jax.tree.map(lambda a, b: a.T if stored_transposed(b.shape) else a, tree, like)
-
-
-def without_transposes(function: Callable) -> Callable:
-    """``function``, with transposes put off until they cancel. It cannot be differentiated."""
-    return tracing.rewritten(function, _rule, tracing.ALL_CALLS, _plain)
-
-
-def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+def _rule(order: AxisOrder, eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
     name = eqn.primitive.name
     permuted = [value for value in inputs if isinstance(value, _Permuted)]
     if name == "transpose":
@@ -62,7 +82,7 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
     if name == "dot_general" and all(_rank(value) == 2 for value in inputs):
         (left, right), (batch, _) = eqn.params["dimension_numbers"]
         if len(left) == 1 and not batch:
-            return [_product(eqn, inputs[0], left[0], inputs[1], right[0])]
+            return [_product(order, eqn, inputs[0], left[0], inputs[1], right[0])]
     if name in _ELEMENTWISE and permuted:
         axes = max(permuted, key=lambda value: value.stored.size).axes
         back = np.argsort(axes)
@@ -77,7 +97,7 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
     return tracing.bind(eqn, [_plain(value) for value in inputs])
 
 
-def _product(eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:
+def _product(order: AxisOrder, eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:
     """A matrix product of the stored arrays, in the order that its result is used in."""
     if isinstance(a, _Permuted):
         a, a_axis = a.stored, a.axes[a_axis]
@@ -86,14 +106,13 @@ def _product(eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:
     rows, columns = a.shape[1 - a_axis], b.shape[1 - b_axis]
     # JAX computes a kernel's gradient as (unit, input), and then transposes it.
     is_gradient = eqn.params["dimension_numbers"][0] == ((0,), (0,))
-    turn = not stored_transposed((columns, rows)) if is_gradient else columns <= _FEW < rows
-    if turn and (is_gradient or a.shape[a_axis] <= _FEW):
+    if is_gradient:
+        turn = not order.is_transposed((columns, rows))
+    else:
+        turn = order.has_examples_last(rows, a.shape[a_axis], columns)
+    if turn:
         return _Permuted(_dot(eqn, b, b_axis, a, a_axis), (1, 0))
-    if is_gradient and a_axis == 1 and columns > 2 * _NARROW:
-        # XLA's kernel for this order would first repack all of b.
-        a, a_axis = lax.optimization_barrier(a.T), 0
-    result = _dot(eqn, a, a_axis, b, b_axis)
-    return _Permuted(lax.optimization_barrier(result).T, (1, 0)) if turn else result
+    return _dot(eqn, a, a_axis, b, b_axis)
 
 
 def _dot(eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import convolution, layout, tuning
+from nnprobe.backends.cpu import convolution, layout, operations, tuning
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
 from nnprobe.models.measures import Examples
@@ -24,6 +24,7 @@ _CACHE_LINE = 64
 _CACHED_BYTES = 2**22
 _MOST_SHUFFLED = 2**17  # rows whose order is worked out at once
 _LEAST_BATCHES_TO_PAD = 8
+_LEAST_EXAMPLES_TO_REWRITE = 16
 
 
 class CpuProgram(Program):
@@ -34,10 +35,11 @@ class CpuProgram(Program):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         size, schedule = self.layout.size, self.loop.schedule
-        # Many tiny members fill the vector registers by themselves.
-        self._rewrites = size == 1 or self.layout.shares_batches
+        self._order = layout.AxisOrder(schedule.batch_size, self.layout.shares_batches)
+        # With few examples, it is the members that fill the vector registers.
+        self._rewrites = size == 1 or schedule.batch_size >= _LEAST_EXAMPLES_TO_REWRITE
         if self._rewrites:
-            self.loop = with_passes(self.loop, convolution.with_patches, _for_evaluation)
+            self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
         self._window = max(
             1, min(schedule.steps_per_epoch, schedule.every, _MOST_SHUFFLED // schedule.batch_size)
@@ -188,15 +190,15 @@ class CpuProgram(Program):
         return function if self.layout.size == 1 else jax.vmap(function, in_axes)
 
     def _rewritten(self, function: Callable) -> Callable:
-        return layout.without_transposes(function) if self._rewrites else function
+        function = operations.vectorised(function)
+        return self._order.without_transposes(function) if self._rewrites else function
 
     def _swap(self, pair: tuple[Carry, Inputs | None], like: tuple[Carry, Inputs]) -> Any:
         """Go between Flax's layout and the stored one."""
-        return layout.swap(pair, (like[0], pair[1] and like[1])) if self._rewrites else pair
+        return self._order.swap(pair, (like[0], pair[1] and like[1])) if self._rewrites else pair
 
-
-def _for_evaluation(apply: Callable) -> Callable:
-    return layout.without_transposes(convolution.with_patches(apply))
+    def _for_evaluation(self, apply: Callable) -> Callable:
+        return self._order.without_transposes(convolution.with_patches(apply))
 
 
 def _gather(train: Examples, rows: Array) -> Examples:

@@ -10,8 +10,10 @@ from nnprobe.backends.memory import Cost
 
 # Below this many operations in a step, a core spends more time starting kernels than in them.
 _TINY_STEP = 200_000
-_TINY_CHUNK = 2_000_000
+_CHUNK_STEP = 2_400_000  # the operations in a step at which that no longer counts
+_CACHED_STATE_BYTES = 1_000_000
 _SHARED_STATE_BYTES = 1_400_000
+_MANY_INPUTS = 128
 
 _QUICK_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
 # With a thread for each core, XLA's own splitting of small loops over cores only gets in the way.
@@ -19,17 +21,27 @@ _TRAINING_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_prefer_vector_width": 512,
+    # Its library is fast at a product, and slow at the small sums that it would take in with it.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,"
+    "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION",
 }
 
 
-def most_members(cost: Cost) -> int:
-    """The largest chunk that pays, for members that each take their own batches."""
-    return _TINY_CHUNK // cost.operations if cost.operations < _TINY_STEP else 1
+def most_members(cost: Cost, *, stop_early: bool) -> int:
+    """The largest chunk that pays, for members that each take their own batches.
+
+    One that stops early goes on costing time until the last of its chunk does.
+    """
+    if stop_early and cost.operations > _TINY_STEP:
+        return 1
+    return max(1, min(_CHUNK_STEP // cost.operations, _CACHED_STATE_BYTES // cost.state_bytes))
 
 
-def most_sharing_batches(cost: Cost) -> int:
+def most_sharing_batches(cost: Cost, inputs: int) -> int:
     """The same for members with the same batches, whose first layers make one wide product."""
-    return 1 if cost.operations < _TINY_STEP else max(1, _SHARED_STATE_BYTES // cost.state_bytes)
+    if cost.operations < _TINY_STEP or inputs < _MANY_INPUTS:
+        return 1
+    return max(1, _SHARED_STATE_BYTES // cost.state_bytes)
 
 
 def compiler_options(name: Hashable) -> dict[str, Any]:
@@ -39,9 +51,15 @@ def compiler_options(name: Hashable) -> dict[str, Any]:
 
 @functools.cache
 def _training_options() -> dict[str, Any]:
-    """The options, unless this version of XLA has dropped one of them."""
-    try:
-        jax.jit(lambda: 0).lower().compile(_TRAINING_OPTIONS)
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return _TRAINING_OPTIONS
+    """The options, less any that this version of XLA has dropped."""
+
+    def are_known(options: dict[str, Any]) -> bool:
+        try:
+            jax.jit(lambda: 0).lower().compile(options)
+        except jax.errors.JaxRuntimeError:
+            return False
+        return True
+
+    if are_known(_TRAINING_OPTIONS):
+        return _TRAINING_OPTIONS
+    return {name: value for name, value in _TRAINING_OPTIONS.items() if are_known({name: value})}
