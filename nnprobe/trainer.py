@@ -116,14 +116,14 @@ def train(
             if not (folder / files.MANIFEST).exists():
                 saving.begin(folder)
         _check_agreement(cluster, asked, len(devices), folder)
-        checkpoints = folder and Checkpoints(folder, f"{devices[0].device_kind} × {len(devices)}")
+        device = f"{devices[0].device_kind} × {len(devices)}"
+        checkpoints = Checkpoints(folder, device) if folder else None
         saved = SavedWork(asked, checkpoints)
 
         chunks = runner.own_chunks(saved.unfinished(), saved.layouts, chunk_size)
         trained: dict[Configuration, list[MemberArrays]] = {each: [] for each in asked}
-        for batch, members in runner.run(
-            chunks, checkpoints and checkpoints.save, progress=progress
-        ):
+        save = checkpoints.save if checkpoints else None
+        for batch, members in runner.run(chunks, save, progress=progress):
             trained[batch.configuration].append(members)
         _share(cluster, trained)
 

@@ -92,7 +92,7 @@ class ChunkState:
     def _inputs(self, batch: SeedBatch) -> Inputs:
         numbers, mask = batch.configuration.optimizer.value.numbers, batch.configuration.mask
         own = {at: np.full(len(batch.rows), numbers[at]) for at in self.program.varying}
-        return Inputs(own, mask and take_rows(mask.value, batch.rows))
+        return Inputs(own, take_rows(mask.value, batch.rows) if mask else None)
 
     def _start(self) -> Carry:
         configuration = self.chunk.configuration
@@ -116,7 +116,7 @@ class ChunkState:
         schedule, training, count = self.loop.schedule, saved.training, self.chunk.count
         self.history = [saved.history]
         self.snapshots, self.initial = dict(saved.snapshots), saved.initial
-        steps = np.full(count, schedule.first_step + self.step, np.int32)
+        steps: Any = np.full(count, schedule.first_step + self.step, np.int32)
         network = State(
             *_training_weights(saved), self._optimizer_state(saved), self.seeds.order_seeds, steps
         )
@@ -162,10 +162,12 @@ class ChunkState:
             values[:, : recorded.shape[1]] = recorded
             values[np.arange(values.shape[1]) >= last_rows[:, None]] = np.nan
             history[name] = values
-        weights = self._weights(self.carry, only_stopped=False)
+        params, state = self._weights(self.carry, only_stopped=False)
+        seeds, init, order = self.seeds
         return MemberArrays(
-            *self.seeds, *weights, diverged, history, self.snapshots, {}, self.initial, training
-        )
+            seeds, init, order, params, state, diverged, history, self.snapshots, {}, self.initial,
+            training,
+        )  # fmt: skip
 
     def _weights(self, carry: Carry, *, only_stopped: bool) -> Weights:
         """With patience they are the best so far: for every member, or those that have stopped."""

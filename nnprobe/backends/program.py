@@ -67,7 +67,7 @@ class Program(abc.ABC):
 
         model, number = self.loop.measures.model, jax.ShapeDtypeStruct((), np.float32)
         mask = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, bool), model.params)
-        inputs = Inputs(dict.fromkeys(self.varying, number), first.mask and mask)
+        inputs = Inputs(dict.fromkeys(self.varying, number), mask if first.mask else None)
         weights = model.params, model.state
         carry = jax.eval_shape(self.loop.start, inputs, INTEGER, INTEGER, weights)
         self.inputs, self.weights, self.carry = self.each((inputs, weights, carry))
@@ -97,11 +97,10 @@ class Program(abc.ABC):
         splits = first.scaling.value.splits
         rows = scoring.block_size(self.loop.measures, splits)
         x, y, split = splits["train"]
-        block = Examples(
-            *(jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y)), split
-        )
+        x, y = (jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y))
+        block = Examples(x, y, split)
         score = functools.partial(scoring.score_block, self.loop.measures)
-        functions = {
+        functions: dict[Hashable, Function] = {
             "start": Function(
                 self.over_members(self.loop.start, 4),
                 (self.inputs, seeds, seeds, first.start and self.weights),
@@ -173,22 +172,19 @@ def put_on_device(
             x = np.positive(x, out=aligned(x.shape, x.dtype))
         return jax.device_put(x, hardware.replicated)
 
-    def on_device(split: Examples | None, key: Callable) -> Examples | None:
-        return split and Examples(
-            put(key(split.x)), *jax.device_put(split[1:], hardware.replicated)
-        )
-
     def whole(x: np.ndarray) -> Hashable:
         return address(x), len(x)
 
+    def on_device(split: Examples, key: Callable) -> Examples:
+        return Examples(put(key(split.x)), *jax.device_put(split[1:], hardware.replicated))
+
     training = sorted((splits["train"].x for splits in all_splits), key=len)
-    longest = {address(x): x for x in training}
-    longest |= {
-        whole(s["validation"].x): s["validation"].x for s in all_splits if "validation" in s
-    }
+    validation = [splits["validation"].x for splits in all_splits if "validation" in splits]
+    longest = {address(x): x for x in training} | {whole(x): x for x in validation}
     return {
-        id(splits): DeviceData(
-            on_device(splits["train"], address), on_device(splits.get("validation"), whole)
-        )  # type: ignore[arg-type]
-        for splits in {id(splits): splits for splits in all_splits}.values()
+        key: DeviceData(
+            on_device(splits["train"], address),
+            on_device(splits["validation"], whole) if "validation" in splits else None,
+        )
+        for key, splits in {id(splits): splits for splits in all_splits}.items()
     }

@@ -173,7 +173,8 @@ class Runner:
         for chunk in waiting:
             key = chunk.configuration.compile_key, chunk.layout, self._data_of(chunk).train.x.shape
             groups.setdefault(key, []).append(chunk)
-        programs, jobs = {}, []
+        programs: dict[Chunk, Program] = {}
+        jobs = []
         with self._pool(self.hardware.cores) as pool:
             for group in groups.values():
                 own = group[0].configuration

@@ -1,5 +1,6 @@
 """The ``nnprobe`` command. It imports JAX only once a command runs, so that help is quick."""
 
+import gc
 import io
 import sys
 import warnings
@@ -15,6 +16,8 @@ def main() -> None:
     warnings.showwarning = _show_warning
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a class name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and tracing make millions of objects that live on, and collecting costs a second.
+    gc.set_threshold(100_000)
     spelling = on_command_line.set(True)
     try:
         app(prog_name="nnprobe")
@@ -22,6 +25,7 @@ def main() -> None:
         sys.exit(f"nnprobe: {str(error) or 'Out of memory.'}")
     finally:
         on_command_line.reset(spelling)
+        gc.freeze()  # So does the last collection, at exit.
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:

@@ -177,6 +177,7 @@ def train(
         )
     settings["snapshots"] = _snapshots(snapshots, dataset.input_shape)
     print(describe(dataset), file=sys.stderr)
+    outputs.import_ahead()
     try:
         sweep = nnp.train(
             _variants(dataset, sizes, shares),

@@ -144,7 +144,7 @@ class Wiring:
 
 
 def _is_other_layer(call: Call, examples: int) -> bool:
-    shape = getattr(call.output, "shape", ())
+    shape: tuple[int, ...] = getattr(call.output, "shape", ())
     return call.kind == "other" and bool(call.path) and len(shape) > 1 and shape[0] == examples
 
 

@@ -273,7 +273,7 @@ class _Planner:
             added = {name: v for name, v in mask.stack.axes.items() if name not in coordinates}
             yield dataclasses.replace(
                 configuration,
-                coordinates=(coordinates | added,),
+                coordinates=({**coordinates, **added},),
                 owners={**configuration.owners, **dict.fromkeys(added, "mask")},
                 mask=self.once(masks.mask_part, mask, configuration.seeds),
             )
@@ -287,7 +287,11 @@ def _sameness(configuration: Configuration, start: WarmStart | None) -> Hashable
     used = description.used_arguments(type(module).__name__, description.arguments(module))
     owners = configuration.owners
     others = {n: v for n, v in coordinates.items() if owners[n] != "model" or n == "model"}
-    return type(module), repr(others), *((name, identity(value)) for name, value in used.items())
+    return (
+        configuration.model.value.name,
+        repr(others),
+        *((name, identity(value)) for name, value in used.items()),
+    )
 
 
 def _agreeing(choices: Sequence[Choice], start: WarmStart) -> list[Any]:

@@ -31,7 +31,17 @@ def from_networks(networks: Sequence[Network]) -> Stack:
     snapshots = {step: stacked([net.snapshots[step] for net in networks]) for step in steps}
     seeds = np.arange(len(networks), dtype=np.int32)
     members = MemberArrays(
-        seeds, seeds, seeds, *weights, ~finite_rows(weights), {}, snapshots, {}, None, {}
+        seeds,
+        seeds,
+        seeds,
+        weights[0],
+        weights[1],
+        ~finite_rows(weights),
+        {},
+        snapshots,
+        {},
+        None,
+        {},
     )
     held_out = {
         data: min((net.held_out.get(data, share) for net in networks), key=lambda s: s or 0)

@@ -51,7 +51,9 @@ def splits_of(data: Dataset, share: float | None) -> tuple[dict[str, Split], np.
     if len(held):
         x, y = data.train
         splits = {
-            "train": Split(np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip"), y[kept]),
+            "train": Split(
+                np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip"), y[kept]
+            ),
             "validation": Split(x[held], y[held]),
         }
     elif share is None and data.validation is not None:
@@ -87,13 +89,14 @@ def scores(
     measures: Measures, score: Callable, weights: Any, splits: Mapping[str, Examples]
 ) -> dict[str, np.ndarray]:
     """Every metric of stacked weights. ``score`` is `score_block`, compiled for all of them."""
-    size, found = block_size(measures, splits), {}
+    size = block_size(measures, splits)
+    found: dict[str, np.ndarray] = {}
     for name, (x, y, split) in splits.items():
-        parts = [slice(start, min(start + size, len(y))) for start in range(0, len(y), size)]
-        results = [
-            score(weights, Examples(*padded((x, y), part, size), split), np.int32(len(y[part])))
-            for part in parts
-        ]
+        results = []
+        for start in range(0, len(y), size):
+            part = slice(start, min(start + size, len(y)))
+            block = Examples(padded(x, part, size), padded(y, part, size), split)
+            results.append(score(weights, block, np.int32(part.stop - start)))
         totals = sum(np.asarray(block, np.float64) for block, _ in results)
         found |= measures.means(name, totals / len(y), detailed=True)  # type: ignore[arg-type]
     of_params = np.asarray(results[0][1], np.float64).T

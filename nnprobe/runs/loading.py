@@ -83,7 +83,9 @@ def damaged_tables(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
 def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> Stack:
     members, saved = tensors.from_tree(tree), entry["network"]
     params, state = take_rows((members.params, members.state), int(np.argmin(members.diverged)))
-    fields = {n: tuple(v) if isinstance(v := saved[n], list) else v for n in saving.PLAIN_FIELDS}
+    fields: Tree = {
+        n: tuple(v) if isinstance(v := saved[n], list) else v for n in saving.PLAIN_FIELDS
+    }
     fields |= {n: saved[n] and Scaling(**saved[n]) for n in ("scaling", "target_scaling")}
     fields["encoding"] = saved["encoding"] and TableEncoding.from_json(saved["encoding"])
     fields |= {"params": params, "state": state, "input_spread": tree.get("input_spread")}

@@ -22,7 +22,7 @@ from nnprobe.models import tracing
 from nnprobe.trees import Tree
 
 Leaves = list[Array]
-Numbers = Mapping[int, Array]  # by their position in `Optimizer.numbers`
+Numbers = Mapping[int, Any]  # by their position in `Optimizer.numbers`
 
 
 def update(
@@ -168,9 +168,8 @@ class Optimizer:
 
     def _check_schedule_free(self) -> bool:
         found = _find(self._state, optax.contrib.ScheduleFreeState)
-        if found[1:] or any(
-            jax.tree.structure(s.z) != jax.tree.structure(self._params) for s in found
-        ):
+        whole: Any = jax.tree.structure(self._params)
+        if found[1:] or any(whole != jax.tree.structure(s.z) for s in found):
             raise NnprobeError(
                 "A schedule-free optimizer must cover all the parameters, or the weights to score "
                 "cannot be found."

@@ -30,7 +30,6 @@ _REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum")
 _NARROW = 64
 _FEW = 12
 _SMALL = 32
-_VECTOR = 16
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,12 @@ class AxisOrder:
         return shape[1] <= self._small or shape[0] >= 4 * shape[1] + _NARROW
 
     def has_examples_last(self, examples: int, inputs: int, units: int) -> bool:
-        """Whether a product is faster as ``(unit, example)``."""
-        fills_vectors = inputs > 2 * _NARROW and not units % _VECTOR and not self.shares_batches
-        return units <= self._small < examples and not fills_vectors
+        """Whether a product is faster to use as ``(unit, example)``."""
+        return units <= (_FEW if self.is_long(inputs) else self._small) < examples
+
+    def is_long(self, terms: int) -> bool:
+        """Whether XLA's kernel would lose more by repacking a sum's inputs than the order gains."""
+        return terms > 2 * _NARROW and not self.shares_batches
 
     @property
     def _small(self) -> int:
@@ -110,9 +112,13 @@ def _product(order: AxisOrder, eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axi
         turn = not order.is_transposed((columns, rows))
     else:
         turn = order.has_examples_last(rows, a.shape[a_axis], columns)
-    if turn:
+    if turn and (is_gradient or not order.is_long(a.shape[a_axis])):
         return _Permuted(_dot(eqn, b, b_axis, a, a_axis), (1, 0))
-    return _dot(eqn, a, a_axis, b, b_axis)
+    if is_gradient and a_axis == 1 and order.is_long(columns):
+        # XLA's kernel for this order would first repack all of b.
+        a, a_axis = lax.optimization_barrier(a.T), 0
+    result = _dot(eqn, a, a_axis, b, b_axis)
+    return _Permuted(lax.optimization_barrier(result).T, (1, 0)) if turn else result
 
 
 def _dot(eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:

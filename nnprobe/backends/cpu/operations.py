@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
@@ -12,7 +11,6 @@ from jaxtyping import Array
 from nnprobe.models import tracing
 
 _MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
-_OVER_ROWS = (((0,), (0,)), ((), ()))
 
 
 def vectorised(function: Callable) -> Callable:
@@ -26,19 +24,10 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         return [_argmax(inputs[0], settings["axes"][0]).astype(settings["index_dtype"])]
     if name == "scatter-add" and _adds_to_rows(eqn, *inputs):
         table, tokens, gradients = inputs
+        one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
         rows = gradients.reshape(-1, table.shape[1])
-        return [table + lax.dot_general(rows, _one_hot(tokens, table), _OVER_ROWS, "highest").T]
-    if name == "gather" and _takes_rows(eqn, *inputs):
-        table, tokens = inputs
-        rows = jnp.dot(_one_hot(tokens, table), table, precision="highest")
-        is_inside = ((tokens >= 0) & (tokens < len(table))).reshape(-1, 1)
-        filler = np.nan if settings["fill_value"] is None else settings["fill_value"]
-        return [jnp.where(is_inside, rows, filler).reshape(*tokens.shape[:-1], -1)]
+        return [table + jnp.dot(one_hot, rows, precision="highest")]
     return tracing.bind(eqn, inputs)
-
-
-def _one_hot(tokens: Array, table: Array) -> Array:
-    return (tokens.reshape(-1, 1) == jnp.arange(len(table))[None]).astype(table.dtype)
 
 
 def _argmax(x: Array, axis: int) -> Array:
@@ -48,25 +37,13 @@ def _argmax(x: Array, axis: int) -> Array:
     return jnp.where(x < largest, x.shape[axis], positions).min(axis)
 
 
-def _is_small_table(table: Array) -> bool:
-    return table.ndim == 2 and len(table) <= _MOST_TOKENS and table.dtype == jnp.float32
-
-
-def _takes_rows(eqn: JaxprEqn, table: Array, tokens: Array) -> bool:
-    """Whether this looks up a small embedding."""
-    return (
-        _is_small_table(table)
-        and eqn.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
-        and tuple(eqn.params["dimension_numbers"]) == ((tokens.ndim - 1,), (0,), (0,), (), ())
-        and eqn.params["slice_sizes"] == (1, table.shape[1])
-    )
-
-
 def _adds_to_rows(eqn: JaxprEqn, table: Array, tokens: Array, gradients: Array) -> bool:
     """Whether this is the gradient of a small embedding."""
     axes = eqn.params["dimension_numbers"]
     return (
-        _is_small_table(table)
+        table.ndim == 2
+        and len(table) <= _MOST_TOKENS
+        and table.dtype == jnp.float32
         and eqn.params["mode"] != lax.GatherScatterMode.CLIP
         and tuple(axes) == ((gradients.ndim - 1,), (0,), (0,), (), ())
         and gradients.shape[-1] == table.shape[1]

@@ -123,7 +123,7 @@ class CpuProgram(Program):
             jnp.float32,
         )
         carry, rows, reached, _ = lax.while_loop(
-            lambda state: state[3], one_row, (carry, rows, first, True)
+            lambda state: state[3], one_row, (carry, rows, first, jnp.bool(True))
         )
         carry = self._each(swap, 1)((carry, None))[0]
         return with_rows(carry) if alone else carry, rows, reached
@@ -142,7 +142,8 @@ class CpuProgram(Program):
         schedule, size = self.loop.schedule, self.loop.schedule.batch_size
 
         def on_stored(stored: Any, batch: Examples, counted: Array | None) -> Carry:
-            return swap((self.loop.take_step(*swap(stored), batch, counted), None))[0]
+            carry, inputs = swap(stored)
+            return swap((self.loop.take_step(carry, inputs, batch, counted), None))[0]
 
         def step(carry: Carry, batch: Examples, counted: Array | None = None) -> Carry:
             return self._rewritten(on_stored)((carry, inputs), batch, counted)
@@ -209,4 +210,5 @@ def _gather(train: Examples, rows: Array) -> Examples:
         columns = [*range(0, x.shape[1], _CACHE_LINE), x.shape[1] - 1]
         read = [x.at[rows, at].get(mode="promise_in_bounds") for at in columns]
         rows = rows + (functools.reduce(jnp.bitwise_or, read).max().astype(jnp.int32) >> 8)
-    return Examples(*(a.at[rows].get(mode="promise_in_bounds") for a in (x, y)), split)
+    x, y = (array.at[rows].get(mode="promise_in_bounds") for array in (x, y))
+    return Examples(x, y, split)

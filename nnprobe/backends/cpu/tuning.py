@@ -21,9 +21,6 @@ _TRAINING_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     "xla_cpu_prefer_vector_width": 512,
-    # Its library is fast at a product, and slow at the small sums that it would take in with it.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,"
-    "LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION",
 }
 
 
@@ -45,21 +42,15 @@ def most_sharing_batches(cost: Cost, inputs: int) -> int:
 
 
 def compiler_options(name: Hashable) -> dict[str, Any]:
-    """What runs once compiles faster and runs slower."""
+    """Those for one of a program's functions. What runs once compiles faster and runs slower."""
     return _QUICK_OPTIONS if name == "start" else _training_options()
 
 
 @functools.cache
 def _training_options() -> dict[str, Any]:
-    """The options, less any that this version of XLA has dropped."""
-
-    def are_known(options: dict[str, Any]) -> bool:
-        try:
-            jax.jit(lambda: 0).lower().compile(options)
-        except jax.errors.JaxRuntimeError:
-            return False
-        return True
-
-    if are_known(_TRAINING_OPTIONS):
-        return _TRAINING_OPTIONS
-    return {name: value for name, value in _TRAINING_OPTIONS.items() if are_known({name: value})}
+    """The options, unless this version of XLA has dropped one of them."""
+    try:
+        jax.jit(lambda: 0).lower().compile(_TRAINING_OPTIONS)
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return _TRAINING_OPTIONS
