@@ -1,7 +1,7 @@
 """A linear classifier and a 3072-10-10 network on CIFAR-10: is there blue around the ships?"""
 
 import numpy as np
-from experiment import Experiment, cosine_adam, page, require, run, strip
+from experiment import Experiment, cosine_adam_l2, page, require, run, strip
 
 import nnprobe as nnp
 
@@ -24,7 +24,7 @@ def main(ex: Experiment, data: str | None) -> None:
     }
     sweeps = {}
     for name, (model, learning_rate, l2) in recipes.items():
-        optimizer = nnp.grid(cosine_adam, learning_rate=learning_rate, l2=l2)
+        optimizer = nnp.grid(cosine_adam_l2, learning_rate=learning_rate, l2=l2)
         sweep = sweeps[name] = ex.train(
             name, photos, model, optimizer, seeds=ex.size(12, 2), epochs=ex.size(20, 2)
         )

@@ -1,7 +1,7 @@
 """Do more layers help, do convolutions, and what becomes of a CNN's 3×3 filters?"""
 
 import numpy as np
-from experiment import Experiment, cosine_adam, page, run, strip
+from experiment import Experiment, cosine_adam_l2, page, run, strip
 from matplotlib.axes import Axes
 
 import nnprobe as nnp
@@ -22,7 +22,7 @@ def train(ex: Experiment, name: str, data: nnp.Dataset, recipes: dict) -> nnp.Sw
     }
     sweeps = {}
     for kind, (learning_rate, l2, epochs) in recipes.items():
-        optimizer = nnp.grid(cosine_adam, learning_rate=learning_rate, l2=l2)
+        optimizer = nnp.grid(cosine_adam_l2, learning_rate=learning_rate, l2=l2)
         settings = {"seeds": ex.size(4, 2), "epochs": ex.size(epochs, 1), "snapshots": [0]}
         sweeps[kind] = ex.train(f"{name}-{kind}", data, models[kind], optimizer, **settings)
     return nnp.concat(sweeps, "model")

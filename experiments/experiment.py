@@ -3,23 +3,35 @@
 import argparse
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optax
 import pandas as pd
 import scipy.stats
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 import nnprobe as nnp
 
 GREY = "#667085"
-COLUMNS = ["measure", "mean", "ci_low", "ci_high", "std", "count", "published"]
+
+
+class Row(NamedTuple):
+    """One line of an experiment's table: a mean over ``count`` seeds, with its 95% interval."""
+
+    measure: str
+    mean: float
+    ci_low: float = np.nan
+    ci_high: float = np.nan
+    std: float = np.nan
+    count: int = 1
+    published: float = np.nan
 
 
 @dataclass
@@ -28,7 +40,7 @@ class Experiment:
 
     out: Path
     quick: bool
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
 
     def size(self, full: Any, quick: Any) -> Any:
         """A setting for the full experiment, and its stand-in for ``--quick``."""
@@ -52,20 +64,28 @@ class Experiment:
         """`nnp.train`, saved under ``name`` so that a second run only draws."""
         return nnp.train(*arguments, out=self.out / "sweeps" / name, **settings)
 
-    def record(self, measure: str, values: ArrayLike, published: float = np.nan) -> None:
-        """A row of the table: the mean of a value for each seed, with its Student-t interval."""
-        sample = pd.Series(np.atleast_1d(values), dtype=float).dropna()
-        mean, half = sample.mean(), scipy.stats.t.ppf(0.975, len(sample) - 1) * sample.sem()
-        row = (measure, mean, mean - half, mean + half, sample.std(), len(sample), published)
-        self.rows.append(dict(zip(COLUMNS, row, strict=True)))
+    def record(self, measure: str, values: ArrayLike, published: float = np.nan) -> Row:
+        """A row for a value of each seed. A percentage's interval stays between 0 and 100."""
+        values = np.atleast_1d(np.asarray(values, float))
+        bounds = (0, 100) if "(%)" in measure else (-np.inf, np.inf)
+        mean, std, low, high = map(float, nnp.interval(values, bounds=bounds))
+        return self.add(Row(measure, mean, low, high, std, np.isfinite(values).sum(), published))
 
-    def record_share(self, measure: str, hits: ArrayLike) -> tuple[float, float, float]:
-        """A row for the percentage of seeds that hit. Returns it with its exact interval."""
+    def record_share(self, measure: str, hits: ArrayLike) -> Row:
+        """A row for the percentage of seeds that hit, with its exact interval."""
         test = scipy.stats.binomtest(int(np.sum(hits)), np.size(hits))
         mean, low, high = (100 * share for share in (test.statistic, *test.proportion_ci()))
-        row = (measure, mean, low, high, np.nan, test.n, np.nan)
-        self.rows.append(dict(zip(COLUMNS, row, strict=True)))
-        return mean, low, high
+        return self.add(Row(measure, mean, low, high, count=test.n))
+
+    def record_recurrence(self, measure: str, overall: Any) -> Row:
+        """A row for one of a consensus's figures over all references, such as ``overall``."""
+        percentages = (100 * share for share in (overall.mean, overall.ci_low, overall.ci_high))
+        return self.add(Row(measure, *percentages, count=len(overall.per_reference)))
+
+    def add(self, row: Row) -> Row:
+        """Put a row in the table."""
+        self.rows.append(row)
+        return row
 
     def save(self, name: str, figure: Figure) -> None:
         """Write ``name.png``."""
@@ -118,14 +138,34 @@ def points(source: str, **options: Any) -> nnp.Dataset:
     return data
 
 
-def cosine_adam(learning_rate: float, l2: float, total_steps: int) -> optax.GradientTransformation:
-    """`nnp.adam_l2`, with a learning rate that falls to zero along half a cosine."""
+def cosine_adam(learning_rate: float, total_steps: int) -> optax.GradientTransformation:
+    """Plain Adam, with a learning rate that falls to zero along half a cosine."""
+    return optax.adam(optax.cosine_decay_schedule(learning_rate, total_steps))
+
+
+def cosine_adam_l2(
+    learning_rate: float, l2: float, total_steps: int
+) -> optax.GradientTransformation:
+    """`nnp.adam_l2`, with the same decay."""
     return nnp.adam_l2(optax.cosine_decay_schedule(learning_rate, total_steps), l2)
 
 
 def page(width: float, height: float) -> Figure:
     """An empty figure of this size in inches."""
     return Figure((width, height), dpi=150, layout="constrained")
+
+
+def band(ax: Axes, x: ArrayLike, rows: Sequence[Row], **style: Any) -> None:
+    """A line through the rows' means, in a band of their intervals."""
+    mean, low, high = np.array([(row.mean, row.ci_low, row.ci_high) for row in rows]).T
+    (line,) = ax.plot(x, mean, **{"marker": "o", "markersize": 3, **style})
+    ax.fill_between(x, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+
+
+def ticks(axis: Axis, values: Sequence[float], form: str = "{:,g}") -> None:
+    """Mark just these values on an axis, in plain figures."""
+    axis.set_ticks(values, [form.format(value) for value in values])
+    axis.set_ticks([], minor=True)
 
 
 def strip(ax: Axes, images: np.ndarray, names: Any = (), *, signed: bool = True) -> None:

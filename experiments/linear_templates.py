@@ -1,7 +1,8 @@
 """A linear classifier on MNIST: are its ten templates blurred digits?"""
 
 import numpy as np
-from experiment import Experiment, cosine_adam, page, run, strip
+import optax
+from experiment import Experiment, page, run, strip
 
 import nnprobe as nnp
 
@@ -17,7 +18,7 @@ def main(ex: Experiment, data: str | None) -> None:
         "linear",
         digits,
         nnp.MLP(depth=0),
-        nnp.grid(cosine_adam, learning_rate=5e-3, l2=1e-3),
+        optax.adam(1e-3),
         seeds=ex.size(16, 2),
         epochs=10,
         snapshots=ex.size([0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096], [0, 64]),
@@ -25,23 +26,26 @@ def main(ex: Experiment, data: str | None) -> None:
     x, y = digits.train
     means = np.stack([x[y == label].mean(0) for label in range(len(digits.classes))])
     differences = means - means.mean(0)
-    weights = np.stack([nnp.templates(net).weights for net in sweep])
+    pictures = np.stack([nnp.templates(net).pictures for net in sweep])
 
     ex.record("test accuracy (%)", 100 * sweep.members.test_accuracy, published=88.0)
     for name, images in (("class mean", means), ("class mean less all classes'", differences)):
-        alike = [np.mean(correlations(each, images)) for each in weights]
+        alike = [np.mean(correlations(each, images)) for each in pictures]
         ex.record(f"correlation of a template with its {name}", alike)
-    alike = [np.mean(correlations(each, weights[0])) for each in weights[1:]]
+    alike = [np.mean(correlations(nnp.templates(net).weights, differences)) for net in sweep]
+    ex.record("the same for the raw weights", alike)
+    alike = [np.mean(correlations(each, pictures[0])) for each in pictures[1:]]
     ex.record("correlation of a template with seed 0's", alike)
 
-    figure = page(7.4, 3.5)
+    figure = page(7.4, 3.7)
     top, middle, bottom = figure.subplots(3)
     strip(top, means, signed=False)
     nnp.plot.heading(top, "The mean image of each class")
     strip(middle, differences)
     nnp.plot.heading(middle, "How it differs from the mean of all classes")
-    strip(bottom, weights.mean(0), digits.classes)
-    nnp.plot.heading(bottom, f"Its template, over {len(sweep)} seeds (red for, blue against)")
+    strip(bottom, pictures.mean(0), digits.classes)
+    note = "Each weight times its pixel's standard deviation. Red is for, and blue against."
+    nnp.plot.heading(bottom, f"Its template, over {len(sweep)} seeds", note)
     ex.save("linear_templates", figure)
 
     net = sweep.network(seed=0)

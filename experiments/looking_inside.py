@@ -1,7 +1,8 @@
 """ml4a's 784-10-10 sigmoid network on MNIST: its filters, and whether 3 is often called 5."""
 
 import numpy as np
-from experiment import Experiment, cosine_adam, require, run
+import optax
+from experiment import Experiment, require, run
 
 import nnprobe as nnp
 
@@ -13,7 +14,7 @@ def main(ex: Experiment, data: str | None) -> None:
         "sigmoid",
         digits,
         nnp.MLP(10, activation="sigmoid"),
-        nnp.grid(cosine_adam, learning_rate=1e-2, l2=3e-4),
+        optax.adam(ex.size(1e-3, 1e-2)),
         seeds=ex.size(32, 3),
         epochs=ex.size(20, 10),
     )

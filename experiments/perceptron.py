@@ -37,7 +37,8 @@ def main(ex: Experiment, data: str | None) -> None:
     success, mistakes = charts.subplots(1, 2)
     for name, members in sweep.members.groupby("model", sort=False):
         solved = members.train_accuracy == 1
-        share, low, high = ex.record_share(f"seeds that succeed (%), hidden units: {name}", solved)
+        row = ex.record_share(f"seeds that succeed (%), hidden units: {name}", solved)
+        share, low, high = row.mean, row.ci_low, row.ci_high
         bar = success.bar(name, share, 0.6, color="C0", yerr=[[share - low], [high - share]])
         success.bar_label(bar, [f"{share:.1f}%"], padding=2)
     success.set(xlabel="hidden units", ylabel="seeds (%)", ylim=(0, 112))

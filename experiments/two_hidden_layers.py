@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from experiment import Experiment, cosine_adam, page, run, strip
+from experiment import Experiment, cosine_adam_l2, page, run, strip
 
 import nnprobe as nnp
 
@@ -16,7 +16,7 @@ SURE = 0.9
 def main(ex: Experiment, data: str | None) -> None:
     digits = ex.digits(data)
     models = nnp.grid(nnp.MLP, width=16, depth=2, activation=ACTIVATIONS)
-    optimizers = nnp.grid(cosine_adam, learning_rate=ex.size(RATES, [1e-2]), l2=1e-5)
+    optimizers = nnp.grid(cosine_adam_l2, learning_rate=ex.size(RATES, [1e-2]), l2=1e-5)
     size = {"seeds": ex.size(8, 2), "epochs": ex.size(15, 10)}
     sweeps = {
         loss: ex.train(loss, digits, models, optimizers, loss=loss, output=output, **size)
@@ -27,8 +27,7 @@ def main(ex: Experiment, data: str | None) -> None:
     noise = np.random.default_rng(0).integers(0, 256, (1000, *digits.input_shape), np.uint8)
     chosen = {}
     for activation, loss in itertools.product(ACTIVATIONS, LOSSES):
-        rates = tried.select(activation=activation, loss=loss).configurations
-        sweep = max(rates, key=lambda rate: rate.members.validation_accuracy.mean())
+        sweep = tried.select(activation=activation, loss=loss).best_configuration()
         chosen[activation, loss], name = sweep, f"{activation}, {loss}"
         published = 96 if (activation, loss) == ("sigmoid", "squared_error") else np.nan
         ex.record(f"test accuracy (%), {name}", 100 * sweep.members.test_accuracy, published)
@@ -46,8 +45,8 @@ def main(ex: Experiment, data: str | None) -> None:
     net = original.network(seed=0)
     for layer in (0, 1):
         found = nnp.consensus(original, digits.test.x, layer=layer)
-        recurs = 100 * found.found[:, found.live].mean(1)
-        ex.record(f"units of layer {layer + 1} that another seed has too (%)", recurs)
+        ex.record_recurrence(f"recurrence (%), layer {layer + 1}", found.overall)
+        ex.record_recurrence(f"recurrence (%), layer {layer + 1}, rotated", found.overall_rotated)
         responses = nnp.responses(net, digits.test.x, layer=layer, k=5)
         ex.save(f"layer_{layer + 1}", nnp.plot.responses(responses))
     ex.save("diagram", nnp.plot.diagram(nnp.trace(net, digits.test.x[0])))

@@ -44,7 +44,7 @@ def main(ex: Experiment, data: str | None) -> None:
         sweep, shown = train(ex, name, problem, MODELS), []
         for model, members in sweep.members.groupby("model", sort=False):
             succeeds = members.train_accuracy >= SUCCESS
-            share, _, _ = ex.record_share(f"success (%), {name}, {model}", succeeds)
+            share = ex.record_share(f"success (%), {name}, {model}", succeeds).mean
             ex.record(f"test accuracy (%), {name}, {model}", 100 * members.test_accuracy)
             ranked = members.sort_values(["train_accuracy", "train_loss"], ascending=[False, True])
             shown.append((model, ranked.iloc[0], f"{share:.3g}% of seeds succeed"))

@@ -1,4 +1,4 @@
-"""Every experiment in its quick mode, which needs no data but the embedded digits."""
+"""Every classic experiment in its quick mode, which needs no data but the embedded digits."""
 
 import numpy as np
 import pandas as pd
@@ -117,8 +117,9 @@ def test_a_wide_network_learns_the_wrong_labels_by_heart(run):
 def test_trained_units_recur_and_untrained_ones_do_not(run):
     pictures = "recurring_features.png consensus.png recurrence.png"
     means = run("recurring_features", "--quick", pictures=pictures)["mean"]
-    assert means["units that another seed has too (%), trained"] > 25
-    assert means["units that another seed has too (%), untrained"] < 5
+    assert means["recurrence (%), trained"] > 25
+    assert means["recurrence (%), trained"] > means["recurrence (%), rotated"]
+    assert means["recurrence (%), untrained"] < 5
 
 
 @pytest.mark.parametrize(
