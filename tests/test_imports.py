@@ -4,13 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+SCRIPT = "from importlinter.cli import lint_imports_command; lint_imports_command()"
+
 
 def test_the_direction_of_all_imports():
-    script = "from importlinter.cli import lint_imports_command as main; main(['--no-cache', '--no-logo'])"
-    result = subprocess.run(
-        [sys.executable, "-c", script],
-        cwd=Path(__file__).parents[1],
-        capture_output=True,
-        text=True,
-    )
+    command = [sys.executable, "-c", SCRIPT, "--no-cache", "--no-logo"]
+    result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

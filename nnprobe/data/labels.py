@@ -13,6 +13,7 @@ TaskName = Literal["classification", "regression"]
 
 MAX_CLASSES = 10_000
 FEW_VALUES = 20  # So few distinct numbers are taken for classes even with gaps between them.
+_ONE_LABEL = "A class for each token or pixel is not supported."
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -54,7 +55,7 @@ def encode_labels(
     elif joined.shape[1] != 1:
         raise DataError(
             f"Expected one label for each example, but found {joined.shape[1]}. "
-            f"To predict several numbers, pass {spell(task='regression')}."
+            f"To predict several numbers, pass {spell(task='regression')}. {_ONE_LABEL}"
         )
     else:
         encoded, names = _index(joined[:, 0], classes)
@@ -65,7 +66,9 @@ def encode_labels(
 def _as_array(labels: Any, split: str) -> np.ndarray:
     y = np.asarray(labels)
     if y.ndim not in (1, 2) or y.size == 0:
-        raise DataError(f"Expected one {split} label for each example, but found shape {y.shape}.")
+        raise DataError(
+            f"Expected one {split} label for each example, but found shape {y.shape}. {_ONE_LABEL}"
+        )
     if y.dtype.kind in "OT":
         values = y.ravel().tolist()
         for position, value in enumerate(values):

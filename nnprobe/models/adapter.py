@@ -35,7 +35,8 @@ def adapt(module: Any, input_shape: tuple[int, ...]) -> "Adapter":
         raise NnprobeError(
             f"This {name} already has its weights, and each seed needs its own. Pass the class "
             f"itself, {name}, or nnp.grid({name}, ...) with its other arguments. nnprobe supplies "
-            "rngs, and outputs if the class takes that."
+            "rngs, and outputs if the class takes that. To probe a trained one, use "
+            "Network.from_nnx."
         )
     if not isinstance(module, Module):
         raise NnprobeError(

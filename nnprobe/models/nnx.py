@@ -33,6 +33,22 @@ def is_nnx_module(value: Any) -> bool:
     return "flax.nnx" in sys.modules and isinstance(value, sys.modules["flax.nnx"].Module)
 
 
+def copies_of(module: Any) -> NNXFactory:
+    """A factory that gives a module as it is now, whatever the seed."""
+    if not is_nnx_module(module):
+        raise NnprobeError(f"Expected an NNX module with its weights, not {module!r:.60}.")
+    from flax import nnx
+
+    graph, variables = nnx.split(module)
+    leaves, structure = jax.tree.flatten(variables)
+
+    def copy(rngs: Any) -> Any:
+        return nnx.merge(graph, jax.tree.unflatten(structure, leaves))
+
+    copy.__name__ = type(module).__name__
+    return NNXFactory(copy)
+
+
 @dataclass
 class _Pass:
     mode: Mode

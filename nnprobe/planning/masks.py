@@ -1,6 +1,7 @@
 """Which weights stay at zero."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -9,14 +10,39 @@ import numpy as np
 from nnprobe.errors import NnprobeError
 from nnprobe.models import tracing
 from nnprobe.models.adapter import Adapter
-from nnprobe.planning.configuration import Part
+from nnprobe.planning.configuration import Configuration, Part
 from nnprobe.planning.seeds import MemberSeeds, pairs, rows_of
 from nnprobe.planning.warm_start import WarmStart
 from nnprobe.results.coordinates import same
 from nnprobe.trees import Tree, take_rows
 
 
-def fitting(
+def masked(configuration: Configuration, pruned: Sequence[WarmStart]) -> Iterator[Configuration]:
+    """The configuration under each mask that fits it. An axis that only the masks have is added."""
+    (coordinates,) = configuration.coordinates
+    for mask in _fitting(pruned, configuration.model.value, coordinates):
+        added = {name: value for name, value in mask.stack.axes.items() if name not in coordinates}
+        yield dataclasses.replace(
+            configuration,
+            coordinates=({**coordinates, **added},),
+            owners={**configuration.owners, **dict.fromkeys(added, "mask")},
+            mask=_part(mask, _counterparts(mask, configuration.seeds)),
+        )
+
+
+def inherited_part(start: WarmStart, rows: np.ndarray) -> Part[Tree] | None:
+    """The mask that ``start`` was trained under, which goes on holding."""
+    if not start.stack.settings.get("mask"):
+        return None
+    kept = start.stack.members.training.get("mask")  # A snapshot has only its zeros to show.
+    return (
+        Part(take_rows(kept, rows), start.stack.settings["mask"], "masked")
+        if kept
+        else _part(start, rows)
+    )
+
+
+def _fitting(
     masks: Sequence[WarmStart], model: Adapter, coordinates: Mapping[str, Any]
 ) -> list[WarmStart]:
     """The pruned configurations that have the model's shape, and agree on the axes they share."""
@@ -37,8 +63,8 @@ def fitting(
     return agreeing
 
 
-def mask_part(pruned: WarmStart, seeds: MemberSeeds) -> Part[Tree]:
-    """False where a member's counterpart has a zero weight. Biases may merely start at zero."""
+def _counterparts(pruned: WarmStart, seeds: MemberSeeds) -> np.ndarray:
+    """For each member, the row of the pruned one with its seeds."""
     members = pruned.stack.members
     rows = (
         np.zeros(len(seeds.seeds), int) if pruned.is_lone else rows_of(pairs(seeds), pairs(members))
@@ -50,11 +76,10 @@ def mask_part(pruned: WarmStart, seeds: MemberSeeds) -> Part[Tree]:
         raise NnprobeError(f"mask has no members with the seeds {missing}.")
     if members.diverged[rows].any():
         raise NnprobeError("Some members of mask diverged. Leave them out with seeds=.")
-    kept = jax.tree.map(lambda leaf: (leaf != 0) | (leaf.ndim < 3), members.params)
+    return rows
+
+
+def _part(pruned: WarmStart, rows: np.ndarray) -> Part[Tree]:
+    """False where a weight is zero. Biases may merely start at zero."""
+    kept = jax.tree.map(lambda leaf: (leaf != 0) | (leaf.ndim < 3), pruned.stack.members.params)
     return Part(take_rows(kept, rows), tracing.array_fingerprint(kept), "masked")
-
-
-def inherited_part(start: WarmStart, rows: np.ndarray) -> Part[Tree] | None:
-    """The mask that ``start`` was trained under, which goes on holding."""
-    kept = start.stack.members.training.get("mask")
-    return kept and Part(take_rows(kept, rows), start.stack.settings["mask"], "masked")

@@ -60,7 +60,9 @@ def model_part(model: Adapter, sizes: Sequence[int]) -> Part[Adapter]:
     return Part(model, described | {"computes": tracing.fingerprint(programs)}, id(model))
 
 
-def optimizer_part(point: GridPoint, known: Mapping[str, int], model: Adapter) -> Part[Optimizer]:
+def optimizer_part(
+    point: GridPoint, known: Mapping[str, int], model: Adapter, steps_per_epoch: int
+) -> Part[Optimizer]:
     """``known`` holds the arguments that a factory may ask for."""
     arguments = {**point.arguments, **point.supplied(known)}
     for name in ("learning_rate", "l2"):
@@ -78,7 +80,7 @@ def optimizer_part(point: GridPoint, known: Mapping[str, int], model: Adapter) -
     except (TypeError, ValueError) as error:
         given = f" with {plain}" if plain else ""
         raise NnprobeError(f"The optimizer cannot be set up{given}: {error}") from error
-    optimizer.check_plateau(known["steps_per_epoch"])
+    optimizer.check_plateau(steps_per_epoch)
     name = "optimizer" if point.factory is None else label(point.factory)
     is_ours = getattr(point.factory, "__module__", "").startswith("nnprobe.")
     is_known = is_ours or (point.factory is not None and _library_factory(name) is point.factory)

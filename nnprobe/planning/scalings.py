@@ -1,5 +1,7 @@
 """How a configuration's inputs and targets are scaled, and what its logits stand for."""
 
+import numpy as np
+
 from nnprobe.checks import choose
 from nnprobe.data.scaling import Scaling, default_scaling, input_spread, resolve_scaling
 from nnprobe.errors import NnprobeError
@@ -66,7 +68,7 @@ def target_scaling(data: TrainingData) -> Scaling | None:
 
 def check_tokens(model: Adapter, data: TrainingData) -> None:
     """Refuse fractions for a model that takes integers."""
-    if model.input_dtype.__name__ == "int32":
+    if model.input_dtype == np.int32:
         for split in data.splits.values():
             if (fractions := split.x[split.x % 1 != 0]).size:
                 raise NnprobeError(

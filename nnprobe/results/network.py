@@ -18,10 +18,11 @@ from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.scaling import Scaling, resolve_scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import description, outputs
-from nnprobe.models.adapter import Adapter, adapt
+from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.cnn import CNN
 from nnprobe.models.head import ClassHead, Head, TargetHead, target_names
 from nnprobe.models.mlp import MLP
+from nnprobe.models.nnx import copies_of
 from nnprobe.results import forward
 from nnprobe.trees import Tree
 
@@ -156,6 +157,22 @@ class Network:
             settings.setdefault("output", "step")
         model = MLP(activation=activation, hidden=tuple(hidden), outputs=last)
         return cls(model, params, input_shape or params["Dense_0"]["kernel"].shape[:1], **settings)
+
+    @classmethod
+    def from_nnx(cls, module: Any, input_shape: tuple[int, ...], **settings: Any) -> "Network":
+        """An NNX module that was trained elsewhere.
+
+        Args:
+            module: The module itself, with its weights.
+            input_shape: The shape of one example.
+            **settings: `Network`'s own, such as ``classes`` and ``scaling``.
+
+        Returns:
+            A network with a copy of those weights.
+        """
+        model = adapt(copies_of(module), tuple(input_shape))
+        params, state = model.init(seed_key(0))
+        return cls(model.module, params, input_shape, state=state, adapter=model, **settings)
 
     @property
     def parameters(self) -> int:

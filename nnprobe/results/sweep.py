@@ -303,20 +303,27 @@ class Sweep:
             yield from map(stack.network, range(len(stack.members.seeds)))
 
     def __repr__(self) -> str:
-        title, table = self._shown()
-        return f"{title}\n{table.to_string(index=False)}"
+        title, table, note = self._shown()
+        return f"{title}\n{table.to_string(index=False)}\n{note}".strip()
 
     def _repr_html_(self) -> str:
-        title, table = self._shown()
-        return f"<p>{title}</p>{table.to_html(index=False, max_rows=60)}"
+        title, table, note = self._shown()
+        return f"<p>{title}</p>{table.to_html(index=False, max_rows=60)}<p>{note}</p>"
 
-    def _shown(self) -> tuple[str, pd.DataFrame]:
+    def _shown(self) -> tuple[str, pd.DataFrame, str]:
         title = f"Sweep of {len(self):,} networks"
         if not self.is_scored:
-            return f"{title}, with no scores until .score(data)", tables.sizes(
-                self.stacks, self.axes
+            return (
+                f"{title}, with no scores until .score(data)",
+                tables.sizes(self.stacks, self.axes),
+                "",
             )
-        return f"{title}: {self.default_metric} over seeds", self.summary()
+        table = self.summary()
+        return (
+            f"{title}: {self.default_metric} over seeds",
+            table,
+            tables.summary_note(self.stacks, table),
+        )
 
     def _rankable(self) -> "Sweep":
         if not self.is_scored:

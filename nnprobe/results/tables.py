@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nnprobe.results import metrics
+from nnprobe.results.intervals import wilson_interval
 from nnprobe.results.stack import Stack, unknown_metric
 
 # The columns that every table has, measured or not.
@@ -73,6 +74,22 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
     table = _table(stacks, axes, parts)
     table.attrs["metric"] = metric
     return table
+
+
+def summary_note(stacks: Sequence[Stack], table: pd.DataFrame) -> str:
+    """What the intervals in a `summary` of test scores leave out."""
+    tests = [stack.test_set for stack in stacks if stack.test_set]
+    if all(test.is_training_rows for test in tests):
+        return "The scores are on the training rows, which are all the rows there are."
+    opening = "Intervals are over seeds, on one test set."
+    if stacks[0].classes is None:
+        return f"{opening} sampling_error(sweep, data) gives that set's own error."
+    ends = [
+        wilson_interval(mean, test.examples)
+        for mean, test in zip(table["mean"], tests, strict=True)
+    ]
+    margin = pd.Series([high - low for low, high in ends]).max() / 2
+    return "" if np.isnan(margin) else f"{opening} Its own sampling error is up to ±{margin:.2g}."
 
 
 def sizes(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:

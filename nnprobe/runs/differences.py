@@ -130,6 +130,8 @@ def _in_length(
             f"{unit} was {before}, and cannot become {after} because a schedule depends on "
             "total_steps"
         )
+    elif before != after and {"steps", "epochs"} & set(saved["axes"].values()):
+        yield f"it has members with {before} {unit}, which are now left out"
     elif done > asked.steps:
         yield f"{unit} was {before}, and is now only {after}"
     elif [step for step in asked.snapshots if step <= done] != sorted(members.snapshots):

@@ -90,3 +90,12 @@ def test_a_bare_class_with_a_convolution_and_sown_values():
 def test_an_instance_is_refused_with_what_to_pass():
     with pytest.raises(nnp.NnprobeError, match=r"Pass the class itself, Net, or nnp.grid\(Net"):
         train(blobs(), Net(4, 3, nnx.Rngs(0)))
+
+
+def test_modules_from_elsewhere_make_a_sweep():
+    modules, (x, y) = [Net(4, 3, nnx.Rngs(seed), rate=0.5) for seed in range(2)], blobs().test
+    sweep = nnp.Sweep.from_networks(nnp.Network.from_nnx(module, (6,)) for module in modules)
+    for module in modules:
+        module.eval()
+    assert_close(sweep.logits(x), np.stack([module(x) for module in modules]))
+    assert sweep.score(blobs()).members.test_accuracy[1] == np.mean(modules[1](x).argmax(1) == y)

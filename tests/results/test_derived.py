@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import optax
 import pytest
+import scipy.stats
 from plain import assert_close, assert_identical, blobs, train
 from planted import random_layers
 
@@ -115,3 +116,11 @@ def test_failures_count_against_a_configuration(sweep):
 def test_a_network_survives_pickling(sweep):
     net = sweep.best()
     assert_identical(pickle.loads(pickle.dumps(net)).logits(DATA.test.x), net.logits(DATA.test.x))
+
+
+def test_the_printed_table_gives_the_test_sets_own_error(sweep):
+    low, high = scipy.stats.binomtest(round(37 * sweep.summary()["mean"][0]), 37).proportion_ci(
+        method="wilson"
+    )
+    printed = float(repr(sweep).rpartition("±")[2].rstrip("."))
+    assert printed == pytest.approx((high - low) / 2, abs=0.01)

@@ -64,6 +64,23 @@ def test_a_run_in_format_1_carries_on_from_its_checkpoint(tmp_path):
     assert nnp.load(run).members.equals(sweep.members)
 
 
+def test_a_run_in_format_2_opens_whole():
+    fixture = FIXTURE.with_name("format-2")
+    sweep, table = nnp.load(fixture / "run"), pd.read_csv(fixture / "table.csv")
+    for name, found in {"members": sweep.members, "history": sweep.history}.items():
+        saved = pd.read_csv(fixture / "run" / f"{name}.csv")
+        pd.testing.assert_frame_equal(
+            found[list(saved)].fillna(0), saved.fillna(0), check_dtype=False
+        )
+    rows = nnp.load_dataset(fixture / "table.csv", label="yield").test.y
+    test = table[np.isin(table["yield"].astype(np.float32), rows)]
+    for net, row in zip(sweep, sweep.members.itertuples(), strict=True):
+        assert np.abs(net.predict(test) - test["yield"]).mean() == pytest.approx(
+            row.test_mae, rel=1e-4
+        )
+        assert (net.steps, net.targets, net.input_spread.shape) == ([5], ("yield",), (4,))
+
+
 def test_the_weights_open_without_nnprobe():
     entry = json.loads((FIXTURE / "run/manifest.json").read_text())["configurations"][1]
     arrays = safetensors.numpy.load_file(FIXTURE / "run" / entry["file"])

@@ -232,6 +232,17 @@ def test_more_steps_keep_the_rows_where_they_were(tmp_path):
     assert train(blobs(), steps=400, **request).stacks[0].steps.tolist() == list(range(2, 401, 2))
 
 
+def test_on_an_axis_each_length_stays_a_configuration_of_its_own(tmp_path):
+    request = {"model": nnp.MLP(depth=0), "out": tmp_path}
+    train(blobs(), steps=[200], **request)
+    assert [s.settings["every"] for s in train(blobs(), steps=[200, 400], **request).stacks] == [
+        2,
+        4,
+    ]
+    with pytest.raises(nnp.RunError, match="members with 200 steps, which are now left out"):
+        train(blobs(), steps=[400], every=2, **request)
+
+
 def test_a_derived_sweep_takes_no_training(run, tmp_path):
     nnp.load(run).map(lambda net: net).save(tmp_path / "mapped")
     with pytest.raises(nnp.RunError, match="not from train"):

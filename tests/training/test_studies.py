@@ -221,6 +221,8 @@ def test_pruned_weights_stay_zero_and_the_rest_train_as_in_a_plain_loop(tmp_path
     assert_close(tickets.network(keep=0.25, seed=1).params, expected)
     further = train(data, optimizer=optimizer, start=nnp.load(tmp_path)).network(keep=0.25, seed=1)
     assert (further.params["Dense_0"]["kernel"] != 0).sum() == 6
+    again = train(data, start=tickets.map(lambda net: net)).network(keep=0.25, seed=1)
+    assert (again.params["Dense_0"]["kernel"] != 0).sum() == 6
     with pytest.raises(nnp.RunError, match="the mask differs"):
         train(data, start=dense.at(0), mask=pruned[0.5], out=tmp_path)
 
