@@ -34,6 +34,7 @@ class ChunkState:
         self.history: list[dict[str, np.ndarray]] = []
         self.snapshots: dict[int, Weights] = {}
         self.initial: Weights | None = None
+        self.alone = self.leaving = np.zeros(chunk.count, bool)
         saved = [batch.saved for batch in chunk.batches if batch.saved]
         self.carry = self._resume(join(saved)) if saved else self._start()
         work = program.cost.operations * chunk.layout.size / _OPERATIONS_PER_SECOND
@@ -43,6 +44,15 @@ class ChunkState:
     def is_trained(self) -> bool:
         return self.step == self.steps
 
+    @property
+    def is_thinned_out(self) -> bool:
+        """Whether so many members have ended that the others should leave the chunk."""
+        return 0 < (np.asarray(self.carry.progress.ended_at) == 0).sum() <= self._too_few
+
+    @property
+    def _too_few(self) -> int:
+        return self.program.too_few(self.steps - self.step)
+
     def advance(self) -> int:
         """Train for a fraction of a second, and say how many steps that got done."""
         first, began = self.step, time.perf_counter()
@@ -50,16 +60,24 @@ class ChunkState:
         last = next((step for step in kept if step > first), self.steps)
         about = max(1, int(_SECONDS_PER_CALL / self._seconds_per_step))
         self.carry, rows, self.step = self.program.advance(
-            self.carry, self.inputs, self.data, first, last, about
+            self.carry, self.inputs, self.data, first, last, about, self._too_few
         )
         has_ended = np.asarray(self.carry.progress.ended_at).all()
         self._seconds_per_step = (time.perf_counter() - began) / (self.step - first)
         if rows is not None:
             self._add_rows(rows, first - first % self.loop.schedule.every)
-        reached, self.step = self.step, self.steps if has_ended else self.step
-        if due := [step for step in kept if reached <= step <= self.step]:
-            self.snapshots |= dict.fromkeys(due, self._weights(self.carry, only_stopped=True))
+        if self.step in kept:
+            self.snapshots[self.step] = self._weights(self.carry, only_stopped=True)
+        if has_ended:
+            self._skip_to_the_end()
         return self.step - first
+
+    def part(self) -> list[tuple[SeedBatch, MemberArrays]]:
+        """A `checkpoint` in which those still training go on alone. `finish` has the others."""
+        self.alone = self.leaving = self._on_host(self.carry.progress.ended_at) == 0
+        now = self.checkpoint()
+        self._skip_to_the_end()
+        return now
 
     def checkpoint(self) -> list[tuple[SeedBatch, MemberArrays]]:
         """Each batch's members as they are now, with no scores."""
@@ -87,7 +105,13 @@ class ChunkState:
         # The test split has no say, even in whether a member diverged.
         losses = [scores[name] for name in ("train_loss", "validation_loss") if name in scores]
         diverged = members.diverged | ~finite_rows([members.params, members.state, losses])
-        return self._by_batch(members._replace(scores=scores, diverged=diverged))
+        return self._by_batch(members._replace(scores=scores, diverged=diverged), ~self.leaving)
+
+    def _skip_to_the_end(self) -> None:
+        if later := [step for step in self.chunk.configuration.snapshots if step > self.step]:
+            weights = self._weights(self.carry, only_stopped=True)
+            self.snapshots = self.snapshots | dict.fromkeys(later, weights)
+        self.step = self.steps
 
     def _inputs(self, batch: SeedBatch) -> Inputs:
         numbers, mask = batch.configuration.optimizer.value.numbers, batch.configuration.mask
@@ -116,6 +140,7 @@ class ChunkState:
         schedule, training, count = self.loop.schedule, saved.training, self.chunk.count
         self.history = [saved.history]
         self.snapshots, self.initial = dict(saved.snapshots), saved.initial
+        self.alone = training["alone"]
         steps: Any = np.full(count, schedule.first_step + self.step, np.int32)
         network = State(
             *_training_weights(saved), self._optimizer_state(saved), self.seeds.order_seeds, steps
@@ -138,6 +163,7 @@ class ChunkState:
             "totals": totals,
             "ended_at": ended_at,
             "diverged": diverged,
+            "alone": self.alone,
             "mask": self.host_inputs.mask,
         }
         if best or self.loop.optimizer.is_schedule_free:
@@ -195,12 +221,17 @@ class ChunkState:
             rows, steps, len(self.data.validation.y) if self.data.validation else 0
         )
 
-    def _by_batch(self, members: MemberArrays) -> list[tuple[SeedBatch, MemberArrays]]:
-        ends = np.cumsum([len(batch.rows) for batch in self.chunk.batches])
-        return [
-            (batch, members.take(slice(end - len(batch.rows), end)))
-            for batch, end in zip(self.chunk.batches, ends, strict=True)
-        ]
+    def _by_batch(
+        self, members: MemberArrays, wanted: np.ndarray | None = None
+    ) -> list[tuple[SeedBatch, MemberArrays]]:
+        found, end = [], 0
+        for batch in self.chunk.batches:
+            rows = slice(end, end := end + len(batch.rows))
+            if wanted is None or wanted[rows].all():
+                found.append((batch, members.take(rows)))
+            elif wanted[rows].any():
+                found.append((batch.take(wanted[rows]), members.take(rows).take(wanted[rows])))
+        return found
 
     def _on_device(self, tree: Any) -> Any:
         """With the last member repeated to fill the chunk."""

@@ -10,7 +10,7 @@ from nnprobe.backends import memory
 from nnprobe.backends.cpu import tuning
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
-from nnprobe.backends.program import Layout
+from nnprobe.backends.program import ALONE, Layout
 from nnprobe.planning.configuration import Configuration, SeedBatch
 
 
@@ -75,10 +75,20 @@ def choose_layout(
     return Layout(size * len(hardware.devices))
 
 
-def cut(batches: Sequence[SeedBatch], layout: Layout) -> list[Chunk]:
-    """The same batches and layout always give the same chunks."""
-    groups = _groups(batches, shares_batches=layout.shares_batches)
-    return [Chunk(part, layout) for group in groups for part in _runs(group, layout.size)]
+def cut(batches: Sequence[SeedBatch], layout: Layout, *, may_part: bool = False) -> list[Chunk]:
+    """The same batches and layout always give the same chunks.
+
+    Where members ``may_part``, one that has left a chunk stays alone.
+    """
+    together, alone = [], []
+    for batch in batches:
+        has_left = batch.saved.training["alone"] if batch.saved else np.zeros(len(batch.rows), bool)
+        has_left = has_left & may_part
+        together += [batch.take(~has_left) if has_left.any() else batch] * (not has_left.all())
+        alone += [batch.take([row]) for row in np.flatnonzero(has_left)]
+    groups = _groups(together, shares_batches=layout.shares_batches)
+    chunks = [Chunk(part, layout) for group in groups for part in _runs(group, layout.size)]
+    return chunks + [Chunk([batch], ALONE) for batch in alone]
 
 
 def halves(chunk: Chunk, devices: int) -> list[Chunk]:

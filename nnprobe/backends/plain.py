@@ -110,7 +110,14 @@ class PlainProgram(Program):
         }
 
     def advance(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, first: int, last: int, about: int
+        self,
+        carry: Carry,
+        inputs: Inputs,
+        data: DeviceData,
+        first: int,
+        last: int,
+        about: int,
+        too_few: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
         rows, step = [], first
         for stretch in self._calls(first, last, first + about):

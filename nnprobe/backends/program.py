@@ -27,6 +27,9 @@ class Layout(NamedTuple):
     shares_batches: bool = False
 
 
+ALONE = Layout(1)
+
+
 class DeviceData(NamedTuple):
     """The splits that training reads. ``train.x`` may go on beyond the training rows."""
 
@@ -78,11 +81,19 @@ class Program(abc.ABC):
 
     @abc.abstractmethod
     def advance(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, first: int, last: int, about: int
+        self,
+        carry: Carry,
+        inputs: Inputs,
+        data: DeviceData,
+        first: int,
+        last: int,
+        about: int,
+        too_few: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
         """Train from step ``first`` for ``about`` so many steps, and at most to ``last``.
 
         Gives the rows that ended on the way as ``(member, row, column)``, and the step reached.
+        It may stop at a row after which only ``too_few`` members are still training.
         """
 
     @abc.abstractmethod
@@ -90,6 +101,10 @@ class Program(abc.ABC):
         self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
         """End a row before its time, because training ends."""
+
+    def too_few(self, steps_left: int) -> int:
+        """With only so many members still training, they had better go on one by one."""
+        return 0
 
     def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         """Everything to compile, the slowest first."""

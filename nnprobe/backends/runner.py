@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import jax
 from tqdm import tqdm
@@ -18,7 +19,7 @@ from nnprobe.backends.cluster import Cluster
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
 from nnprobe.backends.plain import PlainProgram
-from nnprobe.backends.program import DeviceData, Layout, Program, put_on_device
+from nnprobe.backends.program import ALONE, DeviceData, Layout, Program, put_on_device
 from nnprobe.planning.configuration import Configuration, SeedBatch
 from nnprobe.results.members import MemberArrays
 
@@ -28,6 +29,13 @@ Save = Callable[[Trained, Layout], None]
 BACKENDS = {"auto": "the CPU's rewrites where they apply", "plain": "never any rewrite for CPUs"}
 _SECONDS_BETWEEN_SAVES = 2.0
 _TRAINING_PER_SAVING = 20
+
+
+class Outcome(NamedTuple):
+    """A chunk's finished members, and the chunks in which its others train on."""
+
+    trained: Trained
+    going_on: list[Chunk]
 
 
 class Runner:
@@ -84,35 +92,36 @@ class Runner:
             Layout(n, bool(shares)) for n, shares in zip(agreed[::2], agreed[1::2], strict=True)
         ]
         cut = [
-            c
+            chunk
             for group, layout in zip(groups.values(), layouts, strict=True)
-            for c in chunks.cut(group, layout)
+            for chunk in chunks.cut(group, layout, may_part=tuned)
         ]
         cut.sort(key=lambda chunk: -self._costs[chunk.configuration].operations)
         return cut[self.cluster.rank :: self.cluster.size]
 
     def run(self, waiting: Sequence[Chunk], save: Save | None, *, progress: bool) -> Trained:
         """Train the chunks, saving as it goes. If memory runs out, carry on in smaller ones."""
-        finished: dict[Chunk, Trained] = {}
+        trained: Trained = []
         while waiting:
+            outcomes: dict[Chunk, Outcome] = {}
+            smaller = []
             try:
-                self._run(waiting, finished, save, progress=progress and self.cluster.rank == 0)
+                self._run(waiting, outcomes, save, progress=progress and self.cluster.rank == 0)
             except Exception as error:
-                left = [chunk for chunk in waiting if chunk not in finished]
+                left = [chunk for chunk in waiting if chunk not in outcomes]
                 devices = len(self.hardware.devices)
-                if not memory.is_out_of_memory(error) or all(
-                    c.layout.size == devices for c in left
-                ):
+                can_shrink = any(chunk.layout.size > devices for chunk in left)
+                if not (memory.is_out_of_memory(error) and can_shrink):
                     raise
-                waiting = [half for chunk in left for half in chunks.halves(chunk, devices)]
-            else:
-                break
-        return [pair for trained in finished.values() for pair in trained]
+                smaller = [half for chunk in left for half in chunks.halves(chunk, devices)]
+            trained += [pair for outcome in outcomes.values() for pair in outcome.trained]
+            waiting = smaller + [chunk for each in outcomes.values() for chunk in each.going_on]
+        return trained
 
     def _run(
         self,
         waiting: Sequence[Chunk],
-        finished: dict[Chunk, Trained],
+        outcomes: dict[Chunk, Outcome],
         save: Save | None,
         *,
         progress: bool,
@@ -137,8 +146,8 @@ class Runner:
             bar.reset()
 
             def train(chunk: Chunk) -> None:
-                if trained := self._train(chunk, programs[chunk], save, bar.update):
-                    finished[chunk] = trained
+                if outcome := self._train(chunk, programs[chunk], save, bar.update):
+                    outcomes[chunk] = outcome
 
             began = time.perf_counter()
             with self._pool(self.hardware.workers) as pool:
@@ -191,13 +200,21 @@ class Runner:
 
     def _train(
         self, chunk: Chunk, program: Program, save: Save | None, report: Callable[[int], object]
-    ) -> Trained | None:
+    ) -> Outcome | None:
         began = time.perf_counter()
-        state, due = (
-            ChunkState(chunk, program, self._data_of(chunk)),
-            began + _SECONDS_BETWEEN_SAVES,
-        )
+        state = ChunkState(chunk, program, self._data_of(chunk))
+        due, going_on = began + _SECONDS_BETWEEN_SAVES, []
         while not state.is_trained:
+            if state.is_thinned_out:
+                report((state.steps - state.step) * self._weight(chunk))
+                parted = state.part()
+                if save:
+                    save(parted, chunk.layout)
+                batches = [SeedBatch(b.configuration, b.rows, members) for b, members in parted]
+                going_on = [
+                    c for c in chunks.cut(batches, chunk.layout, may_part=True) if c.layout == ALONE
+                ]
+                break
             steps = state.advance()
             with self._lock:
                 report(steps * self._weight(chunk))
@@ -216,7 +233,7 @@ class Runner:
         with self._lock:
             self._scoring += scoring
             self._busy += time.perf_counter() - began
-        return trained
+        return Outcome(trained, going_on)
 
     def _data_of(self, chunk: Chunk) -> DeviceData:
         return self._data[id(chunk.configuration.scaling.value.splits)]

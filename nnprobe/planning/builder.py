@@ -38,7 +38,7 @@ class Builder:
         request, once = self.request, self._once
         data = self._data(choice["data"], start)
         batch_size = _batch_size(choice["batch_size"].ready)
-        schedule, steps = self._schedule(choice, axes, data.value, start)
+        schedule, (steps, _, unit) = self._schedule(choice, axes, data.value, start)
         sizes = tuple(size for size in (schedule.batch_size, schedule.short_batch) if size)
         known = _known(data.value, schedule, steps)
         scheduled = any(point.wants("total_steps") for point in choice.values())
@@ -69,6 +69,7 @@ class Builder:
             **self._coordinates(choice, start, data.value),
             **self._members(start, None if scheduled else optimizer, model),
             scheduled=scheduled,
+            length_unit=unit,
             code={
                 "optimizer": choice["optimizer"],
                 "loss": loss,
@@ -101,7 +102,11 @@ class Builder:
         """Refuse data, or ``models`` given beside ``start``, that do not fit its weights."""
         data = configuration.data.value
         known = _known(data, configuration.loop.schedule, configuration.steps)
-        start.check(data, [self._model(point, known, data) for point in models])
+        start.check(
+            data,
+            [self._model(point, known, data) for point in models],
+            configuration.loop.schedule.batch_size,
+        )
 
     def _data(self, point: GridPoint, start: WarmStart | None) -> Part[TrainingData]:
         dataset, share = as_dataset(self._once(GridPoint.build, point)), self.request.validation
@@ -110,15 +115,14 @@ class Builder:
 
     def _schedule(
         self, choice: Choice, axes: Axes, data: TrainingData, start: WarmStart | None
-    ) -> tuple[Schedule, int]:
-        """The schedule, and the number of steps."""
+    ) -> tuple[Schedule, length.Length]:
 
         def rows(point: GridPoint) -> int:
             return rows_in_batch(_batch_size(point.ready), data.examples)
 
         per_epoch = -(-data.examples // rows(choice["batch_size"]))
         others = [point.ready for point in axes["steps"] if point is not choice["steps"]]
-        steps, every = length.length(
+        found = length.length(
             epochs=choice["epochs"].ready,
             steps=choice["steps"].ready,
             every=self.request.every,
@@ -126,15 +130,11 @@ class Builder:
             fallback_epochs=length.default_epochs(
                 data.examples, max(map(rows, axes["batch_size"]))
             ),
-            saved=[
-                each
-                for each in self.saved
-                if each["data"]["fingerprint"] == data.dataset.fingerprint
-                and each["steps"] not in others
-            ],
+            data=data.dataset.fingerprint,
+            saved=[each for each in self.saved if each["steps"] not in others],
         )
         first_step = start.first_step(per_epoch) if start else 0
-        return Schedule(data.examples, rows(choice["batch_size"]), every, first_step), steps
+        return Schedule(data.examples, rows(choice["batch_size"]), found.every, first_step), found
 
     def _model(self, point: GridPoint, known: Mapping[str, int], data: TrainingData) -> Adapter:
         wanted = point.supplied(known) | {"outputs": known["outputs"]}
@@ -191,6 +191,8 @@ class Builder:
             return {"seeds": seeds, "start": None, "keeps_optimizer": False, "mask": None}
         seeds, rows = once(start.members, asked)
         keeps = optimizer is not None and start.keeps_optimizer(optimizer, model)
+        if optimizer and optimizer.value.is_schedule_free and self.request.mask is not None:
+            keeps = False  # Its state holds a copy of the weights, which would not be pruned.
         return {
             "seeds": seeds,
             "start": once(start.part, rows, keeps_optimizer=keeps),

@@ -21,6 +21,7 @@ from nnprobe.models.losses import Loss
 from nnprobe.models.measures import Examples, Measures
 from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData
+from nnprobe.results import holdout
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -77,12 +78,14 @@ class Configuration:
         coordinates: The grid points that came to it: one, unless several were declared the same.
         owners: For each axis, the setting that it belongs to.
         scheduled: Whether a part was told the total number of steps, which then cannot grow.
+        length_unit: Whether its length was given in ``"steps"`` or ``"epochs"``, if at all.
         code: What `train` was given, for later calls that start from the result.
     """
 
     coordinates: tuple[Mapping[str, Any], ...]
     owners: Mapping[str, str]
     scheduled: bool
+    length_unit: str | None
     code: Mapping[str, Any]
     seeds: MemberSeeds
 
@@ -123,6 +126,7 @@ class Configuration:
         notes = {
             "steps_per_epoch": self.loop.schedule.steps_per_epoch,
             "scheduled": self.scheduled,
+            "length_unit": self.length_unit,
             "crossed": not np.array_equal(self.seeds.init_seeds, self.seeds.order_seeds),
             "axes": self.owners,
         }
@@ -162,7 +166,7 @@ class Configuration:
             target_shape=getattr(scalings.head, "shape", None),
             encoding=dataset.encoding,
             input_spread=scalings.input_spread,
-            held_out={dataset.fingerprint: self.validation},
+            held_out=holdout.held_out(dataset, self.validation),
             adapter=model,
         )
         return Stack(

@@ -14,10 +14,11 @@ _ROWS = 100
 
 
 class Length(NamedTuple):
-    """The steps in all, and those between two rows of the history."""
+    """The steps in all, those between two rows of the history, and how the user counted them."""
 
     steps: int
     every: int
+    unit: str | None
 
 
 def default_epochs(examples: int, largest_batch: int) -> int:
@@ -32,29 +33,35 @@ def length(
     every: int | None,
     per_epoch: int,
     fallback_epochs: int,
+    data: str,
     saved: Sequence[Mapping[str, Any]],
 ) -> Length:
-    """What is left out follows ``saved``, the settings of the run's members on the same data.
+    """What is left out follows ``saved``, the settings of the run that is added to.
 
-    So adding to a run never changes a finished member unasked.
+    So no finished member changes unasked, and a new one trains as they did. ``data`` is the
+    fingerprint of this configuration's.
     """
-    alike = [each for each in saved if each["steps_per_epoch"] == per_epoch]
-    by_epochs = steps is None
+    same_data = [each for each in saved if each["data"]["fingerprint"] == data]
+    alike = [each for each in same_data if each["steps_per_epoch"] == per_epoch]
+    # A default length depends on the data, so it says nothing about another set's.
+    models = alike or same_data or [each for each in saved if each.get("length_unit")]
     if steps is not None:
-        total = whole_number("steps", steps)
+        total, unit = whole_number("steps", steps), "steps"
     elif epochs is not None:
-        total = whole_number("epochs", epochs) * per_epoch
-    elif alike:
-        total = max(each["steps"] for each in alike)
+        total, unit = whole_number("epochs", epochs) * per_epoch, "epochs"
+    elif models:
+        longest = max(models, key=lambda each: each["steps"])
+        total, unit = longest["steps"], longest.get("length_unit")
+        total = total if unit == "steps" else -(-total // longest["steps_per_epoch"]) * per_epoch
     else:
-        done = [-(-each["steps"] // each["steps_per_epoch"]) for each in saved]
-        total = max(done, default=fallback_epochs) * per_epoch
+        total, unit = fallback_epochs * per_epoch, None
     if total > _MOST_STEPS:
         raise NnprobeError(f"{total:,} steps are more than can be counted.")
-    earlier = [each for each in alike if each["steps"] <= total]
+    in_steps = [each for each in models if each.get("length_unit") == unit == "steps"]
+    earlier = [each for each in alike or in_steps if each["steps"] <= total]
     if every is None and earlier:
         every = max(earlier, key=lambda each: each["steps"])["every"]
-    return Length(total, every or (per_epoch if by_epochs else max(1, total // _ROWS)))
+    return Length(total, every or (max(1, total // _ROWS) if unit == "steps" else per_epoch), unit)
 
 
 def snapshot_steps(asked: Any, per_epoch: int, total: int) -> tuple[int, ...]:

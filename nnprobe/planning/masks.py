@@ -17,11 +17,18 @@ from nnprobe.results.coordinates import same
 from nnprobe.trees import Tree, take_rows
 
 
-def masked(configuration: Configuration, pruned: Sequence[WarmStart]) -> Iterator[Configuration]:
+def masked(
+    configuration: Configuration, pruned: Sequence[WarmStart], start: WarmStart | None
+) -> Iterator[Configuration]:
     """The configuration under each mask that fits it. An axis that only the masks have is added."""
     (coordinates,) = configuration.coordinates
-    for mask in _fitting(pruned, configuration.model.value, coordinates):
-        added = {name: value for name, value in mask.stack.axes.items() if name not in coordinates}
+    known = {**coordinates, **(start.stack.axes if start else {})}  # also under their earlier names
+    for mask in _fitting(pruned, configuration.model.value, known):
+        added = dict(mask.alternative) | {
+            f"start_{name}" if name in mask.alternative else name: value
+            for name, value in mask.stack.axes.items()
+            if name not in known
+        }
         yield dataclasses.replace(
             configuration,
             coordinates=({**coordinates, **added},),

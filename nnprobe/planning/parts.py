@@ -45,19 +45,24 @@ def model_part(model: Adapter, sizes: Sequence[int]) -> Part[Adapter]:
         return Part(model, described, id(model))
     model.check_mode()
 
-    def passes(params: Tree, state: Tree, x: jax.Array, seed: jax.Array) -> Any:
+    starts = tracing.fingerprint([tracing.trace(lambda seed: model.init(seed_key(seed)), _SEED)])
+    passes = passes_fingerprint(model, sizes)
+    return Part(model, described | {"computes": starts and passes and starts + passes}, id(model))
+
+
+def passes_fingerprint(model: Adapter, sizes: Sequence[int]) -> str | None:
+    """A hash of what a model computes in evaluation, and in training on batches of these sizes."""
+
+    def gradient(params: Tree, state: Tree, x: jax.Array, seed: jax.Array) -> Any:
         def total(params: Tree) -> tuple[jax.Array, Tree]:
             logits, new_state, penalty = model.apply_in_training(params, state, x, seed_key(seed))
             return logits.sum() + penalty, new_state
 
         return jax.value_and_grad(total, has_aux=True)(params)
 
-    programs = [tracing.trace(lambda seed: model.init(seed_key(seed)), _SEED), model.graph.program]
-    for size in sizes:
-        programs.append(
-            tracing.trace(passes, model.params, model.state, _inputs(model, size), _SEED)
-        )
-    return Part(model, described | {"computes": tracing.fingerprint(programs)}, id(model))
+    batches = [_inputs(model, size) for size in sizes]
+    programs = [tracing.trace(gradient, model.params, model.state, x, _SEED) for x in batches]
+    return tracing.fingerprint([model.graph.program, *programs])
 
 
 def optimizer_part(

@@ -65,16 +65,20 @@ def _every_point(
     """Each point's configuration, with a key that is equal for those declared the same."""
     given, builder = _given_axes(request), Builder(request, saved)
     pruned = None if request.mask is None else warm_starts(request.mask, "mask")
-    for start in [None] if request.start is None else warm_starts(request.start):
+    starts: Sequence[WarmStart | None] = (
+        [None] if request.start is None else warm_starts(request.start)
+    )
+    everywhere = {name: each or [_default(name, s) for s in starts] for name, each in given.items()}
+    for start in starts:
         axes = {name: each or [_default(name, start)] for name, each in given.items()}
         if start:
             axes["model"] = [GridPoint({}, start.network.model)]
         choices = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
         for choice in _agreeing(choices, start) if start else choices:
-            whole = builder.configuration(choice, start, axes)
+            whole = builder.configuration(choice, start, everywhere)
             if start:
                 builder.check_start(start, whole, given["model"])
-            for each in [whole] if pruned is None else masks.masked(whole, pruned):
+            for each in [whole] if pruned is None else masks.masked(whole, pruned, start):
                 yield _sameness(each, start), each
 
 

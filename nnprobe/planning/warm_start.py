@@ -19,7 +19,7 @@ from nnprobe.planning.grid import GridPoint, labelled
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import CrossedSeeds, MemberSeeds, rows_of
 from nnprobe.planning.training_data import TrainingData
-from nnprobe.results import derived
+from nnprobe.results import derived, holdout
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -34,6 +34,7 @@ class WarmStart:
 
     stack: Stack
     is_lone: bool
+    alternative: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # its name in a dict
 
     @property
     def network(self) -> Network:
@@ -69,18 +70,24 @@ class WarmStart:
             return self.stack.settings["validation"]
         return self.network.held_out.get(dataset.fingerprint)
 
-    def check(self, data: TrainingData, models: Sequence[Adapter]) -> None:
+    def check(self, data: TrainingData, models: Sequence[Adapter], batch_size: int) -> None:
         """Refuse data, or ``models`` given beside it, that do not fit these weights."""
         network = self.network
         derived.check_fits(network.replace(scaling=Scaling()), data.dataset, "start was")
-        earlier = network.held_out.get(data.dataset.fingerprint, 1) or 0
-        if (data.share or 0) > earlier:
+        if holdout.validates_on_learned(network.held_out, data.dataset, data.share):
+            remedy = "Pass validation=0." if data.dataset.derivation else "Leave validation= out."
             raise NnprobeError(
-                f"start held out a share of {earlier:g} of this data, so a larger one would "
-                "validate on examples that it has learned. Leave validation= out."
+                "start was trained on some of the rows that are now held out, so it would validate "
+                f"on examples that it has learned. {remedy}"
             )
-        if models and network.adapter.fingerprint not in [model.fingerprint for model in models]:
-            raise NnprobeError("start brings its own model, and model= is another. Leave it out.")
+        if models:
+            own, *given = (
+                parts.passes_fingerprint(m, [batch_size]) for m in (network.adapter, *models)
+            )
+            if own not in given:
+                raise NnprobeError(
+                    "start brings its own model, and model= is another. Leave it out."
+                )
 
     def coordinates(
         self, new_axes: Iterable[str], request: Request, dataset: Dataset
@@ -92,9 +99,10 @@ class WarmStart:
         replaced |= {"steps", "epochs", "patience"}
         if settings and settings["data"]["fingerprint"] != dataset.fingerprint:
             replaced.add("data")
-        found = {}
+        found = dict(self.alternative)
         for name, value in own.items():
-            if settings.get("axes", {}).get(name) in replaced and name not in new_axes:
+            is_stale = settings.get("axes", {}).get(name) in replaced and name not in new_axes
+            if is_stale or name in self.alternative:
                 while name in own:
                     name = f"start_{name}"
             found[name] = value
@@ -165,11 +173,13 @@ def warm_starts(given: Any, role: str = "start") -> list[WarmStart]:
         return [WarmStart(derived.from_networks([given.replace(snapshots={})]), True)]
     if isinstance(given, Sweep):
         return [WarmStart(stack, False) for stack in given.stacks]
-    if isinstance(given, Mapping) and given:
+    if (
+        isinstance(given, Mapping)
+        and given
+        and not any(isinstance(v, Mapping) for v in given.values())
+    ):
         return [
-            WarmStart(
-                each.stack.replace(coordinates=({role: name, **each.stack.axes},)), each.is_lone
-            )
+            dataclasses.replace(each, alternative={role: name})
             for name, key in labelled(given)
             for each in warm_starts(given[key], role)
         ]

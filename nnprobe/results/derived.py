@@ -13,7 +13,7 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.measures import Measures
-from nnprobe.results import metrics, scoring
+from nnprobe.results import holdout, metrics, scoring
 from nnprobe.results.forward import padded
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
@@ -44,7 +44,10 @@ def from_networks(networks: Sequence[Network]) -> Stack:
         {},
     )
     held_out = {
-        data: min((net.held_out.get(data, share) for net in networks), key=lambda s: s or 0)
+        data: min(
+            (net.held_out.get(data, share) for net in networks),
+            key=lambda s: np.inf if s is None else s,
+        )
         for other in networks
         for data, share in other.held_out.items()
     }
@@ -65,7 +68,7 @@ def at(stack: Stack, step: int) -> Stack:
         history=history,
         snapshots={kept: pair for kept, pair in members.snapshots.items() if kept <= step},
     )
-    return _derived(stack, members, f"at {step}", steps=step)
+    return _derived(stack, members, f"at {step}", steps=int(step))
 
 
 def mapped(stack: Stack, function: Callable[[Network], Network]) -> Stack:
@@ -94,8 +97,9 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     net, members, data = stack.prototype, stack.members, stack.data_from(data)
     check_fits(net, data, "These networks were")
     # Networks from elsewhere may have learned any row of the training split.
-    unknown = 0 if data.validation is None else None
-    splits, held = scoring.splits_of(data, net.held_out.get(data.fingerprint, unknown))
+    share = net.held_out.get(data.fingerprint, 0 if data.validation is None else None)
+    share = 0 if holdout.validates_on_learned(net.held_out, data, share) else share
+    splits, held = scoring.splits_of(data, share)
     examples, scaling = scoring.as_examples(splits, net.head, stack.scaling)
     named = stack.settings.get("loss", {"name": net.head.default_loss, "opaque": False})
     if net.output == "linear" and named["name"] == "cross_entropy":
@@ -151,6 +155,11 @@ def check_fits(net: Network, data: Any, subject: str) -> None:
         raise NnprobeError(
             f"{subject} trained for {kinds[0]}, but the data has {kinds[1]}. If that is meant, "
             "use network.replace(classes=data.classes)."
+        )
+    if net.classes is None and net.adapter.outputs != data.train.y[0].size:
+        raise NnprobeError(
+            f"{subject} trained for {net.adapter.outputs} targets, but the data has "
+            f"{data.train.y[0].size}."
         )
     if net.features and data.features and net.features != data.features:
         raise NnprobeError(

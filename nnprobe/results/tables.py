@@ -67,7 +67,7 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
         values = _scores(stack, metric) if stack.test_set else stack.scores(metric)
         ok = ~stack.members.diverged
         row = stack.interval(values, metric)._asdict() | {
-            "count": ok.sum(),
+            "count": (~np.isnan(values)).sum() or ok.sum(),
             "diverged": (~ok).sum(),
         }
         parts.append({name: np.atleast_1d(value) for name, value in row.items()})

@@ -40,7 +40,7 @@ class Checkpoints:
         content = tensors.encode(tree, note)
         path = self.folder / f"{files.digest(content)[:32]}.safetensors"
         files.write(path, content)
-        chunk = own[0], int(trained[0][0].rows[0]), layout
+        chunk = own[0], int(trained[0][0].rows[0]), sum(len(batch.rows) for batch, _ in trained)
         with self._lock:
             previous, self._latest[chunk] = self._latest.get(chunk), path
         if previous and previous != path:

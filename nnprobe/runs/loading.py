@@ -13,7 +13,7 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, RunError
 from nnprobe.models import description
 from nnprobe.models.adapter import Module
-from nnprobe.planning.grid import points
+from nnprobe.planning.grid import GridPoint, points
 from nnprobe.results import files, saving, tensors
 from nnprobe.results.coordinates import label
 from nnprobe.results.network import Network
@@ -126,7 +126,14 @@ def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[
         "total_steps": settings.get("steps"),
         "steps_per_epoch": settings.get("steps_per_epoch"),
     }
-    models = [] if given is None else [point.model(known) for point in points(given, "model")]
+    own_axes = entry["coordinates"][0]
+
+    def distance(point: GridPoint) -> int:
+        """Two modules may answer alike and still train differently, so their names come first."""
+        return sum(label(own_axes.get(name)) != value for name, value in point.coordinates.items())
+
+    candidates = [] if given is None else sorted(points(given, "model"), key=distance)
+    models = [point.model(known) for point in candidates]
 
     def changes(model: Any) -> list[str]:
         own = description.arguments(model) if isinstance(model, Module) else {}

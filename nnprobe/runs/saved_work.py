@@ -52,7 +52,8 @@ class SavedWork:
         remedy = f"Repeat its settings, or delete its unfinished work in {checkpoints.folder}."
         for heading, members, layout in checkpoints.read():
             configuration = self._add(heading, members, remedy)
-            self.layouts |= {configuration: layout} if layout else {}
+            if layout and not members.training["alone"].all():
+                self.layouts[configuration] = layout
 
     def unfinished(self) -> list[SeedBatch]:
         """The members with work left, in batches that have come equally far."""

@@ -73,7 +73,9 @@ def members(folder):
 @pytest.fixture(scope="module")
 def unbroken():
     data = nnp.load_dataset("mnist-5k")
-    return nnp.train(data, nnp.MLP(8), seeds=5, epochs=30, batch_size=120, progress=False)
+    return nnp.train(
+        data, nnp.MLP(8), seeds=5, epochs=30, batch_size=120, snapshots="auto", progress=False
+    )
 
 
 def test_kills_in_the_middle_of_writes_and_ctrl_c_change_no_bit(tmp_path, unbroken):

@@ -51,20 +51,30 @@ class CpuProgram(Program):
         )
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        arguments = (self.carry, self.inputs, self.data, *self.shared((INTEGER, INTEGER)))
+        arguments = (self.carry, self.inputs, self.data, *self.shared((INTEGER,) * 3))
         return {"train": Function(self._train, arguments, trains=True)}
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
         self.compiled[name] = lowered.compile(tuning.compiler_options(name))
 
+    def too_few(self, steps_left: int) -> int:
+        return tuning.too_few(self.cost, self.layout.size, steps_left)
+
     def advance(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, first: int, last: int, about: int
+        self,
+        carry: Carry,
+        inputs: Inputs,
+        data: DeviceData,
+        first: int,
+        last: int,
+        about: int,
+        too_few: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
         every = self.loop.schedule.every
         stop = min(first + about, (first // every + self._rows_per_call) * every)
         stop = min(stop - stop % every if stop // every > first // every else stop, last)
         carry, rows, reached = self.compiled["train"](
-            carry, inputs, data, np.int32(first), np.int32(stop)
+            carry, inputs, data, *np.int32([first, stop, too_few])
         )
         ended = int(reached) // every - first // every
         return carry, np.asarray(rows)[:ended].swapaxes(0, 1) if ended else None, int(reached)
@@ -72,13 +82,19 @@ class CpuProgram(Program):
     def end_row(
         self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
-        carry, rows, _ = self.compiled["train"](carry, inputs, data, np.int32(step), np.int32(step))
+        carry, rows, _ = self.compiled["train"](carry, inputs, data, *np.int32([step, step, 0]))
         return carry, np.asarray(rows)[:1].swapaxes(0, 1)
 
     def _train(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, first: Array, last: Array
+        self,
+        carry: Carry,
+        inputs: Inputs,
+        data: DeviceData,
+        first: Array,
+        last: Array,
+        too_few: Array,
     ) -> tuple[Carry, Array, Array]:
-        """Train until ``last``, or until all members have ended. With no steps, end a row."""
+        """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
         swap = functools.partial(self._swap, like=jax.eval_shape(without_rows, (carry, inputs)))
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
@@ -116,7 +132,12 @@ class CpuProgram(Program):
                     is_due, end_row, lambda c, rows, _: (c[1:], rows), carry, rows, stop
                 )
             carry = Carry(carry.network, *rest)
-            return carry, rows, stop, (stop < last) & (carry.progress.ended_at == 0).any()
+            return (
+                carry,
+                rows,
+                stop,
+                (stop < last) & ((carry.progress.ended_at == 0).sum() > too_few),
+            )
 
         rows = jnp.zeros(
             (self._rows_per_call, self.layout.size, self.loop.row_width(data.validation)),

@@ -13,6 +13,7 @@ _TINY_STEP = 200_000
 _CHUNK_STEP = 2_400_000  # the operations in a step at which that no longer counts
 _CACHED_STATE_BYTES = 1_000_000
 _SHARED_STATE_BYTES = 1_400_000
+_COMPILING = 5 * 10**10  # operations that take about as long
 _MANY_INPUTS = 128
 
 _QUICK_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
@@ -39,6 +40,12 @@ def most_sharing_batches(cost: Cost, inputs: int) -> int:
     if cost.operations < _TINY_STEP or inputs < _MANY_INPUTS:
         return 1
     return max(1, _SHARED_STATE_BYTES // cost.state_bytes)
+
+
+def too_few(cost: Cost, size: int, steps_left: int) -> int:
+    """Once half of a chunk has ended, the rest are faster alone, if that pays for compiling."""
+    saved = cost.operations * steps_left * (size // 2)
+    return size // 2 if cost.operations > _TINY_STEP and saved > _COMPILING else 0
 
 
 def compiler_options(name: Hashable) -> dict[str, Any]:
