@@ -1,5 +1,7 @@
 """Yang and Hu: under muP, does a narrow network's best learning rate suit a wide one?"""
 
+from collections.abc import Callable
+
 import matplotlib as mpl
 import numpy as np
 import optax
@@ -12,19 +14,20 @@ def main(ex: Experiment, data: str | None) -> None:
     digits = ex.digits(data or "mnist-5k")
     widths = ex.size([32, 128, 512, 2048], [32, 128])
     rates = [2.0**power for power in ex.size(range(-11, -2), [-9, -7, -5])]
-    recipes = {"standard": ("lecun", optax.adam), "muP": ("mup", nnp.mup_adam)}
     seeds = ex.size(3, 2)
+
+    def trained(name: str, init: str, optimizer: Callable) -> nnp.Sweep:
+        models = nnp.grid(nnp.MLP, width=widths, depth=2, init=init)
+        optimizers = nnp.grid(optimizer, learning_rate=rates)
+        return ex.train(name, digits, models, optimizers, seeds=seeds, epochs=3)
+
+    sweeps = {
+        "standard": trained("standard", "lecun", optax.adam),
+        "muP": trained("muP", "mup", nnp.mup_adam),
+    }
     figure = page(8.0, 3.5)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    for ax, (name, (init, optimizer)) in zip(panels, recipes.items(), strict=True):
-        sweep = ex.train(
-            name,
-            digits,
-            nnp.grid(nnp.MLP, width=widths, depth=2, init=init),
-            nnp.grid(optimizer, learning_rate=rates),
-            seeds=seeds,
-            epochs=3,
-        )
+    for ax, (name, sweep) in zip(panels, sweeps.items(), strict=True):
         table = sweep.members.pivot(
             index=["width", "seed"], columns="learning_rate", values="train_loss"
         )

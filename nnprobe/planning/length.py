@@ -45,6 +45,7 @@ def length(
     alike = [each for each in same_data if each["steps_per_epoch"] == per_epoch]
     # A default length depends on the data, so it says nothing about another set's.
     models = alike or same_data or [each for each in saved if each.get("length_unit")]
+    unit: str | None
     if steps is not None:
         total, unit = whole_number("steps", steps), "steps"
     elif epochs is not None:

@@ -74,7 +74,7 @@ class CpuProgram(Program):
         stop = min(first + about, (first // every + self._rows_per_call) * every)
         stop = min(stop - stop % every if stop // every > first // every else stop, last)
         carry, rows, reached = self.compiled["train"](
-            carry, inputs, data, *np.int32([first, stop, too_few])
+            carry, inputs, data, *map(np.int32, (first, stop, too_few))
         )
         ended = int(reached) // every - first // every
         return carry, np.asarray(rows)[:ended].swapaxes(0, 1) if ended else None, int(reached)
@@ -82,7 +82,9 @@ class CpuProgram(Program):
     def end_row(
         self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
-        carry, rows, _ = self.compiled["train"](carry, inputs, data, *np.int32([step, step, 0]))
+        carry, rows, _ = self.compiled["train"](
+            carry, inputs, data, *map(np.int32, (step, step, 0))
+        )
         return carry, np.asarray(rows)[:1].swapaxes(0, 1)
 
     def _train(
