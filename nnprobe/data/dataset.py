@@ -27,8 +27,9 @@ SPLIT_WORDS = {"train": ("train",), "validation": ("val", "valid", "validation")
 class Split(NamedTuple):
     """Inputs and their labels.
 
-    ``x`` is ``(example, height, width, channel)`` for images and ``(example, feature)`` otherwise.
-    ``y`` is ``int32`` and indexes the classes, or ``float32`` for regression.
+    Attributes:
+        x: ``(example, height, width, channel)`` for images, and ``(example, feature)`` otherwise.
+        y: ``int32`` that indexes the classes, or ``float32`` for regression.
 
     Example:
         >>> x, y = data.test

@@ -169,6 +169,11 @@ class Network:
 
         Returns:
             A network with a copy of those weights.
+
+        Example:
+            >>> from flax import nnx  # doctest: +SKIP
+            >>> nnp.Network.from_nnx(nnx.Linear(2, 3, rngs=nnx.Rngs(0)), (2,))  # doctest: +SKIP
+            Network(Linear, 9 parameters)
         """
         model = adapt(copies_of(module), tuple(input_shape))
         params, state = model.init(seed_key(0))
@@ -193,7 +198,15 @@ class Network:
         return TargetHead(self.target_scaling, names, self.target_shape)
 
     def module(self) -> Any:
-        """Flax's own object with these weights, in evaluation mode. It takes scaled inputs."""
+        """Flax's own object with these weights, in evaluation mode. It takes scaled inputs.
+
+        Returns:
+            A bound Linen module, or the NNX module.
+
+        Example:
+            >>> net.module().width
+            16
+        """
         return self.adapter.bound(self.params, self.state)
 
     def inputs(self, x: ArrayLike) -> np.ndarray:
@@ -230,11 +243,33 @@ class Network:
         return x if tuple(given) == self.features else x[list(self.features)]
 
     def scaled(self, x: ArrayLike) -> Float[np.ndarray, "example *input"]:
-        """The inputs as the first layer sees them."""
+        """The inputs as the first layer sees them.
+
+        Args:
+            x: Inputs as a `Dataset` holds them, or a pandas table.
+
+        Returns:
+            Floats, with a row for each example.
+
+        Example:
+            >>> float(net.scaled(data.test.x).max())
+            1.0
+        """
         return (self.scaling or Scaling())(self.inputs(x))
 
     def logits(self, x: ArrayLike) -> Float[np.ndarray, "example output"]:
-        """The last layer's weighted sums, for inputs as a `Dataset` holds them."""
+        """The last layer's weighted sums, for inputs as a `Dataset` holds them.
+
+        Args:
+            x: Inputs as a `Dataset` holds them, or a pandas table.
+
+        Returns:
+            A row for each example, and a column for each output unit.
+
+        Example:
+            >>> net.logits(data.test.x).shape
+            (1000, 10)
+        """
         params, state = jax.tree.map(lambda leaf: leaf[None], (self.params, self.state))
         return forward.logits(self, params, state, self.inputs(x))[0]
 
@@ -243,21 +278,65 @@ class Network:
         return self.head.answers(logits)
 
     def probabilities(self, x: ArrayLike) -> Float[np.ndarray, "example class"]:
-        """``output`` applied to the logits. A single output unit gives two columns."""
+        """``output`` applied to the logits. A single output unit gives two columns.
+
+        Args:
+            x: Inputs as a `Dataset` holds them, or a pandas table.
+
+        Returns:
+            A row for each example, and a column for each class.
+
+        Example:
+            >>> round(float(net.probabilities(data.test.x)[0].sum()), 4)
+            1.0
+        """
         if self.classes is None:
             raise NotApplicable("A regression network has no probabilities. Use predict.")
         return outputs.class_scores(self.logits(x), self.output)
 
     def predict(self, x: ArrayLike) -> np.ndarray:
-        """Each example's class as an index into ``classes``, or its value in regression."""
+        """Each example's class as an index into ``classes``, or its value in regression.
+
+        Args:
+            x: Inputs as a `Dataset` holds them, or a pandas table.
+
+        Returns:
+            An array in the shape of the data's ``y``.
+
+        Example:
+            >>> net.predict(data.test.x).shape == data.test.y.shape
+            True
+        """
         return self.head.predict(self.logits(x))
 
     def replace(self, **changes: Any) -> "Network":
-        """A copy with some fields changed, such as ``params``."""
+        """A copy with some fields changed, such as ``params``.
+
+        Args:
+            **changes: The new values, by the fields' names.
+
+        Returns:
+            A new network.
+
+        Example:
+            >>> net.replace(classes="abcdefghij").classes[:2]
+            ('a', 'b')
+        """
         return dataclasses.replace(self, **changes)
 
     def at(self, step: int) -> "Network":
-        """The network as it was after ``step`` training steps."""
+        """The network as it was after ``step`` training steps.
+
+        Args:
+            step: One of `steps`.
+
+        Returns:
+            A network with that snapshot's weights.
+
+        Example:
+            >>> bool(net.at(0).params["Dense_0"]["bias"].any())
+            False
+        """
         if step not in self.snapshots:
             raise NnprobeError(
                 f"There is no snapshot at step {step}; the steps kept are {self.steps}. "

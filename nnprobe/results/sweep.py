@@ -162,7 +162,12 @@ class Sweep:
         return self._with(chosen)
 
     def network(self, **axes: Any) -> Network:
-        """The one member that `select` finds with these arguments."""
+        """The one member that `select` finds with these arguments.
+
+        Example:
+            >>> sweep.network(width=8, seed=3).axes
+            {'width': 8, 'seed': 3}
+        """
         found = self.select(**axes)
         if len(found) > 1:
             names = [*self.axes, *(_SEEDS[1:] if "init_seed" in found.members else _SEEDS[:1])]
@@ -174,6 +179,10 @@ class Sweep:
         """The member with the highest validation accuracy, or in regression R².
 
         The validation loss breaks ties. Without validation data, this is an error.
+
+        Example:
+            >>> sweep.best().axes["width"]
+            16
         """
         stacks = self._rankable().select(status="ok").stacks
         if not ranking.has_validation(stacks):
@@ -190,13 +199,22 @@ class Sweep:
 
         A diverged member counts as always wrong, or in regression as no better than guessing the
         mean. Where no validation data was held out, the training data decides.
+
+        Example:
+            >>> sweep.ranking()
+            [1, 0]
         """
         if not self.is_scored:
             raise NotApplicable(UNSCORED)
         return ranking.ranking(self.stacks)
 
     def best_configuration(self) -> "Sweep":
-        """All the members of the configuration that `ranking` puts first."""
+        """All the members of the configuration that `ranking` puts first.
+
+        Example:
+            >>> len(sweep.best_configuration())
+            4
+        """
         return self._with([self.stacks[self._rankable().ranking()[0]]])
 
     def at(self, step: int) -> "Sweep":
@@ -278,7 +296,12 @@ class Sweep:
         return self.single("params").members.params
 
     def logits(self, x: ArrayLike) -> Float[np.ndarray, "seed example output"]:
-        """Every member's logits, for a sweep of one configuration."""
+        """Every member's logits, for a sweep of one configuration.
+
+        Example:
+            >>> seeds.logits(data.test.x).shape
+            (4, 1000, 10)
+        """
         stack = self.single("logits")
         net, members = stack.prototype, stack.members
         return forward.logits(net, members.params, members.state, net.inputs(x))
@@ -292,7 +315,11 @@ class Sweep:
         return first
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the sweep into a new or empty folder, which `load` opens."""
+        """Write the sweep into a new or empty folder, which `load` opens.
+
+        Example:
+            >>> sweep.save("copy")
+        """
         saving.save(self.stacks, {"environment": self.environment, "timings": self.timings}, path)
 
     def __len__(self) -> int:
