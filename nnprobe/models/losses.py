@@ -20,9 +20,24 @@ def _targets(logits: Logits, y: Array) -> Logits:
     return jax.nn.one_hot(y, logits.shape[1], dtype=logits.dtype)
 
 
+@jax.custom_jvp
+def _softmax_cross_entropy(logits: Logits, targets: Logits) -> Array:
+    shifted = logits - logits.max(1, keepdims=True)
+    return jnp.log(jnp.exp(shifted).sum(1)) - (targets * shifted).sum(1)
+
+
+@_softmax_cross_entropy.defjvp
+def _answer_minus_target(inputs: tuple, changes: tuple) -> tuple[Array, Array]:
+    """The derivative in one step, for targets that are one-hot."""
+    logits, targets = inputs
+    exponentials = jnp.exp(logits - logits.max(1, keepdims=True))
+    error = exponentials / exponentials.sum(1, keepdims=True) - targets
+    return _softmax_cross_entropy(logits, targets), (error * changes[0]).sum(1)
+
+
 def _cross_entropy(logits: Logits, y: Array, output: str) -> Array:
     if output == "softmax":
-        return -(_targets(logits, y) * jax.nn.log_softmax(logits)).sum(1)
+        return _softmax_cross_entropy(logits, _targets(logits, y))
     return optax.sigmoid_binary_cross_entropy(logits, _targets(logits, y)).sum(1)
 
 

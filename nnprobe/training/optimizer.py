@@ -5,6 +5,7 @@ numbers of their traced programs, as a grid over learning rates does, can share 
 the numbers become its inputs. So a user's factory never sees a tracer.
 """
 
+import copy
 import functools
 import inspect
 import itertools
@@ -64,6 +65,7 @@ class Optimizer:
     def __init__(self, transformation: optax.GradientTransformation, params: Tree) -> None:
         self._transformation, self._params = transformation, params
         self._evaluates_loss = False
+        self._rule: tracing.Rule = tracing.bind
         self._init_program = tracing.trace(self._init, params)
         self.leaves = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in self._init_program.out_avals]
         value = jax.ShapeDtypeStruct((), np.float32)
@@ -97,6 +99,12 @@ class Optimizer:
         arguments = grads, leaves, params, value.astype(jnp.float32)
         results = self._run(self._update_program, arguments, numbers, self._in_init)
         return jax.tree.unflatten(jax.tree.structure((params, leaves)), results)
+
+    def rewritten(self, rule: tracing.Rule) -> "Optimizer":
+        """The same optimizer, whose traced operations go through ``rule``."""
+        optimizer = copy.copy(self)
+        optimizer._rule = rule
+        return optimizer
 
     def evaluation_params(self, leaves: Leaves, params: Tree) -> Tree:
         """The parameters to score and to keep. Schedule-free optimizers train on others."""
@@ -149,7 +157,9 @@ class Optimizer:
         def constant(value: Any) -> Any:
             return numbers.get(next(positions), value) if tracing.is_number(value) else value
 
-        return tracing.run(program, jax.tree.leaves(arguments), constant=constant)
+        return tracing.run(
+            program, jax.tree.leaves(arguments), self._rule, inline=["jit"], constant=constant
+        )
 
     def _as_leaves(self, state: Any) -> Leaves:
         pairs = zip(*map(jax.tree.leaves, (state, self._state)), strict=True)

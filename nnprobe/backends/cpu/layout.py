@@ -1,148 +1,115 @@
 """Keep arrays in the axis order that a CPU is fast with, unseen by the model and optimizer.
 
-A narrow first layer's gradient is three times faster to compute as ``(unit, input)``. A
-convolution wants its examples last, and so does a small layer, whose units would not fill the
-vector registers.
-XLA does not carry such an order through a step, so this pass does: a transposed array stays as
-it is stored through every operation that is indifferent to order, and is put right for any other.
-So Adam works on the stored array, while Muon gets the matrix that Flax defined.
+XLA does not carry such an order through a step, so this pass does: an array stays as it is stored
+through every operation that is indifferent to order, and is put right for any other. So Adam works
+on the stored array, while Muon gets the matrix that Flax defined.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
+from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.products import product
+from nnprobe.backends.cpu.views import Axes, View, plain
 from nnprobe.models import tracing
 
 _ELEMENTWISE = frozenset(
-    """abs add add_any and clamp convert_element_type copy copy_p div eq erf erfc exp expm1 ge gt
-    integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow rsqrt select_n
-    sign sqrt square stop_gradient sub tanh""".split()  # noqa: SIM905
+    """abs add add_any and clamp convert_element_type copy copy_p cos div eq erf erfc exp expm1 ge
+    gt integer_pow is_finite le log log1p logistic lt max min mul ne neg not or pow rsqrt select_n
+    sign sin sqrt square stop_gradient sub tanh""".split()  # noqa: SIM905
 )
-_REDUCTIONS = ("reduce_max", "reduce_min", "reduce_sum")
-_NARROW = 64
-_FEW = 12
-_SMALL = 32
+_REDUCTIONS = ("reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum")
+# Operations that cut or join, and their settings: an axis, or a value for each axis.
+_ALONG_AXES = {
+    "concatenate": ("dimension",),
+    "split": ("axis",),
+    "pad": ("padding_config",),
+    "slice": ("start_indices", "limit_indices", "strides"),
+}
 
 
-@dataclass(frozen=True)
-class _Permuted:
-    """The array ``stored.transpose(axes)``, not yet computed."""
-
-    stored: Any
-    axes: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class AxisOrder:
-    """The orders for batches of one size. Members that share their batches make one product."""
-
-    batch_size: int
-    shares_batches: bool = False
-
-    def swap(self, tree: Any, like: Any) -> Any:
-        """Go between Flax's layout, which ``like`` has, and the stored one."""
-        return jax.tree.map(lambda a, b: a.T if self.is_transposed(b.shape) else a, tree, like)
-
-    def without_transposes(self, function: Callable) -> Callable:
-        """``function``, with transposes put off until they cancel. It cannot be differentiated."""
-        return tracing.rewritten(
-            function, functools.partial(_rule, self), tracing.ALL_CALLS, _plain
-        )
-
-    def is_transposed(self, shape: tuple[int, ...]) -> bool:
-        """Whether a parameter, or the optimizer's state for it, is faster held as its transpose."""
-        if len(shape) != 2 or not 1 < shape[1] <= _NARROW:
-            return False
-        return shape[1] <= self._small or shape[0] >= 4 * shape[1] + _NARROW
-
-    def has_examples_last(self, examples: int, inputs: int, units: int) -> bool:
-        """Whether a product is faster to use as ``(unit, example)``."""
-        return units <= (_FEW if self.is_long(inputs) else self._small) < examples
-
-    def is_long(self, terms: int) -> bool:
-        """Whether XLA's kernel would lose more by repacking a sum's inputs than the order gains."""
-        return terms > 2 * _NARROW and not self.shares_batches
-
-    @property
-    def _small(self) -> int:
-        return max(_FEW, min(_SMALL, self.batch_size // 2))
+def reordered(function: Callable, order: AxisOrder) -> Callable:
+    """``function``, with transposes put off until they cancel. It cannot be differentiated."""
+    return tracing.rewritten(function, functools.partial(_rule, order), tracing.ALL_CALLS, plain)
 
 
 def _rule(order: AxisOrder, eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
-    name = eqn.primitive.name
-    permuted = [value for value in inputs if isinstance(value, _Permuted)]
+    name, settings = eqn.primitive.name, eqn.params
+    shapes = [getattr(each.aval, "shape", (0,)) for each in (*eqn.invars, *eqn.outvars)]
+    if not any(shapes) or any(0 in shape for shape in shapes):
+        return tracing.bind(eqn, list(map(plain, inputs)))
+    shape, has_views = shapes[-1], any(isinstance(value, View) for value in inputs)
     if name == "transpose":
-        return [_transposed(inputs[0], eqn.params["permutation"])]
-    if name == "dot_general" and all(_rank(value) == 2 for value in inputs):
-        (left, right), (batch, _) = eqn.params["dimension_numbers"]
-        if len(left) == 1 and not batch:
-            return [_product(order, eqn, inputs[0], left[0], inputs[1], right[0])]
-    if name in _ELEMENTWISE and permuted:
-        axes = max(permuted, key=lambda value: value.stored.size).axes
-        back = np.argsort(axes)
-        stored = [_plain(_transposed(v, back)) if _rank(v) else v for v in inputs]
-        return [_Permuted(tracing.bind(eqn, stored)[0], axes)]
-    if name in _REDUCTIONS and permuted:
-        stored, axes = permuted[0].stored, permuted[0].axes
-        reduced = tuple(sorted(axes[axis] for axis in eqn.params["axes"]))
-        kept = [axis for axis in axes if axis not in reduced]
-        (total,) = tracing.bind(eqn.replace(params={**eqn.params, "axes": reduced}), [stored])
-        return [_transposed(total, np.argsort(np.argsort(kept)))]
-    return tracing.bind(eqn, [_plain(value) for value in inputs])
+        return [View.of(inputs[0]).transposed(settings["permutation"])]
+    if name == "broadcast_in_dim":
+        return [View.of(inputs[0]).broadcast(shape, settings["broadcast_dimensions"])]
+    if name == "iota":
+        counting = lax.iota(settings["dtype"], shape[settings["dimension"]])
+        return [View.of(counting).broadcast(shape, [settings["dimension"]])]
+    if name == "dot_general":
+        return [product(order, eqn, *map(View.of, inputs))]
+    if name == "gather" and len(shape) > 2:  # A sequence's embeddings.
+        return [View.of(*tracing.bind(eqn, list(map(plain, inputs)))).ending_like(order.of(shape))]
+    if name == "optimization_barrier":
+        return [View.of(value).computed() for value in inputs]
+    if has_views and (name == "squeeze" or (name == "reshape" and not settings["dimensions"])):
+        return [inputs[0].reshaped(shape)]
+    if has_views and name in _ELEMENTWISE:
+        return [_elementwise(order, eqn, inputs, shape)]
+    if has_views and name in _REDUCTIONS:
+        return [_reduction(eqn, inputs[0], shape)]
+    if has_views and name in _ALONG_AXES:
+        return _cut_or_joined(eqn, list(map(View.of, inputs)))
+    return tracing.bind(eqn, list(map(plain, inputs)))
 
 
-def _product(order: AxisOrder, eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:
-    """A matrix product of the stored arrays, in the order that its result is used in."""
-    if isinstance(a, _Permuted):
-        a, a_axis = a.stored, a.axes[a_axis]
-    if isinstance(b, _Permuted):
-        b, b_axis = b.stored, b.axes[b_axis]
-    rows, columns = a.shape[1 - a_axis], b.shape[1 - b_axis]
-    # JAX computes a kernel's gradient as (unit, input), and then transposes it.
-    is_gradient = eqn.params["dimension_numbers"][0] == ((0,), (0,))
-    if is_gradient:
-        turn = not order.is_transposed((columns, rows))
+def _elementwise(order: AxisOrder, eqn: JaxprEqn, inputs: list[Any], shape: Axes) -> View:
+    """In the order of an input that varies along all the result's axes, if there is one."""
+    views = list(map(View.of, inputs))
+    varying = {axis for view in views for axis in view.axes}
+    complete = [view for view in views if len(view.axes) == len(varying)]
+    if complete:
+        axes = min(complete, key=lambda view: view.is_in_order).axes
     else:
-        turn = order.has_examples_last(rows, a.shape[a_axis], columns)
-    if turn and (is_gradient or not order.is_long(a.shape[a_axis])):
-        return _Permuted(_dot(eqn, b, b_axis, a, a_axis), (1, 0))
-    if is_gradient and a_axis == 1 and order.is_long(columns):
-        # XLA's kernel for this order would first repack all of b.
-        a, a_axis = lax.optimization_barrier(a.T), 0
-    result = _dot(eqn, a, a_axis, b, b_axis)
-    return _Permuted(lax.optimization_barrier(result).T, (1, 0)) if turn else result
+        axes = tuple(axis for axis in order.of(shape) if axis in varying)
+    arrays = [
+        View(view.stored, view.axes, shape).ending_like(axes).array(axes)
+        if view.shape
+        else view.stored
+        for view in views
+    ]
+    return View(tracing.bind(eqn, arrays)[0], axes, shape)
 
 
-def _dot(eqn: JaxprEqn, a: Any, a_axis: int, b: Any, b_axis: int) -> Any:
-    """Where each sum has few terms, writing them out is quicker than calling a library."""
-    dtype = eqn.outvars[0].aval.dtype  # type: ignore[attr-defined]
-    if not 0 < a.shape[a_axis] <= _FEW:
-        axes = (((a_axis,), (b_axis,)), ((), ()))
-        return lax.dot_general(a, b, axes, eqn.params["precision"], dtype)
-    pairs = zip(jnp.unstack(a, axis=a_axis), jnp.unstack(b, axis=b_axis), strict=True)
-    terms = [jnp.outer(p.astype(dtype), q.astype(dtype)) for p, q in pairs]
-    # Without the barrier, XLA computes the sums afresh for each use.
-    return lax.optimization_barrier(sum(terms[1:], terms[0]))
+def _reduction(eqn: JaxprEqn, view: View, shape: Axes) -> View:
+    reduced = eqn.params["axes"]
+    repeated = [axis for axis in reduced if axis not in view.axes and view.shape[axis] > 1]
+    axes = (*repeated, *view.axes)
+    stored = view.stored
+    if places := tuple(place for place, axis in enumerate(axes) if axis in reduced):
+        # XLA's library for reductions would take over what comes before them, and is slow at it.
+        array = view.computed().array(axes)
+        (stored,) = tracing.bind(eqn.replace(params=eqn.params | {"axes": places}), [array])
+    kept = [axis for axis in range(len(view.shape)) if axis not in reduced]
+    return View(stored, tuple(kept.index(axis) for axis in axes if axis in kept), shape)
 
 
-def _transposed(value: Any, axes: Sequence[int] | np.ndarray) -> Any:
-    if isinstance(value, _Permuted):
-        value, axes = value.stored, [value.axes[axis] for axis in axes]
-    order = tuple(int(axis) for axis in axes)
-    return value if order == tuple(range(len(order))) else _Permuted(value, order)
+def _cut_or_joined(eqn: JaxprEqn, views: Sequence[View]) -> list[View]:
+    largest = max(views, key=lambda view: jnp.size(view.stored))
+    every = range(len(largest.shape))
+    axes = tuple(every) if largest.is_in_order else largest.in_stored_order(every)
 
+    def moved(setting: Any) -> Any:
+        if isinstance(setting, tuple):
+            return tuple(setting[axis] for axis in axes)
+        return None if setting is None else axes.index(setting)
 
-def _plain(value: Any) -> Any:
-    return lax.transpose(value.stored, value.axes) if isinstance(value, _Permuted) else value
-
-
-def _rank(value: Any) -> int:
-    return len(value.axes) if isinstance(value, _Permuted) else jnp.ndim(value)
+    settings = {key: moved(eqn.params[key]) for key in _ALONG_AXES[eqn.primitive.name]}
+    arrays = [view.array(axes) if view.shape else view.stored for view in views]
+    results = tracing.bind(eqn.replace(params=eqn.params | settings), arrays)
+    return [View.of(result, axes) for result in results]

@@ -8,6 +8,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
+from nnprobe.backends.cpu.views import copied
 from nnprobe.models import tracing
 
 _MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
@@ -27,7 +28,41 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
         rows = gradients.reshape(-1, table.shape[1])
         return [table + jnp.dot(one_hot, rows, precision="highest")]
+    if name == "gather" and _takes_rows(eqn, *inputs):
+        return [_rows(inputs[0], inputs[1], settings["fill_value"])]
     return tracing.bind(eqn, inputs)
+
+
+def with_reciprocals(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+    """A rule for optimizers, whose divisions take most of their time. XLA does so for constants."""
+    if eqn.primitive.name == "div" and jnp.result_type(*inputs) == jnp.float32:
+        array, divisor = inputs
+        if jnp.ndim(array) and not jnp.ndim(divisor):
+            return [array * lax.optimization_barrier(1 / jnp.asarray(divisor))]
+    return tracing.bind(eqn, inputs)
+
+
+def _takes_rows(eqn: JaxprEqn, table: Array, tokens: Array) -> bool:
+    """Whether this looks tokens up in a small embedding."""
+    return (
+        table.ndim == 2
+        and len(table) <= tokens.size
+        and table.dtype == jnp.float32
+        and eqn.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
+        and tuple(eqn.params["dimension_numbers"]) == ((tokens.ndim - 1,), (0,), (0,), (), ())
+        and eqn.params["slice_sizes"][1] == table.shape[1]
+    )
+
+
+def _rows(table: Array, tokens: Array, fill: float) -> Array:
+    """Unknown tokens get an extra row, so that whole rows are copied with no test inside."""
+    tokens, count = tokens[..., 0].astype(jnp.int32), len(table)
+    rows = jnp.where((tokens >= 0) & (tokens < count), tokens, count)
+    table = copied(jnp.concatenate([table, jnp.full_like(table[:1], fill)]))
+    rows = lax.optimization_barrier(rows)
+    return lax.optimization_barrier(
+        table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
 
 
 def _argmax(x: Array, axis: int) -> Array:

@@ -3,6 +3,7 @@
 A CPU runs loops of any length and branches at no cost, so one compiled function does it all.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from jax import lax
 from jaxtyping import Array
 
 from nnprobe.backends.cpu import convolution, layout, operations, tuning
+from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
 from nnprobe.models.measures import Examples
@@ -35,11 +37,13 @@ class CpuProgram(Program):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         size, schedule = self.layout.size, self.loop.schedule
-        self._order = layout.AxisOrder(schedule.batch_size, self.layout.shares_batches)
+        self._order = AxisOrder(schedule.batch_size, self.layout.shares_batches)
         # With few examples, it is the members that fill the vector registers.
         self._rewrites = size == 1 or schedule.batch_size >= _LEAST_EXAMPLES_TO_REWRITE
         if self._rewrites:
             self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
+        optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
+        self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
         self._window = max(
             1, min(schedule.steps_per_epoch, schedule.every, _MOST_SHUFFLED // schedule.batch_size)
@@ -98,20 +102,19 @@ class CpuProgram(Program):
     ) -> tuple[Carry, Array, Array]:
         """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
-        swap = functools.partial(self._swap, like=jax.eval_shape(without_rows, (carry, inputs)))
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
-        carry, inputs = self._each(swap, 1)((carry, inputs))
+        carry, inputs = self._each(self._stored, 1)((carry, inputs))
         seeds = carry.network.seed
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
         def take_steps(carry: Carry, inputs: Inputs, step: Array, stop: Array) -> Carry:
             seed = carry.network.seed if shared_seed is None else shared_seed
-            return self._take_steps(carry, inputs, data.train, seed, step, stop, swap)
+            return self._take_steps(carry, inputs, data.train, seed, step, stop)
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
             def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
-                carry, row = self.loop.record(swap((stored, None))[0], data.validation, step)
-                return swap((carry, None))[0], row
+                carry, row = self.loop.record(self._restored(stored), data.validation, step)
+                return self._stored(carry), row
 
             return self._rewritten(on_stored)(carry, step)
 
@@ -148,7 +151,7 @@ class CpuProgram(Program):
         carry, rows, reached, _ = lax.while_loop(
             lambda state: state[3], one_row, (carry, rows, first, jnp.bool(True))
         )
-        carry = self._each(swap, 1)((carry, None))[0]
+        carry = self._each(self._restored, 1)(carry)
         return with_rows(carry) if alone else carry, rows, reached
 
     def _take_steps(
@@ -159,14 +162,13 @@ class CpuProgram(Program):
         seed: Array,
         first: Array,
         last: Array,
-        swap: Callable,
     ) -> Carry:
         """One member's steps from ``first`` to ``last``."""
         schedule, size = self.loop.schedule, self.loop.schedule.batch_size
 
         def on_stored(stored: Any, batch: Examples, counted: Array | None) -> Carry:
-            carry, inputs = swap(stored)
-            return swap((self.loop.take_step(carry, inputs, batch, counted), None))[0]
+            carry, inputs = map(self._restored, stored)
+            return self._stored(self.loop.take_step(carry, inputs, batch, counted))
 
         def step(carry: Carry, batch: Examples, counted: Array | None = None) -> Carry:
             return self._rewritten(on_stored)((carry, inputs), batch, counted)
@@ -215,14 +217,19 @@ class CpuProgram(Program):
 
     def _rewritten(self, function: Callable) -> Callable:
         function = operations.vectorised(function)
-        return self._order.without_transposes(function) if self._rewrites else function
+        return layout.reordered(function, self._order) if self._rewrites else function
 
-    def _swap(self, pair: tuple[Carry, Inputs | None], like: tuple[Carry, Inputs]) -> Any:
-        """Go between Flax's layout and the stored one."""
-        return self._order.swap(pair, (like[0], pair[1] and like[1])) if self._rewrites else pair
+    def _stored(self, tree: Any) -> Any:
+        return self._order.stored(tree) if self._rewrites else tree
+
+    def _restored(self, tree: Any) -> Any:
+        """One member's carry or inputs, in Flax's layout."""
+        rows = self.carry if isinstance(tree, Carry) else self.inputs
+        like = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), rows)
+        return self._order.restored(tree, like) if self._rewrites else tree
 
     def _for_evaluation(self, apply: Callable) -> Callable:
-        return self._order.without_transposes(convolution.with_patches(apply))
+        return layout.reordered(convolution.with_patches(apply), self._order)
 
 
 def _gather(train: Examples, rows: Array) -> Examples:
@@ -233,5 +240,8 @@ def _gather(train: Examples, rows: Array) -> Examples:
         columns = [*range(0, x.shape[1], _CACHE_LINE), x.shape[1] - 1]
         read = [x.at[rows, at].get(mode="promise_in_bounds") for at in columns]
         rows = rows + (functools.reduce(jnp.bitwise_or, read).max().astype(jnp.int32) >> 8)
-    x, y = (array.at[rows].get(mode="promise_in_bounds") for array in (x, y))
+    x, y = (
+        array.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        for array in (x, y)
+    )
     return Examples(x, y, split)
