@@ -36,8 +36,10 @@ def _answer_minus_target(inputs: tuple, changes: tuple) -> tuple[Array, Array]:
 
 
 def _cross_entropy(logits: Logits, y: Array, output: str) -> Array:
-    if output == "softmax":
+    if output == "softmax" and logits.shape[1] > 1 and jnp.issubdtype(y.dtype, jnp.integer):
         return _softmax_cross_entropy(logits, _targets(logits, y))
+    if output == "softmax":
+        return optax.softmax_cross_entropy(logits, _targets(logits, y))
     return optax.sigmoid_binary_cross_entropy(logits, _targets(logits, y)).sum(1)
 
 

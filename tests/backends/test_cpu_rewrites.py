@@ -112,4 +112,7 @@ def test_an_embedding_keeps_its_answers_for_odd_tokens_and_odd_rows():
 @given(st.lists(st.sampled_from([1, 3, 16, 50, 300]), max_size=2), st.integers(1, 200))
 def test_a_stored_parameter_is_restored(shape, batch_size):
     order, x = AxisOrder(batch_size), numbers(shape)
-    np.testing.assert_array_equal(order.restored(order.stored(x), x), x)
+    np.testing.assert_array_equal(order.restored(order.stored(x, x), x), x)
+    both = order.stored(np.stack([x, -x]), x)
+    np.testing.assert_array_equal(both[1], order.stored(-x, x))
+    np.testing.assert_array_equal(order.restored(both, x), [x, -x])

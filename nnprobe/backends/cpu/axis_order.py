@@ -5,11 +5,11 @@ those registers, so its examples go last. A narrow first layer's gradient is thr
 compute as ``(unit, input)``, so its weights are held that way.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jaxtyping import Array
 
 from nnprobe.backends.cpu.views import Axes
 
@@ -29,28 +29,29 @@ class AxisOrder:
     batch_size: int
     shares_batches: bool = False
 
-    def stored(self, tree: Any) -> Any:
+    def stored(self, tree: Any, like: Any) -> Any:
         """Parameters, and all that has their shapes, as they are held from step to step.
 
-        Short rows are joined into one, because XLA would update them one number at a time.
+        ``like`` has one member's shapes. The arrays may have a row for each member.
         """
 
-        def store(array: Array) -> Array:
-            array = array.T if self.is_transposed(array.shape) else array
-            has_short_rows = array.ndim > 1 and array.shape[-1] <= _SHORT_ROW
-            return array.ravel() if has_short_rows and array.size <= _MOST_JOINED else array
+        def store(array: Any, own: Any) -> Any:
+            rows = array.shape[: array.ndim - own.ndim]
+            array = array.swapaxes(-1, -2) if self.is_transposed(own.shape) else array
+            return array.reshape(*rows, own.size) if self._is_flat(own.shape) else array
 
-        return jax.tree.map(store, tree)
+        return jax.tree.map(store, tree, like)
 
     def restored(self, tree: Any, like: Any) -> Any:
-        """The inverse of `stored`, for arrays that had the shapes in ``like``."""
+        """The inverse of `stored`."""
 
-        def restore(array: Array, shape: tuple[int, ...]) -> Array:
-            return (
-                array.reshape(shape[::-1]).T if self.is_transposed(shape) else array.reshape(shape)
-            )
+        def restore(array: Any, own: Any) -> Any:
+            is_transposed = self.is_transposed(own.shape)
+            if self._is_flat(own.shape):
+                array = array.reshape(*array.shape[:-1], *own.shape[:: -1 if is_transposed else 1])
+            return array.swapaxes(-1, -2) if is_transposed else array
 
-        return jax.tree.map(lambda array, own: restore(array, own.shape), tree, like)
+        return jax.tree.map(restore, tree, like)
 
     def is_transposed(self, shape: tuple[int, ...]) -> bool:
         """Whether a parameter, or the optimizer's state for it, is faster held as its transpose."""
@@ -58,12 +59,11 @@ class AxisOrder:
             return False
         return shape[1] <= self._small or shape[0] >= 4 * shape[1] + _NARROW
 
-    def has_examples_last(self, shape: tuple[int, ...], terms: int = 1) -> bool:
-        """Whether values that a batch leads to are faster so, if each sums so many ``terms``."""
+    def has_examples_last(self, shape: tuple[int, ...]) -> bool:
+        """Whether values that a batch leads to are faster so."""
         if len(shape) > 2:
             return shape[1] <= _SHORT_SEQUENCE and shape[0] >= MANY_EXAMPLES
-        most = FEW if self.is_long(terms) else self._small
-        return len(shape) == 2 and shape[1] <= most and shape[1] < shape[0]
+        return len(shape) == 2 and shape[1] <= self._small and shape[1] < shape[0]
 
     def of(self, shape: tuple[int, ...]) -> Axes:
         """The order for values that a batch leads to: as they are, or features, token, example."""
@@ -73,6 +73,12 @@ class AxisOrder:
     def is_long(self, terms: int) -> bool:
         """Whether XLA's kernel would lose more by repacking a sum's inputs than the order gains."""
         return terms > 2 * _NARROW and not self.shares_batches
+
+    def _is_flat(self, shape: tuple[int, ...]) -> bool:
+        """Short rows are joined into one, because XLA would update them a number at a time."""
+        if len(shape) < 2 or math.prod(shape) > _MOST_JOINED:
+            return False
+        return shape[0 if self.is_transposed(shape) else -1] <= _SHORT_ROW
 
     @property
     def _small(self) -> int:

@@ -1,6 +1,5 @@
 """Products of views, computed from the arrays as they are stored."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +44,7 @@ def product(order: AxisOrder, eqn: JaxprEqn, a: View, b: View) -> Any:
     right = _matrix(b, tuple(b_summed[at] for at in pairs), len(left.axes))
     if 0 in a_summed and 0 in b_summed:
         return _gradient(order, eqn, left, right)
-    if not order.has_examples_last(_shape(eqn), left.terms):
+    if not order.has_examples_last(_shape(eqn)):
         return _dot(eqn, left, right)
     if not order.is_long(left.terms) or left.summed == 0:
         return _dot(eqn, right, left)
@@ -60,8 +59,6 @@ def _gradient(order: AxisOrder, eqn: JaxprEqn, units: _Matrix, inputs: _Matrix) 
     # XLA's kernel would first repack all of a right operand that has its examples last.
     if right.summed == 1 and right.length > 2 * left.length > 2 * FEW:
         return _dot(eqn, right, left).ending_like(wanted)
-    if is_transposed and left.summed == 1 and order.is_long(right.length) and not right.summed:
-        left = dataclasses.replace(left, array=lax.optimization_barrier(left.array.T), summed=0)
     return _dot(eqn, left, right)
 
 

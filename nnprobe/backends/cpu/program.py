@@ -6,7 +6,7 @@ A CPU runs loops of any length and branches at no cost, so one compiled function
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,6 +29,16 @@ _LEAST_BATCHES_TO_PAD = 8
 _LEAST_EXAMPLES_TO_REWRITE = 16
 
 
+class _Rows(NamedTuple):
+    """A call's state between two rows of the history."""
+
+    carry: Carry
+    rows: Array
+    next_row: Array
+    step: Array
+    goes_on: Array
+
+
 class CpuProgram(Program):
     """A chunk of one member runs without ``vmap``."""
 
@@ -44,6 +54,7 @@ class CpuProgram(Program):
             self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
         optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
+        self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
         self._window = max(
             1, min(schedule.steps_per_epoch, schedule.every, _MOST_SHUFFLED // schedule.batch_size)
@@ -55,7 +66,10 @@ class CpuProgram(Program):
         )
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        arguments = (self.carry, self.inputs, self.data, *self.shared((INTEGER,) * 3))
+        stored = self.each(
+            jax.eval_shape(lambda *own: tuple(map(self._stored, own)), *self._shapes_of_one)
+        )
+        arguments = (*stored, self.data, *self.shared((INTEGER,) * 3))
         return {"train": Function(self._train, arguments, trains=True)}
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
@@ -77,19 +91,24 @@ class CpuProgram(Program):
         every = self.loop.schedule.every
         stop = min(first + about, (first // every + self._rows_per_call) * every)
         stop = min(stop - stop % every if stop // every > first // every else stop, last)
-        carry, rows, reached = self.compiled["train"](
-            carry, inputs, data, *map(np.int32, (first, stop, too_few))
-        )
-        ended = int(reached) // every - first // every
-        return carry, np.asarray(rows)[:ended].swapaxes(0, 1) if ended else None, int(reached)
+        carry, rows, reached = self._call(carry, inputs, data, first, stop, too_few)
+        ended = reached // every - first // every
+        return carry, rows[:, :ended] if ended else None, reached
 
     def end_row(
         self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
-        carry, rows, _ = self.compiled["train"](
-            carry, inputs, data, *map(np.int32, (step, step, 0))
-        )
-        return carry, np.asarray(rows)[:1].swapaxes(0, 1)
+        carry, rows, _ = self._call(carry, inputs, data, step, step, 0)
+        return carry, rows[:, :1]
+
+    def _call(
+        self, carry: Carry, inputs: Inputs, data: DeviceData, *numbers: int
+    ) -> tuple[Carry, np.ndarray, int]:
+        """`_train`, in Flax's layout. NumPy makes views where XLA would compile a copy."""
+        stored = map(self._stored, jax.tree.map(np.asarray, (carry, inputs)))
+        results = self.compiled["train"](*stored, data, *map(np.int32, numbers))
+        carry, rows, reached = jax.tree.map(np.asarray, results)
+        return self._restored(carry), rows.swapaxes(0, 1), int(reached)
 
     def _train(
         self,
@@ -103,7 +122,6 @@ class CpuProgram(Program):
         """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
-        carry, inputs = self._each(self._stored, 1)((carry, inputs))
         seeds = carry.network.seed
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
@@ -118,40 +136,36 @@ class CpuProgram(Program):
 
             return self._rewritten(on_stored)(carry, step)
 
-        def end_row(carry: Carry, rows: Array, step: Array) -> tuple[Any, Array]:
+        def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
             ended, row = self._each(record, 1, shared=1)(carry, step)
-            index = (step - 1) // schedule.every - first // schedule.every
-            return ended[1:], lax.dynamic_update_index_in_dim(
-                rows, row.reshape(rows.shape[1:]), index, 0
+            row = row.reshape(1, *rows.shape[1:])
+            return ended[1:], lax.dynamic_update_slice_in_dim(
+                rows, row, index, 0, allow_negative_indices=False
             )
 
-        def one_row(state: tuple[Carry, Array, Array, Array]) -> tuple[Carry, Array, Array, Array]:
-            carry, rows, step, _ = state
-            stop = step + 1 if schedule.every == 1 else jnp.minimum(schedule.row_end(step), last)
+        def one_row(state: _Rows) -> _Rows:
+            carry, rows, index, step, _ = state
+            row_end = first_row_end + index * schedule.every
+            stop = jnp.minimum(row_end, last)
             carry = self._each(take_steps, 2, shared=2)(carry, inputs, step, stop)
             if schedule.every == 1:
-                rest, rows = end_row(carry, rows, stop)
+                rest, rows = end_row(carry, rows, index, stop)
             else:
-                is_due = (stop % schedule.every == 0) | (first == last)
+                is_due = (stop == row_end) | (first == last)
                 rest, rows = lax.cond(
-                    is_due, end_row, lambda c, rows, _: (c[1:], rows), carry, rows, stop
+                    is_due, end_row, lambda c, rows, *_: (c[1:], rows), carry, rows, index, stop
                 )
             carry = Carry(carry.network, *rest)
-            return (
-                carry,
-                rows,
-                stop,
-                (stop < last) & ((carry.progress.ended_at == 0).sum() > too_few),
-            )
+            goes_on = (stop < last) & ((carry.progress.ended_at == 0).sum() > too_few)
+            return _Rows(carry, rows, index + 1, stop, goes_on)
 
+        first_row_end = schedule.row_end(first)
         rows = jnp.zeros(
             (self._rows_per_call, self.layout.size, self.loop.row_width(data.validation)),
             jnp.float32,
         )
-        carry, rows, reached, _ = lax.while_loop(
-            lambda state: state[3], one_row, (carry, rows, first, jnp.bool(True))
-        )
-        carry = self._each(self._restored, 1)(carry)
+        begun = _Rows(carry, rows, jnp.int32(0), first, jnp.bool(True))
+        carry, rows, _, reached, _ = lax.while_loop(lambda state: state.goes_on, one_row, begun)
         return with_rows(carry) if alone else carry, rows, reached
 
     def _take_steps(
@@ -220,13 +234,14 @@ class CpuProgram(Program):
         return layout.reordered(function, self._order) if self._rewrites else function
 
     def _stored(self, tree: Any) -> Any:
-        return self._order.stored(tree) if self._rewrites else tree
+        return self._order.stored(tree, self._like(tree)) if self._rewrites else tree
 
     def _restored(self, tree: Any) -> Any:
-        """One member's carry or inputs, in Flax's layout."""
-        rows = self.carry if isinstance(tree, Carry) else self.inputs
-        like = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), rows)
-        return self._order.restored(tree, like) if self._rewrites else tree
+        return self._order.restored(tree, self._like(tree)) if self._rewrites else tree
+
+    def _like(self, tree: Carry | Inputs) -> Any:
+        carry, inputs = self._shapes_of_one
+        return carry if isinstance(tree, Carry) else inputs
 
     def _for_evaluation(self, apply: Callable) -> Callable:
         return layout.reordered(convolution.with_patches(apply), self._order)
