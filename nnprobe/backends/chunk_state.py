@@ -16,10 +16,7 @@ from nnprobe.training.loop import Best, Carry, Inputs, Progress
 from nnprobe.training.step import State
 from nnprobe.trees import Tree, Weights, finite_rows, take_rows
 
-# A call cannot be interrupted. The first is sized by a guess, and each later one by the last.
-_SECONDS_PER_CALL = 0.4
-_OPERATIONS_PER_SECOND = 10**10
-_SECONDS_PER_STEP = 2e-5
+_SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
 
 
 class ChunkState:
@@ -37,8 +34,6 @@ class ChunkState:
         self.alone = self.leaving = np.zeros(chunk.count, bool)
         saved = [batch.saved for batch in chunk.batches if batch.saved]
         self.carry = self._resume(join(saved)) if saved else self._start()
-        work = program.cost.operations * chunk.layout.size / _OPERATIONS_PER_SECOND
-        self._seconds_per_step = work / (1 if program.hardware.on_cpu else 100) + _SECONDS_PER_STEP
 
     @property
     def is_trained(self) -> bool:
@@ -58,12 +53,12 @@ class ChunkState:
         first, began = self.step, time.perf_counter()
         kept = self.chunk.configuration.snapshots
         last = next((step for step in kept if step > first), self.steps)
-        about = max(1, int(_SECONDS_PER_CALL / self._seconds_per_step))
+        about = max(1, int(_SECONDS_PER_CALL / self.program.seconds_per_step))
         self.carry, rows, self.step = self.program.advance(
             self.carry, self.inputs, self.data, first, last, about, self._too_few
         )
         has_ended = np.asarray(self.carry.progress.ended_at).all()
-        self._seconds_per_step = (time.perf_counter() - began) / (self.step - first)
+        self.program.seconds_per_step = (time.perf_counter() - began) / (self.step - first)
         if rows is not None:
             self._add_rows(rows, first - first % self.loop.schedule.every)
         if self.step in kept:

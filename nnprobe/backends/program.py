@@ -17,6 +17,8 @@ from nnprobe.results import scoring
 from nnprobe.training.loop import Carry, Inputs, Loop
 from nnprobe.trees import aligned
 
+_OPERATIONS_PER_SECOND = 10**10
+_SECONDS_PER_STEP = 2e-5
 INTEGER = jax.ShapeDtypeStruct((), np.int32)
 
 
@@ -49,6 +51,7 @@ class Program(abc.ABC):
     """The functions for chunks of ``configurations``, which have one compile key.
 
     ``varying`` holds the positions of the optimizer's numbers in which they differ.
+    ``seconds_per_step`` is at first a guess, and then what the last call of any chunk took.
     """
 
     backend: str
@@ -67,6 +70,8 @@ class Program(abc.ABC):
         self.varying: list[int] = np.flatnonzero((numbers != numbers[0]).any(0)).tolist()
         self.loop = first.loop
         self.compiled: dict[Hashable, Callable] = {}
+        work = self.cost.operations * layout.size / _OPERATIONS_PER_SECOND
+        self.seconds_per_step = work / (1 if hardware.on_cpu else 100) + _SECONDS_PER_STEP
 
         model, number = self.loop.measures.model, jax.ShapeDtypeStruct((), np.float32)
         mask = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, bool), model.params)

@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import convolution, layout, operations, tuning
+from nnprobe.backends.cpu import convolution, layout, operations, threads, tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
@@ -122,6 +122,7 @@ class CpuProgram(Program):
         """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
+        first = threads.on_xla_thread(first, last - first, self.cost.operations * self.layout.size)
         seeds = carry.network.seed
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
