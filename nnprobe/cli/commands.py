@@ -177,20 +177,20 @@ def train(
         )
     settings["snapshots"] = _snapshots(snapshots, dataset.input_shape)
     print(describe(dataset), file=sys.stderr)
-    outputs.import_ahead()
     try:
-        sweep = nnp.train(
-            _variants(dataset, sizes, shares),
-            **settings,
-            seeds=seeds,
-            epochs=epochs,
-            scaling=scaling and scaling.lower(),
-            validation=validation,
-            chunk_size=chunk_size,
-            precision=precision.lower(),
-            distributed=cluster or distributed,
-            out=out,
-        )
+        with outputs.importing_ahead():
+            sweep = nnp.train(
+                _variants(dataset, sizes, shares),
+                **settings,
+                seeds=seeds,
+                epochs=epochs,
+                scaling=scaling and scaling.lower(),
+                validation=validation,
+                chunk_size=chunk_size,
+                precision=precision.lower(),
+                distributed=cluster or distributed,
+                out=out,
+            )
     except KeyboardInterrupt:
         print("Stopped. The same command carries on from the last save.", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -5,7 +5,7 @@ import functools
 import importlib
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -52,18 +52,25 @@ def data_of(sweep: Sweep, source: str | None) -> Dataset:
     return data
 
 
-@functools.cache
-def import_ahead() -> threading.Thread:
-    """Begin to import what `write` needs. It takes a second, which can pass during training."""
+@contextlib.contextmanager
+def importing_ahead() -> Iterator[None]:
+    """Import what `write` needs while the block trains.
+
+    It begins after a second, when XLA is compiling: until then, Python is what holds things up.
+    """
 
     def load() -> None:
-        for name in ("matplotlib.figure", "matplotlib.backends.backend_agg", "scipy.optimize"):
-            importlib.import_module(name)
+        importlib.import_module("nnprobe.plot")
+        importlib.import_module("nnprobe.reporting.page")
 
-    importlib.import_module("nnprobe.trainer")  # Two threads inside SciPy's imports could deadlock.
-    thread = threading.Thread(target=load)
-    thread.start()
-    return thread
+    importlib.import_module("nnprobe.trainer")  # Two threads inside one import could deadlock.
+    timer = threading.Timer(1.0, load)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
@@ -84,8 +91,6 @@ def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
 
 def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) -> None:
     """A thread draws, which is mostly Python, while the report's probes run, which are not."""
-    if import_ahead.cache_info().currsize:
-        import_ahead().join()
     from nnprobe import plot
     from nnprobe.reporting.page import write_report
 

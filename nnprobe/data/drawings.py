@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # Its subpackages are slow to import, and load when they are first used.
 from PIL import Image
-from scipy import ndimage
 
 _FAINTEST = 0.12  # The least share by which ink darkens paper.
 _FINE = 8  # Strokes are thickened at this many times the final size.
@@ -12,7 +12,7 @@ _FINE = 8  # Strokes are thickened at this many times the final size.
 
 def find_ink(grey: np.ndarray) -> np.ndarray | None:
     """The drawing, cropped, as ink from 0 to 1. None if the picture is blank."""
-    picture = ndimage.gaussian_filter(grey.astype(np.float32), 1)
+    picture = scipy.ndimage.gaussian_filter(grey.astype(np.float32), 1)
     if _is_light_on_dark(picture):
         picture = 255 - picture
     window = max(picture.shape) // 3 | 1
@@ -25,7 +25,7 @@ def find_ink(grey: np.ndarray) -> np.ndarray | None:
             ink, strokes = cropped, _main_strokes(cropped)
     if not strokes.any():
         return None
-    box = ndimage.find_objects(strokes.astype(int))[0]
+    box = scipy.ndimage.find_objects(strokes.astype(int))[0]
     return np.clip(ink * strokes / np.percentile(ink[strokes], 80), 0, 1)[box]
 
 
@@ -33,7 +33,7 @@ def _ink(picture: np.ndarray, padded: np.ndarray, window: int) -> np.ndarray:
     """How much darker than the paper around it each pixel is."""
     # Closing fills in whatever is narrower than the window, and keeps the edges of shadows and of
     # the sheet. What is left is the paper as it is lit.
-    paper = ndimage.grey_closing(padded, window)[window:-window, window:-window]
+    paper = scipy.ndimage.grey_closing(padded, window)[window:-window, window:-window]
     ink = (paper - picture) / np.maximum(paper, 0.5 * np.percentile(paper, 90) + 1)
     return np.maximum(ink - np.percentile(ink, 30), 0)  # Less the paper's grain.
 
@@ -50,10 +50,10 @@ def redraw(
     fine = Image.fromarray(strokes.astype(np.float32)).resize((width, height), Image.Resampling.BOX)
     margin = _FINE * max(size)
     drawn = np.pad(np.asarray(fine) > min(0.5, have * _FINE / 4), margin)
-    drawn = ndimage.distance_transform_edt(~drawn) <= grow
+    drawn = scipy.ndimage.distance_transform_edt(~drawn) <= grow
 
-    corner = np.array(ndimage.center_of_mass(drawn)) - _FINE * (np.array(centre) + 0.5)
-    box = ndimage.find_objects(drawn.astype(int))[0]
+    corner = centre_of_mass(drawn) - _FINE * (np.array(centre) + 0.5)
+    box = scipy.ndimage.find_objects(drawn.astype(int))[0]
     top, left = (  # A lopsided drawing is moved off centre rather than cut.
         round(np.clip(start, span.stop - _FINE * side, span.start))
         for start, span, side in zip(corner, box, size, strict=True)
@@ -65,8 +65,16 @@ def redraw(
 
 def stroke_width(strokes: np.ndarray) -> float:
     """The mean width of a mask's strokes: twice their area over their outline."""
-    steps = sum(np.count_nonzero(np.diff(np.pad(strokes, 1), axis=axis)) for axis in (0, 1))
-    return float(2 * strokes.sum() / (steps * np.pi / 4))  # Steps overstate a slanting outline.
+    area = np.count_nonzero(strokes)
+    shared = sum(np.count_nonzero(each[1:] & each[:-1]) for each in (strokes, strokes.T))
+    steps = 4 * area - 2 * shared
+    return float(2 * np.float64(area) / (steps * np.pi / 4))  # Steps overstate a slanting outline.
+
+
+def centre_of_mass(image: np.ndarray) -> np.ndarray:
+    """As a row and a column."""
+    profiles = image.sum(1, dtype=float), image.sum(0, dtype=float)
+    return np.array([each @ np.arange(len(each)) / each.sum() for each in profiles])
 
 
 def _is_light_on_dark(picture: np.ndarray) -> bool:
@@ -81,7 +89,7 @@ def _is_light_on_dark(picture: np.ndarray) -> bool:
     # A dim photo, or a sheet on a dark table, is dark too. Compare marks with their surroundings.
     step = max(picture.shape) // 160 or 1
     coarse = picture[::step, ::step]
-    marks = coarse - ndimage.median_filter(coarse, 17)
+    marks = coarse - scipy.ndimage.median_filter(coarse, 17)
     return bool((marks**3).sum() > 0)
 
 
@@ -89,10 +97,12 @@ def _main_strokes(ink: np.ndarray) -> np.ndarray:
     """The mask of the largest mark and of those near it, without specks, rules or far marks."""
     if ink.max() < _FAINTEST:
         return np.zeros(ink.shape, bool)
-    marks, count = ndimage.label(ink > 0.4 * ink.max(), np.ones((3, 3)))
+    marks, count = scipy.ndimage.label(ink > 0.4 * ink.max(), np.ones((3, 3)))
     index = np.arange(1, count + 1)
-    weights = ndimage.sum_labels(ink, marks, index)
-    boxes = np.array([[(s.start, s.stop) for s in box] for box in ndimage.find_objects(marks)])
+    weights = scipy.ndimage.sum_labels(ink, marks, index)
+    boxes = np.array(
+        [[(s.start, s.stop) for s in box] for box in scipy.ndimage.find_objects(marks)]
+    )
     at_edge = ((boxes[..., 0] == 0) | (boxes[..., 1] == ink.shape)).any(axis=1)
     weights[at_edge] /= 20  # The sheet's edge or a finger, unless there is nothing else.
     chosen = weights == weights.max()

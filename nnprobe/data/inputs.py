@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.data.drawings import find_ink, redraw, stroke_width
+from nnprobe.data.drawings import centre_of_mass, find_ink, redraw, stroke_width
 from nnprobe.data.readers.images import FULL_WHITE, open_image, to_pixels
 from nnprobe.errors import DataError
 
@@ -52,7 +51,7 @@ def input_style(x: np.ndarray | Dataset) -> dict[str, Any]:
         "kind": "strokes",
         "extent": int(np.median(extents)),
         "stroke": round(float(width), 2),
-        "centre": np.mean([ndimage.center_of_mass(i) for i in drawings], axis=0).round(2).tolist(),
+        "centre": np.mean([centre_of_mass(i) for i in drawings], axis=0).round(2).tolist(),
         "extents": [int(extents.min()), int(extents.max())],
         "offset": round(float(offsets.max()), 2),
     }
@@ -141,4 +140,4 @@ def _extent(image: np.ndarray) -> int:
 def _offset(image: np.ndarray) -> float:
     """How far the centre of mass lies from the middle."""
     middle = (np.array(image.shape) - 1) / 2
-    return float(np.abs(ndimage.center_of_mass(image) - middle).max())
+    return float(np.abs(centre_of_mass(image) - middle).max())

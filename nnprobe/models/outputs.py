@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.special
+import scipy  # Its subpackages are slow to import, and load when they are first used.
 from jaxtyping import Float
 
 from nnprobe.models.activations import step
@@ -18,7 +18,7 @@ OUTPUTS: Mapping[str, Callable[[Any], Any]] = {
 }
 _ON_HOST: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {
     "softmax": lambda logits: scipy.special.softmax(logits, axis=-1),
-    "sigmoid": scipy.special.expit,
+    "sigmoid": lambda logits: scipy.special.expit(logits),
     "linear": lambda logits: logits,
     "step": lambda logits: np.heaviside(logits, 0),
 }

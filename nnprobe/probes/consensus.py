@@ -177,6 +177,7 @@ class Consensus(Recurrence, ShownAsFigure):
         )
         return np.array(list(found))
 
+    @one_blas_thread()
     def pairings(
         self, seeds: int | Sequence[int], among: Sequence[int] | None = None
     ) -> dict[tuple[int, int], Pairs]:

@@ -162,8 +162,7 @@ def in_blocks(
     variables = jax.device_put((net.params, net.state))
     for start in range(0, len(x), rows):
         count = min(rows, len(x) - start)
-        block = start + np.minimum(np.arange(rows), count - 1)
-        result = apply(*variables, *(array[block] for array in (x, *along)))
+        result = apply(*variables, *forward.padded((x, *along), slice(start, start + count), rows))
         yield jax.tree.map(lambda leaf, count=count: np.asarray(leaf, np.float32)[:count], result)
 
 

@@ -153,12 +153,12 @@ def input_templates(net: Network, layer: Layer) -> Templates | None:
     return dense_templates(net, layer)
 
 
+@one_blas_thread()
 def pair(ours: Units, theirs: Units) -> Pairs:
     """The partners of our units among theirs."""
     return pair_profiles(ours.profiles, theirs.profiles)[0]
 
 
-@one_blas_thread()
 def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
     """The best one-to-one pairing of live units that correlate positively, from both sides."""
     choosing, measuring = (

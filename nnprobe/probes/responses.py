@@ -1,6 +1,7 @@
 """What units respond to: the examples that excite them most, and their gradient on the input."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from nnprobe.probes.templates import times_spread
 from nnprobe.results.network import Network
 
 UNIT_EXAMPLES = 4  # How many of its strongest examples stand for a unit that has no template.
+_SORTED_AT_ONCE = 2**21
 _GRADIENT_VALUES_AT_ONCE = 2**24
 
 
@@ -124,34 +126,44 @@ def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strong
     """The top ``k`` from blocks of ``(values, tie_breakers)``, each ``(example, unit)``."""
     kept, count = None, 0
     total = squares = np.zeros(())
-    for values, ties in blocks:
-        positions = np.broadcast_to(np.arange(count, count + len(values))[:, None], values.shape)
-        block = np.stack([values, ties, positions], dtype=float)
+    for values, ties in _joined(blocks):
         with np.errstate(invalid="ignore"):
-            total, squares = total + block[0].sum(0), squares + np.square(block[0]).sum(0)
-        count += len(values)
-        if kept is None or kept.shape[1] < k:
-            kept = _highest(block if kept is None else np.concatenate([kept, block], axis=1), k)
-        elif k:  # Only the units that this block can change are sorted again.
-            above = (block[0] > kept[0, -1]) | (block[0] == kept[0, -1]) & (block[1] > kept[1, -1])
-            units = np.flatnonzero(above.any(0) | np.isnan(kept[0, -1]))
-            kept[..., units] = _highest(np.concatenate([kept, block], axis=1)[..., units], k)
+            total = total + values.sum(1, dtype=float)
+            squares = squares + np.einsum("ue,ue->u", values, values, dtype=float)
+        positions = np.broadcast_to(np.arange(count, count + values.shape[1]), values.shape)
+        top = _highest((values, ties, positions), k)
+        kept = (
+            top if kept is None else _highest(list(map(np.hstack, zip(kept, top, strict=True))), k)
+        )
+        count += values.shape[1]
     assert kept is not None
     with np.errstate(invalid="ignore"):
         spread = np.sqrt(np.maximum(squares / count - np.square(total / count), 0))
-    return Strongest(kept[2].T.astype(np.int64), kept[0].T.astype(np.float32), spread)
+    return Strongest(kept[2].astype(np.int64), kept[0].astype(np.float32), spread)
 
 
-def _highest(pool: Float[np.ndarray, "3 example unit"], k: int) -> Float[np.ndarray, "3 k unit"]:
-    """Each unit's ``k`` highest, in order. Only the examples that can be among them are sorted."""
-    k = min(k, pool.shape[1])
+def _joined(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Iterator[list[np.ndarray]]:
+    """Fewer and larger blocks, as ``(unit, example)``."""
+    waiting = iter(blocks)
+    for first in waiting:
+        some = [first, *itertools.islice(waiting, _SORTED_AT_ONCE // first[0].size)]
+        yield [np.hstack([each.T for each in kind]) for kind in zip(*some, strict=True)]
+
+
+def _highest(pool: Sequence[Float[np.ndarray, "unit example"]], k: int) -> list[np.ndarray]:
+    """Each unit's ``k`` highest of values, tie breakers and positions, in order.
+
+    Only the examples that can be among them are sorted.
+    """
+    values, ties, _ = pool
+    k = min(k, values.shape[1])
     if not k:
-        return pool[:, :0]
-    cut = -np.partition(-pool[0], k - 1, axis=0)[k - 1]
-    units, rows = np.nonzero(~(pool[0] < cut).T)
-    order = np.lexsort((-pool[1, rows, units], -pool[0, rows, units], units))
-    firsts = np.searchsorted(units, np.arange(pool.shape[2]))
-    return np.take_along_axis(pool, rows[order][firsts + np.arange(k)[:, None]][None], axis=1)
+        return [each[:, :0] for each in pool]
+    cut = -np.partition(-values, k - 1, axis=1)[:, [k - 1]]
+    units, columns = np.nonzero(~(values < cut))
+    order = np.lexsort((-ties[units, columns], -values[units, columns], units))
+    chosen = columns[order][np.searchsorted(units, np.arange(len(values)))[:, None] + np.arange(k)]
+    return [np.take_along_axis(each, chosen, 1) for each in pool]
 
 
 def peak(values: Float[jax.Array, "example *position unit"]) -> Float[jax.Array, "example unit"]:

@@ -18,14 +18,14 @@ def rotated(
     basis, triangle = np.linalg.qr(rng.standard_normal((units, units)))
     rotation = (basis * np.sign(triangle.diagonal())).astype(np.float32)  # Uniform over rotations.
     mixed = rotation @ (sums - sums.mean(0)).T
-    result = np.sort(np.ascontiguousarray(activations.T), axis=1)
-    for own_sums, levels in zip(mixed, result, strict=True):
-        order = own_sums.argsort()
-        # Rows with equal sums, such as blank patches of images, get the same activation.
-        starts = np.flatnonzero(np.diff(own_sums[order], prepend=-np.inf))
-        if len(starts) == rows:
-            levels[order] = levels.copy()
-        else:
-            sizes = np.diff(starts, append=rows)
-            levels[order] = np.repeat(levels[starts + sizes // 2], sizes)
+    levels = np.sort(np.ascontiguousarray(activations.T), axis=1)
+    order = mixed.argsort(1)
+    ascending = np.take_along_axis(mixed, order, 1)
+    # Rows with equal sums, such as blank patches of images, get the same activation.
+    for unit in np.flatnonzero((ascending[:, 1:] == ascending[:, :-1]).any(1)):
+        starts = np.flatnonzero(np.diff(ascending[unit], prepend=-np.inf))
+        sizes = np.diff(starts, append=rows)
+        levels[unit] = np.repeat(levels[unit, starts + sizes // 2], sizes)
+    result = np.empty_like(levels)
+    np.put_along_axis(result, order, levels, 1)
     return result.T

@@ -49,7 +49,7 @@ def contents(
     embedded = embed(stacks, fitting, limits, _room_for_weights(index, len(fitting), data))
     rows = {at: list(embedded[at]) for at in fitting}
     blocks, trees, consensus = {}, {}, None
-    for at, probed in enumerate(probe_all(stacks, rows, data, by_seed=by_seed)):
+    for done, (at, probed) in enumerate(probe_all(stacks, rows, data, by_seed=by_seed), 1):
         seeds = stacks[at].members.seeds[list(embedded[at])].tolist()
         for seed, weights, member in zip(seeds, embedded[at].values(), probed.members, strict=True):
             blocks[f"weights-{at}-{seed}"], trees[f"member-{at}-{seed}"] = weights, member
@@ -62,7 +62,7 @@ def contents(
         }
         if at == ranking[0]:
             consensus = probed.consensus
-        advance(at + 1, stages)
+        advance(done, stages)
 
     choices = examples.choices(data)
     wanted = examples.by_need(choices, trees, len(data.test.y))

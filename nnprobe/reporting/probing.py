@@ -31,8 +31,8 @@ class Probed(NamedTuple):
 
 def probe_all(
     stacks: Sequence[Stack], rows: Mapping[int, Sequence[int]], data: Dataset, *, by_seed: bool
-) -> Iterator[Probed]:
-    """Each configuration's results in turn. ``rows`` has the embedded members of those to probe.
+) -> Iterator[tuple[int, Probed]]:
+    """Each configuration's position and results. ``rows`` has the embedded members to probe.
 
     With ``by_seed``, the other seeds get the counts or the sizes of their errors too.
     """
@@ -47,8 +47,11 @@ def probe_all(
         and model.outputs * len(data.test.y) <= _SMALL_ANSWERS
         for model in (stack.prototype.adapter for stack in stacks)
     )
+    # The largest go first, so that no core is left with one of them at the end.
+    sizes = [stack.prototype.adapter.values_per_example for stack in stacks]
+    order = sorted(range(len(stacks)), key=lambda at: -sizes[at])
     with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS) if is_small else 1) as pool:
-        yield from pool.map(probe, range(len(stacks)))
+        yield from zip(order, pool.map(probe, order), strict=True)
 
 
 def _probe(

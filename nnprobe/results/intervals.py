@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy  # Its subpackages are slow to import, and load when they are first used.
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
