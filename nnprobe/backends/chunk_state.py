@@ -16,8 +16,6 @@ from nnprobe.training.loop import Best, Carry, Inputs, Progress
 from nnprobe.training.step import State
 from nnprobe.trees import Tree, Weights, finite_rows, take_rows
 
-_SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
-
 
 class ChunkState:
     """Call `advance` until `is_trained`, and then `finish`. `checkpoint` works in between."""
@@ -27,13 +25,19 @@ class ChunkState:
         self.step, self.steps = chunk.steps_done, chunk.configuration.steps
         self.seeds = _joined([take_rows(b.configuration.seeds, b.rows) for b in chunk.batches])
         self.host_inputs = _joined(list(map(self._inputs, chunk.batches)))
-        self.inputs = self._on_device(self.host_inputs)
         self.history: list[dict[str, np.ndarray]] = []
         self.snapshots: dict[int, Weights] = {}
         self.initial: Weights | None = None
         self.alone = self.leaving = np.zeros(chunk.count, bool)
         saved = [batch.saved for batch in chunk.batches if batch.saved]
-        self.carry = self._resume(join(saved)) if saved else self._start()
+        inputs = self._on_device(self.host_inputs)
+        carry = self._resume(join(saved)) if saved else self._start(inputs)
+        self.stored, self.inputs = program.store(carry, inputs)
+
+    @property
+    def carry(self) -> Carry:
+        """In Flax's layout."""
+        return self.program.restore(self.stored)
 
     @property
     def is_trained(self) -> bool:
@@ -42,7 +46,7 @@ class ChunkState:
     @property
     def is_thinned_out(self) -> bool:
         """Whether so many members have ended that the others should leave the chunk."""
-        return 0 < (np.asarray(self.carry.progress.ended_at) == 0).sum() <= self._too_few
+        return 0 < (np.asarray(self.stored.progress.ended_at) == 0).sum() <= self._too_few
 
     @property
     def _too_few(self) -> int:
@@ -53,11 +57,11 @@ class ChunkState:
         first, began = self.step, time.perf_counter()
         kept = self.chunk.configuration.snapshots
         last = next((step for step in kept if step > first), self.steps)
-        about = max(1, int(_SECONDS_PER_CALL / self.program.seconds_per_step))
-        self.carry, rows, self.step = self.program.advance(
-            self.carry, self.inputs, self.data, first, last, about, self._too_few
+        about = max(1, int(self.program.seconds_per_call / self.program.seconds_per_step))
+        self.stored, rows, self.step = self.program.advance(
+            self.stored, self.inputs, self.data, first, last, about, self._too_few
         )
-        has_ended = np.asarray(self.carry.progress.ended_at).all()
+        has_ended = np.asarray(self.stored.progress.ended_at).all()
         self.program.seconds_per_step = (time.perf_counter() - began) / (self.step - first)
         if rows is not None:
             self._add_rows(rows, first - first % self.loop.schedule.every)
@@ -86,7 +90,9 @@ class ChunkState:
         """
         training, every = self._training(), self.loop.schedule.every
         if self.steps % every and not training["ended_at"].all():
-            self.carry, rows = self.program.end_row(self.carry, self.inputs, self.data, self.steps)
+            self.stored, rows = self.program.end_row(
+                self.stored, self.inputs, self.data, self.steps
+            )
             self._add_rows(rows, self.steps - self.steps % every)
         members = self._members(training, rows=-(-self.steps // every))
         weights = self._on_device((members.params, members.state))
@@ -113,12 +119,12 @@ class ChunkState:
         own = {at: np.full(len(batch.rows), numbers[at]) for at in self.program.varying}
         return Inputs(own, take_rows(mask.value, batch.rows) if mask else None)
 
-    def _start(self) -> Carry:
+    def _start(self, inputs: Inputs) -> Carry:
         configuration = self.chunk.configuration
         starts = [s.value.take(b.rows) for b in self.chunk.batches if (s := b.configuration.start)]
         weights = _joined([_training_weights(each) for each in starts]) if starts else None
         given = self._on_device((self.seeds.init_seeds, self.seeds.order_seeds, weights))
-        carry = self.program.compiled["start"](self.inputs, *given)
+        carry = self.program.compiled["start"](inputs, *given)
         if configuration.keeps_optimizer:
             leaves = _joined([self._optimizer_state(each) for each in starts])
             carry = carry._replace(

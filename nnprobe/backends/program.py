@@ -17,6 +17,7 @@ from nnprobe.results import scoring
 from nnprobe.training.loop import Carry, Inputs, Loop
 from nnprobe.trees import aligned
 
+_SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
 _OPERATIONS_PER_SECOND = 10**10
 _SECONDS_PER_STEP = 2e-5
 INTEGER = jax.ShapeDtypeStruct((), np.int32)
@@ -70,6 +71,7 @@ class Program(abc.ABC):
         self.varying: list[int] = np.flatnonzero((numbers != numbers[0]).any(0)).tolist()
         self.loop = first.loop
         self.compiled: dict[Hashable, Callable] = {}
+        self.seconds_per_call = _SECONDS_PER_CALL
         work = self.cost.operations * layout.size / _OPERATIONS_PER_SECOND
         self.seconds_per_step = work / (1 if hardware.on_cpu else 100) + _SECONDS_PER_STEP
 
@@ -106,6 +108,14 @@ class Program(abc.ABC):
         self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
         """End a row before its time, because training ends."""
+
+    def store(self, carry: Carry, inputs: Inputs) -> tuple[Carry, Inputs]:
+        """Both in the layout that `advance` and `end_row` take and give."""
+        return carry, inputs
+
+    def restore(self, carry: Carry) -> Carry:
+        """A stored carry in Flax's layout, to be read before the next call."""
+        return carry
 
     def too_few(self, steps_left: int) -> int:
         """With only so many members still training, they had better go on one by one."""

@@ -21,10 +21,10 @@ pytestmark = [
 COMMAND = """
 import itertools, os, signal, sys
 from nnprobe.cli import main, outputs
-from nnprobe.backends import chunk_state, cluster, program, runner
+from nnprobe.backends import cluster, program, runner
 
 runner._SECONDS_BETWEEN_SAVES = runner._TRAINING_PER_SAVING = 0
-chunk_state._SECONDS_PER_CALL, program._SECONDS_PER_STEP = 0.004, 1e-4
+program._SECONDS_PER_CALL, program._SECONDS_PER_STEP = 0.004, 1e-4
 cluster._HEARTBEAT_SECONDS = 6
 outputs.write = lambda *_: None
 fatal, number = int(sys.argv.pop(1)), int(sys.argv.pop(1))

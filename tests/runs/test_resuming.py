@@ -51,7 +51,7 @@ def epochs_trained(monkeypatch):
     def counted(self):
         every = self.loop.schedule.every
         seen.append(self.step // every)
-        self.program.seconds_per_step = chunk_state._SECONDS_PER_CALL / (every + 0.5)
+        self.program.seconds_per_step = self.program.seconds_per_call / (every + 0.5)
         return advance(self)
 
     monkeypatch.setattr(chunk_state.ChunkState, "advance", counted)

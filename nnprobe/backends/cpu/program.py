@@ -5,6 +5,7 @@ A CPU runs loops of any length and branches at no cost, so one compiled function
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from nnprobe.training.order import order_at
 
 _CACHE_LINE = 64
 _CACHED_BYTES = 2**22
-_MOST_SHUFFLED = 2**17  # rows whose order is worked out at once
+_MOST_SHUFFLED = 2**15  # rows of a chunk whose order is worked out at once
 _LEAST_BATCHES_TO_PAD = 8
 _LEAST_EXAMPLES_TO_REWRITE = 16
 
@@ -54,11 +55,14 @@ class CpuProgram(Program):
             self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
         optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
+        self.seconds_per_call = min(
+            self.seconds_per_call, tuning.seconds_per_call(self.hardware.workers)
+        )
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
-        self._window = max(
-            1, min(schedule.steps_per_epoch, schedule.every, _MOST_SHUFFLED // schedule.batch_size)
-        )
+        steps = min(schedule.steps_per_epoch, schedule.every)
+        rows = steps * schedule.batch_size * (1 if self.layout.shares_batches else size)
+        self._window = math.ceil(steps / math.ceil(rows / _MOST_SHUFFLED))
         # Filling up the short batch saves compiling a second step for it.
         long_epochs = schedule.full_batches >= _LEAST_BATCHES_TO_PAD
         self._pads = (
@@ -77,6 +81,14 @@ class CpuProgram(Program):
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
+
+    def store(self, carry: Carry, inputs: Inputs) -> tuple[Carry, Inputs]:
+        """NumPy makes views where XLA would compile a copy for each shape."""
+        stored = tuple(map(self._stored, jax.tree.map(np.asarray, (carry, inputs))))
+        return jax.device_put(stored, self.hardware.sharded, may_alias=False)
+
+    def restore(self, carry: Carry) -> Carry:
+        return self._restored(jax.tree.map(np.asarray, carry))
 
     def advance(
         self,
@@ -104,11 +116,8 @@ class CpuProgram(Program):
     def _call(
         self, carry: Carry, inputs: Inputs, data: DeviceData, *numbers: int
     ) -> tuple[Carry, np.ndarray, int]:
-        """`_train`, in Flax's layout. NumPy makes views where XLA would compile a copy."""
-        stored = map(self._stored, jax.tree.map(np.asarray, (carry, inputs)))
-        results = self.compiled["train"](*stored, data, *map(np.int32, numbers))
-        carry, rows, reached = jax.tree.map(np.asarray, results)
-        return self._restored(carry), rows.swapaxes(0, 1), int(reached)
+        carry, rows, reached = self.compiled["train"](carry, inputs, data, *map(np.int32, numbers))
+        return carry, np.asarray(rows).swapaxes(0, 1), int(reached)
 
     def _train(
         self,

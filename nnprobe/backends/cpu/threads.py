@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Int
 
 _SIDE = 96  # XLA keeps smaller products in the calling thread.
-_MOST_ATTEMPTS = 8
+_MOST_ATTEMPTS = 6
 _OPERATIONS_PER_ATTEMPT = 4 * 10**8  # about thirty times its own cost
 _LARGE_STEP = 500_000  # operations, below which XLA offers nothing
 

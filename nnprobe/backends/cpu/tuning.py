@@ -48,6 +48,15 @@ def too_few(cost: Cost, size: int, steps_left: int) -> int:
     return size // 2 if cost.operations > _TINY_STEP and saved > _COMPILING else 0
 
 
+def seconds_per_call(workers: int) -> float:
+    """Calls are short, as long as Python can keep up with all the workers.
+
+    Until a call ends, XLA holds on to a few bytes for each large product. They keep the C library
+    from reusing that product's scratch space, so memory can grow by a gigabyte in a second.
+    """
+    return max(0.06, workers / 100)
+
+
 def compiler_options(name: Hashable) -> dict[str, Any]:
     """Those for one of a program's functions. What runs once compiles faster and runs slower."""
     return _QUICK_OPTIONS if name == "start" else _training_options()
