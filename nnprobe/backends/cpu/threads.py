@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Int
 
-_SIDE = 96  # XLA keeps smaller products in the calling thread.
-_MOST_ATTEMPTS = 6
-_OPERATIONS_PER_ATTEMPT = 4 * 10**8  # about thirty times its own cost
+_SIDE = 160  # XLA keeps small products in the calling thread.
+_MOST_ATTEMPTS = 3
+_OPERATIONS_PER_ATTEMPT = 10**9  # about thirty times its own cost
 _LARGE_STEP = 500_000  # operations, below which XLA offers nothing
 
 
@@ -19,7 +19,7 @@ def on_xla_thread(number: Int[Array, ""], steps: Array, operations: int) -> Int[
     """The same number. The ``steps`` that need it, of so many ``operations``, most likely move.
 
     XLA has no setting for that. But it hands a complex product to its threads, and carries on from
-    the one that finishes it. About every other attempt fails, by ending before the caller waits.
+    the one that finishes it. An attempt fails if the caller's own part is the last to end.
     """
     if operations < _LARGE_STEP:
         return number
