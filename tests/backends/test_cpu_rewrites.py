@@ -100,6 +100,61 @@ def test_a_sequence_models_gradient_is_the_same_when_rewritten():
     assert_close(jax.jit(rewritten)(params), jax.jit(gradient)(params), 1e-4)
 
 
+def dense(x, axis, weights):
+    return jnp.tanh(jnp.tensordot(x, weights((x.shape[axis], None)), (axis, 0)))
+
+
+def attention(x, axis, weights):
+    x = x.reshape(len(x), x.shape[1], -1)
+    return jax.nn.softmax(x @ x.swapaxes(1, 2)) @ x
+
+
+def joined(x, axis, weights):
+    parts = jnp.split(jnp.concatenate([x, jnp.sin(x)], axis), [1], axis)
+    return jax.lax.slice_in_dim(parts[1], 0, None, 2, axis)
+
+
+def masked(x, axis, weights):
+    return jnp.where(jax.lax.broadcasted_iota(int, x.shape, axis) % 2 == 0, x, x.min())
+
+
+def repeated(x, axis, weights):
+    return jnp.broadcast_to(x.mean(axis, keepdims=True), x.shape)
+
+
+# Each takes an array with its examples first, one of its other axes, and a source of weights.
+OPERATIONS = [
+    *(dense, dense, attention, joined, masked, repeated),
+    lambda x, axis, weights: x + weights((1, *x.shape[1:])),
+    lambda x, axis, weights: x.sum(axis, keepdims=True) * weights((1, *x.shape[1:])) / 4,
+    lambda x, axis, weights: x - x.max(axis, keepdims=True) + x.mean(0, keepdims=True),
+    lambda x, axis, weights: x.swapaxes(1, axis),
+    lambda x, axis, weights: x.reshape(len(x), -1),
+    lambda x, axis, weights: x.reshape(len(x), math.gcd(x[0].size, 2), 1, -1),
+    lambda x, axis, weights: x + x.reshape(len(x), *x.shape[:0:-1]).reshape(x.shape) ** 2 / 9,
+    lambda x, axis, weights: jnp.take(x, np.array([[0, -1], [-1, -1]]), axis),
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_generated_programs_gradient_is_the_same_when_rewritten(seed):
+    def loss(pool, x):
+        rng = np.random.default_rng(seed)
+
+        def weights(shape):
+            shape = [length or rng.choice([1, 4, 4, 14]) for length in shape]
+            return pool[rng.integers(len(pool), size=math.prod(shape))].reshape(shape) / 2
+
+        for choice in rng.integers(len(OPERATIONS), size=7):
+            x = OPERATIONS[choice](x, int(rng.integers(1, x.ndim)), weights)
+        return jnp.sin(x).mean() * 10
+
+    gradient = jax.value_and_grad(loss, (0, 1))
+    rewritten = layout.reordered(operations.vectorised(gradient), AxisOrder(32))
+    arguments = numbers((2, 50)), numbers((2, 32, 4, 4), seed)
+    assert_close(*(jax.jit(jax.vmap(f))(*arguments) for f in (rewritten, gradient)), 1e-4)
+
+
 def test_an_embedding_keeps_its_answers_for_odd_tokens_and_odd_rows():
     table = np.array([[1, 2], [-np.inf, 4], [5, 6]], np.float32)
     tokens = np.array([[0, 2], [-1, 3], [-4, 1]])

@@ -13,13 +13,12 @@ import jax
 
 from nnprobe.backends.cpu.views import Axes
 
-FEW = 12
-_NARROW = 64
-_SMALL = 48
-_SHORT_ROW = 32
-_MOST_JOINED = 4096
-MANY_EXAMPLES = 32
+FEW = 12  # terms of a sum that is written out, and units that are always small
+MANY_EXAMPLES = 32  # enough to fill the vector registers
+_SMALL = 48  # units, if the batch is twice as large
+_NARROW = 64  # units, if the layer has many more inputs
 _SHORT_SEQUENCE = 16
+_SHORT_ROW, _MOST_JOINED = 32, 4096
 
 
 @dataclass(frozen=True)

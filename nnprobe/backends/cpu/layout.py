@@ -71,10 +71,13 @@ def _rule(order: AxisOrder, eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
 def _elementwise(order: AxisOrder, eqn: JaxprEqn, inputs: list[Any], shape: Axes) -> View:
     """In the order of an input that varies along all the result's axes, if there is one."""
     views = list(map(View.of, inputs))
-    varying = {axis for view in views for axis in view.axes}
+    varying = sorted({axis for view in views for axis in view.axes})
     complete = [view for view in views if len(view.axes) == len(varying)]
+    largest = max(views, key=lambda view: jnp.size(view.stored))
     if complete:
         axes = min(complete, key=lambda view: view.is_in_order).axes
+    elif largest.is_in_order and varying[-1] in largest.axes:
+        axes = tuple(varying)
     else:
         axes = tuple(axis for axis in order.of(shape) if axis in varying)
     arrays = [

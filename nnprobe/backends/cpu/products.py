@@ -90,7 +90,7 @@ def _dot(eqn: JaxprEqn, left: _Matrix, right: _Matrix) -> View:
 
 
 def _stack_of_products(eqn: JaxprEqn, a: View, b: View) -> Any:
-    """Many small ones, as in attention over short sequences, run along the stack."""
+    """Many small ones, as in attention over short sequences, get the stack's first axis last."""
     (a_summed, b_summed), (a_stacked, b_stacked) = eqn.params["dimension_numbers"]
     shape, count, terms = _shape(eqn), len(a_stacked), a.length(a_summed)
     a_free = [axis for axis in range(len(a.shape)) if axis not in a_summed + a_stacked]
@@ -115,10 +115,10 @@ def _stack_of_products(eqn: JaxprEqn, a: View, b: View) -> Any:
 
 def _written_out(eqn: JaxprEqn, a: Array, b: Array) -> Array:
     """The sum over the first axis of a product that broadcasts."""
-    a, b = a.astype(_dtype(eqn)), b.astype(_dtype(eqn))
-    terms = list(map(lax.mul, jnp.unstack(a), jnp.unstack(b)))
+    exact = jnp.float32 if _dtype(eqn) in (jnp.bfloat16, jnp.float16) else _dtype(eqn)
+    terms = list(map(jnp.multiply, jnp.unstack(a.astype(exact)), jnp.unstack(b.astype(exact))))
     # Without the barrier, XLA computes the sums afresh for each use.
-    return lax.optimization_barrier(sum(terms[1:], terms[0]))
+    return lax.optimization_barrier(sum(terms[1:], terms[0]).astype(_dtype(eqn)))
 
 
 def _shape(eqn: JaxprEqn) -> tuple[int, ...]:
