@@ -9,11 +9,12 @@ from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.axis_order import FEW, MANY_EXAMPLES, AxisOrder
-from nnprobe.backends.cpu.views import Axes, View, plain
+from nnprobe.backends.cpu.views import Axes, View, copied, plain
 from nnprobe.models import tracing
 
 _SMALL_MATRICES = 16**3  # multiplications in one product of a stack
 _MOST_TERMS = 32
+_LONG_SUM, _NARROW = 512, 32
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,14 @@ def product(order: AxisOrder, eqn: JaxprEqn, a: View, b: View) -> Any:
     (a_summed, b_summed), (stacked, _) = eqn.params["dimension_numbers"]
     if stacked or not a_summed:
         return _stack_of_products(eqn, a, b)
+    is_gradient = 0 in a_summed and 0 in b_summed
+    if len(a.shape) > 2 and not is_gradient and order.has_examples_last(_shape(eqn)):
+        a = a.ending_like(order.of(a.shape))
     larger, own = (a, a_summed) if jnp.size(a.stored) >= jnp.size(b.stored) else (b, b_summed)
     pairs = [own.index(axis) for axis in larger.in_stored_order(own)]
     left = _matrix(a, tuple(a_summed[at] for at in pairs), 0)
     right = _matrix(b, tuple(b_summed[at] for at in pairs), len(left.axes))
-    if 0 in a_summed and 0 in b_summed:
+    if is_gradient:
         return _gradient(order, eqn, left, right)
     if not order.has_examples_last(_shape(eqn)):
         return _dot(eqn, left, right)
@@ -59,6 +63,10 @@ def _gradient(order: AxisOrder, eqn: JaxprEqn, units: _Matrix, inputs: _Matrix) 
     # XLA's kernel would first repack all of a right operand that has its examples last.
     if right.summed == 1 and right.length > 2 * left.length > 2 * FEW:
         return _dot(eqn, right, left).ending_like(wanted)
+    # It reads a left operand with a stride, which in a long, narrow product is slower than a copy.
+    is_narrow = min(left.length, right.length) <= _NARROW and not order.is_long(left.length)
+    if left.summed == 0 and left.terms >= _LONG_SUM and is_narrow:
+        left = _Matrix(copied(lax.optimization_barrier(left.array).T), 1, left.axes)
     return _dot(eqn, left, right)
 
 

@@ -55,9 +55,6 @@ class CpuProgram(Program):
             self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
         optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
-        self.seconds_per_call = min(
-            self.seconds_per_call, tuning.seconds_per_call(self.hardware.workers)
-        )
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
         steps = min(schedule.steps_per_epoch, schedule.every)
@@ -77,7 +74,11 @@ class CpuProgram(Program):
         return {"train": Function(self._train, arguments, trains=True)}
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
-        self.compiled[name] = lowered.compile(tuning.compiler_options(name))
+        compiled = self.compiled[name] = lowered.compile(tuning.compiler_options(name))
+        if name == "train":
+            buffers = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
+            short = tuning.seconds_per_call(self.hardware.workers, buffers)
+            self.seconds_per_call = min(self.seconds_per_call, short)
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
@@ -131,7 +132,6 @@ class CpuProgram(Program):
         """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
-        first = threads.on_xla_thread(first, last - first, self.cost.operations * self.layout.size)
         seeds = carry.network.seed
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
@@ -198,11 +198,9 @@ class CpuProgram(Program):
             return self._rewritten(on_stored)((carry, inputs), batch, counted)
 
         def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
-            return (
-                function(0, carry)
-                if schedule.every == 1
-                else lax.fori_loop(0, count, function, carry)
-            )
+            if schedule.every == 1:
+                return function(0, carry)
+            return lax.fori_loop(0, count, function, carry)
 
         if schedule.is_full_batch:
             everything = train._replace(x=train.x[:size])
@@ -219,6 +217,7 @@ class CpuProgram(Program):
 
             def on_batch(count: int, index: Array, carry: Carry) -> Carry:
                 rows = lax.dynamic_slice_in_dim(order, index * size, count)
+                rows = threads.on_xla_thread(rows, self.cost.operations * self.layout.size)
                 left = schedule.examples - (batch + index) * size
                 return step(
                     carry, _gather(train, rows), jnp.arange(count) < left if self._pads else None

@@ -14,6 +14,7 @@ _CHUNK_STEP = 2_400_000  # the operations in a step at which that no longer coun
 _CACHED_STATE_BYTES = 1_000_000
 _SHARED_STATE_BYTES = 1_400_000
 _COMPILING = 5 * 10**10  # operations that take about as long
+_BUFFER_BYTES_PER_SECOND = 5 * 10**7  # Linux hands out fresh memory about thirty times as fast.
 _MANY_INPUTS = 128
 
 _QUICK_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
@@ -48,13 +49,13 @@ def too_few(cost: Cost, size: int, steps_left: int) -> int:
     return size // 2 if cost.operations > _TINY_STEP and saved > _COMPILING else 0
 
 
-def seconds_per_call(workers: int) -> float:
-    """Calls are short, as long as Python can keep up with all the workers.
+def seconds_per_call(workers: int, buffer_bytes: int) -> float:
+    """Calls are short, as long as Python keeps up and each pays for getting its buffers.
 
     Until a call ends, XLA holds on to a few bytes for each large product. They keep the C library
     from reusing that product's scratch space, so memory can grow by a gigabyte in a second.
     """
-    return max(0.06, workers / 100)
+    return max(0.06, workers / 100, buffer_bytes / _BUFFER_BYTES_PER_SECOND)
 
 
 def compiler_options(name: Hashable) -> dict[str, Any]:
