@@ -1,4 +1,4 @@
-"""The CPU backend: the same steps, rewritten, with many epochs and their rows in one call.
+"""The CPU backend: the same steps, rewritten, with many of them and their rows in one call.
 
 A CPU runs loops of any length and branches at no cost, so one compiled function does it all.
 """
