@@ -1,6 +1,7 @@
 """The probes that say what single units do: readout, responses and ablation."""
 
 import copy
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -63,7 +64,10 @@ def test_the_strongest_of_many_blocks_are_those_of_one_sort(seed, k, blocks):
     values, ties = np.random.default_rng(seed).integers(4, size=(2, 20, 3)).astype(float)
     parts = zip(np.array_split(values, blocks), np.array_split(ties, blocks), strict=True)
     expected = np.lexsort((-ties, -values), axis=0)[:k].T
-    np.testing.assert_array_equal(strongest(parts, k).positions, expected)
+    with mock.patch("nnprobe.probes.responses._SORTED_AT_ONCE", 3 * (seed % 20)):
+        found = strongest(parts, k)
+    np.testing.assert_array_equal(found.positions, expected)
+    np.testing.assert_allclose(found[2], values.std(0))
 
 
 def test_saturated_units_are_ranked_by_their_sums_and_k_may_exceed_the_examples():
