@@ -7,6 +7,7 @@ what keeps an accelerator busy.
 import collections
 import functools
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +17,7 @@ from jax import lax
 from jaxtyping import Array
 
 from nnprobe.backends import patches
-from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
+from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.models.measures import Examples
 from nnprobe.training.loop import Carry, Inputs, Loop
 from nnprobe.training.order import order_at
@@ -86,9 +87,8 @@ class PlainProgram(Program):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.loop = with_passes(
-            self.loop, patches.without_convolutions, patches.without_convolutions
-        )
+        model = self.loop.measures.model.rewritten(patches.without_convolutions)
+        self.loop = replace(self.loop, measures=replace(self.loop.measures, model=model))
         schedule = self.loop.schedule
         sample = stretches(schedule, 0, 4 * max(schedule.every, schedule.steps_per_epoch))
         self._usual = collections.Counter(sample).most_common(1)[0][0]

@@ -1,7 +1,6 @@
 """What every backend compiles for a chunk of members: its start, its steps and its scores."""
 
 import abc
-import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from nnprobe.backends.memory import Cost
 from nnprobe.models.measures import Examples
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
-from nnprobe.training.loop import Carry, Inputs, Loop
+from nnprobe.training.loop import Carry, Inputs
 from nnprobe.trees import aligned
 
 _SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
@@ -117,6 +116,10 @@ class Program(abc.ABC):
         """A stored carry in Flax's layout, to be read before the next call."""
         return carry
 
+    def rewritten(self, function: Callable) -> Callable:
+        """A function of one member's arrays, in this backend's fastest form."""
+        return function
+
     def too_few(self, steps_left: int) -> int:
         """With only so many members still training, they had better go on one by one."""
         return 0
@@ -129,7 +132,7 @@ class Program(abc.ABC):
         x, y, split = splits["train"]
         x, y = (jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y))
         block = Examples(x, y, split)
-        score = functools.partial(scoring.score_block, self.loop.measures)
+        score = self.rewritten(functools.partial(scoring.score_block, self.loop.measures))
         functions: dict[Hashable, Function] = {
             "start": Function(
                 self.over_members(self.loop.start, 4),
@@ -178,12 +181,6 @@ class Program(abc.ABC):
             lambda leaf: jax.ShapeDtypeStruct((*rows, *leaf.shape), leaf.dtype, sharding=sharding),
             tree,
         )
-
-
-def with_passes(loop: Loop, in_training: Callable, in_evaluation: Callable) -> Loop:
-    """The loop, with each of its model's two forward passes put through a transformation."""
-    model = loop.measures.model.rewritten(in_training, in_evaluation)
-    return dataclasses.replace(loop, measures=dataclasses.replace(loop.measures, model=model))
 
 
 def put_on_device(

@@ -130,13 +130,13 @@ class Adapter:
         """Flax's own object, with these weights."""
         return self._flax.bound(params, state)
 
-    def rewritten(self, in_training: Callable, in_evaluation: Callable) -> "Adapter":
+    def rewritten(self, transformation: Callable) -> "Adapter":
         """A copy whose two forward passes have each gone through a transformation."""
         new = object.__new__(Adapter)
         vars(new).update(
             vars(self),
-            apply_in_training=in_training(self.apply_in_training),
-            apply=in_evaluation(self.apply),
+            apply_in_training=transformation(self.apply_in_training),
+            apply=transformation(self.apply),
             _compiled={},
         )
         return new

@@ -11,7 +11,7 @@ from plain import assert_close, blobs, noise_images, train
 
 import nnprobe as nnp
 from nnprobe.backends import patches
-from nnprobe.backends.cpu import layout
+from nnprobe.backends.cpu.compiler import machine
 from nnprobe.backends.plain import stretches
 from nnprobe.training.schedule import Schedule
 
@@ -86,7 +86,7 @@ def test_rates_that_share_their_batches_and_a_filled_short_batch_train_alike():
 
 
 def test_when_a_rewrite_breaks_the_plain_backend_trains(monkeypatch, tmp_path):
-    monkeypatch.setattr(layout, "_rule", None)
+    monkeypatch.setattr(machine, "host", None)
     with pytest.warns(UserWarning, match="the plain backend trains this sweep"):
         sweep = train(blobs(), nnp.MLP(depth=0), seeds=1, out=tmp_path)
     assert nnp.load(tmp_path).environment["backend"] == "plain"

@@ -1,16 +1,19 @@
 """Operations that XLA runs one element at a time on a CPU, in forms that it can vectorise."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
-from nnprobe.backends.cpu.views import copied
 from nnprobe.models import tracing
 
+_MOST_CELLS = 16  # of a pooling window, each of which is an operation to compile
 _MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
 
 
@@ -28,8 +31,8 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
         rows = gradients.reshape(-1, table.shape[1])
         return [table + jnp.dot(one_hot, rows, precision="highest")]
-    if name == "gather" and _takes_rows(eqn, *inputs):
-        return [_rows(inputs[0], inputs[1], settings["fill_value"])]
+    if name == "select_and_scatter_add" and _is_tiling_max_pool(settings):
+        return [_max_pool_gradient(inputs[0], inputs[1], settings["window_dimensions"])]
     return tracing.bind(eqn, inputs)
 
 
@@ -38,31 +41,8 @@ def with_reciprocals(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
     if eqn.primitive.name == "div" and jnp.result_type(*inputs) == jnp.float32:
         array, divisor = inputs
         if jnp.ndim(array) and not jnp.ndim(divisor):
-            return [array * lax.optimization_barrier(1 / jnp.asarray(divisor))]
+            return [array * (1 / jnp.asarray(divisor))]
     return tracing.bind(eqn, inputs)
-
-
-def _takes_rows(eqn: JaxprEqn, table: Array, tokens: Array) -> bool:
-    """Whether this looks tokens up in a small embedding."""
-    return (
-        table.ndim == 2
-        and len(table) <= tokens.size
-        and table.dtype == jnp.float32
-        and eqn.params["mode"] == lax.GatherScatterMode.FILL_OR_DROP
-        and tuple(eqn.params["dimension_numbers"]) == ((tokens.ndim - 1,), (0,), (0,), (), ())
-        and eqn.params["slice_sizes"][1] == table.shape[1]
-    )
-
-
-def _rows(table: Array, tokens: Array, fill: float) -> Array:
-    """Unknown tokens get an extra row, so that whole rows are copied with no test inside."""
-    tokens, count = tokens[..., 0].astype(jnp.int32), len(table)
-    rows = jnp.where((tokens >= 0) & (tokens < count), tokens, count)
-    table = copied(jnp.concatenate([table, jnp.full_like(table[:1], fill)]))
-    rows = lax.optimization_barrier(rows)
-    return lax.optimization_barrier(
-        table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    )
 
 
 def _argmax(x: Array, axis: int) -> Array:
@@ -83,3 +63,27 @@ def _adds_to_rows(eqn: JaxprEqn, table: Array, tokens: Array, gradients: Array) 
         and tuple(axes) == ((gradients.ndim - 1,), (0,), (0,), (), ())
         and gradients.shape[-1] == table.shape[1]
     )
+
+
+def _is_tiling_max_pool(settings: dict[str, Any]) -> bool:
+    return (
+        settings["select_prim"] is lax.ge_p
+        and settings["window_dimensions"] == settings["window_strides"]
+        and math.prod(settings["window_dimensions"]) <= _MOST_CELLS
+        and not any(map(any, settings["padding"]))
+    )
+
+
+def _max_pool_gradient(gradient: Array, x: Array, window: tuple[int, ...]) -> Array:
+    """Among a tile's equal maxima the first takes the whole gradient, as in XLA."""
+    covered = [tiles * length for tiles, length in zip(gradient.shape, window, strict=True)]
+    cells = [lax.slice(x, start, covered, window) for start in np.ndindex(window)]
+    largest = functools.reduce(jnp.maximum, cells)
+    place = jnp.int32(len(cells) - 1)
+    for index in reversed(range(len(cells) - 1)):
+        place = jnp.where(cells[index] == largest, index, place)
+    tiles = [n for length in gradient.shape for n in (length, 1)]
+    numbers = np.arange(len(cells), dtype=np.int32).reshape([n for w in window for n in (1, w)])
+    place = jnp.broadcast_to(place, gradient.shape).reshape(tiles)
+    spread = jnp.where(place == numbers, gradient.reshape(tiles), 0).reshape(covered)
+    return jnp.pad(spread, [(0, n - own) for n, own in zip(x.shape, covered, strict=True)])

@@ -15,19 +15,19 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import convolution, layout, operations, threads, tuning
+from nnprobe.backends.cpu import operations, tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.compiler.prefetching import prefetch
+from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.hardware import with_rows, without_rows
-from nnprobe.backends.program import INTEGER, DeviceData, Function, Program, with_passes
+from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.models.measures import Examples
 from nnprobe.training.loop import Carry, Inputs
 from nnprobe.training.order import order_at
 
-_CACHE_LINE = 64
 _CACHED_BYTES = 2**22
 _MOST_SHUFFLED = 2**15  # rows of a chunk whose order is worked out at once
 _LEAST_BATCHES_TO_PAD = 8
-_LEAST_EXAMPLES_TO_REWRITE = 16
 
 
 class _Rows(NamedTuple):
@@ -48,11 +48,7 @@ class CpuProgram(Program):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         size, schedule = self.layout.size, self.loop.schedule
-        self._order = AxisOrder(schedule.batch_size, self.layout.shares_batches)
-        # With few examples, it is the members that fill the vector registers.
-        self._rewrites = size == 1 or schedule.batch_size >= _LEAST_EXAMPLES_TO_REWRITE
-        if self._rewrites:
-            self.loop = with_passes(self.loop, convolution.with_patches, self._for_evaluation)
+        self._order = AxisOrder(schedule.batch_size)
         optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
@@ -68,7 +64,7 @@ class CpuProgram(Program):
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         stored = self.each(
-            jax.eval_shape(lambda *own: tuple(map(self._stored, own)), *self._shapes_of_one)
+            jax.eval_shape(lambda *own: tuple(map(self._transposed, own)), *self._shapes_of_one)
         )
         arguments = (*stored, self.data, *self.shared((INTEGER,) * 3))
         return {"train": Function(self._train, arguments, trains=True)}
@@ -80,16 +76,19 @@ class CpuProgram(Program):
             short = tuning.seconds_per_call(self.hardware.workers, buffers)
             self.seconds_per_call = min(self.seconds_per_call, short)
 
+    def rewritten(self, function: Callable, *, in_place: bool = False) -> Callable:
+        return compiled(operations.vectorised(function), self._order, in_place=in_place)
+
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
 
     def store(self, carry: Carry, inputs: Inputs) -> tuple[Carry, Inputs]:
         """NumPy makes views where XLA would compile a copy for each shape."""
-        stored = tuple(map(self._stored, jax.tree.map(np.asarray, (carry, inputs))))
+        stored = tuple(map(self._transposed, jax.tree.map(np.asarray, (carry, inputs))))
         return jax.device_put(stored, self.hardware.sharded, may_alias=False)
 
     def restore(self, carry: Carry) -> Carry:
-        return self._restored(jax.tree.map(np.asarray, carry))
+        return self._transposed(jax.tree.map(np.asarray, carry))
 
     def advance(
         self,
@@ -141,10 +140,10 @@ class CpuProgram(Program):
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
             def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
-                carry, row = self.loop.record(self._restored(stored), data.validation, step)
-                return self._stored(carry), row
+                carry, row = self.loop.record(self._transposed(stored), data.validation, step)
+                return self._transposed(carry), row
 
-            return self._rewritten(on_stored)(carry, step)
+            return self.rewritten(on_stored, in_place=True)(carry, step)
 
         def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
             ended, row = self._each(record, 1, shared=1)(carry, step)
@@ -190,12 +189,12 @@ class CpuProgram(Program):
         """One member's steps from ``first`` to ``last``."""
         schedule, size = self.loop.schedule, self.loop.schedule.batch_size
 
-        def on_stored(stored: Any, batch: Examples, counted: Array | None) -> Carry:
-            carry, inputs = map(self._restored, stored)
-            return self._stored(self.loop.take_step(carry, inputs, batch, counted))
+        def step(carry: Carry, take: Callable[[], tuple[Examples, Array | None]]) -> Carry:
+            def on_stored(stored: Carry) -> Carry:
+                carry, own = map(self._transposed, (stored, inputs))
+                return self._transposed(self.loop.take_step(carry, own, *take()))
 
-        def step(carry: Carry, batch: Examples, counted: Array | None = None) -> Carry:
-            return self._rewritten(on_stored)((carry, inputs), batch, counted)
+            return self.rewritten(on_stored, in_place=True)(carry)
 
         def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
             if schedule.every == 1:
@@ -203,7 +202,10 @@ class CpuProgram(Program):
             return lax.fori_loop(0, count, function, carry)
 
         if schedule.is_full_batch:
-            everything = train._replace(x=train.x[:size])
+
+            def everything() -> tuple[Examples, None]:
+                return train._replace(x=train.x[:size]), None
+
             return repeat(last - first, lambda _, carry: step(carry, everything), carry)
 
         def within_epoch(state: tuple[Carry, Array]) -> tuple[Carry, Array]:
@@ -216,12 +218,19 @@ class CpuProgram(Program):
             order = order_at(seed, epoch, schedule.examples, positions)
 
             def on_batch(count: int, index: Array, carry: Carry) -> Carry:
-                rows = lax.dynamic_slice_in_dim(order, index * size, count)
-                rows = threads.on_xla_thread(rows, self.cost.operations * self.layout.size)
-                left = schedule.examples - (batch + index) * size
-                return step(
-                    carry, _gather(train, rows), jnp.arange(count) < left if self._pads else None
-                )
+                def take() -> tuple[Examples, Array | None]:
+                    rows, upcoming = (
+                        lax.dynamic_slice_in_dim(
+                            order, at * size, count, allow_negative_indices=False
+                        )
+                        for at in (index, index + 1)
+                    )
+                    if train.x.size * train.x.dtype.itemsize > _CACHED_BYTES:
+                        prefetch(train.x, upcoming)
+                    left = schedule.examples - (batch + index) * size
+                    return _gather(train, rows), jnp.arange(count) < left if self._pads else None
+
+                return step(carry, take)
 
             if self._pads or not schedule.short_batch:
                 return repeat(steps, functools.partial(on_batch, size), carry), at + steps
@@ -238,32 +247,14 @@ class CpuProgram(Program):
         in_axes = (0,) * mapped + (None,) * shared
         return function if self.layout.size == 1 else jax.vmap(function, in_axes)
 
-    def _rewritten(self, function: Callable) -> Callable:
-        function = operations.vectorised(function)
-        return layout.reordered(function, self._order) if self._rewrites else function
-
-    def _stored(self, tree: Any) -> Any:
-        return self._order.stored(tree, self._like(tree)) if self._rewrites else tree
-
-    def _restored(self, tree: Any) -> Any:
-        return self._order.restored(tree, self._like(tree)) if self._rewrites else tree
-
-    def _like(self, tree: Carry | Inputs) -> Any:
+    def _transposed(self, tree: Any) -> Any:
+        """From Flax's layout to the stored one, or back."""
         carry, inputs = self._shapes_of_one
-        return carry if isinstance(tree, Carry) else inputs
-
-    def _for_evaluation(self, apply: Callable) -> Callable:
-        return layout.reordered(convolution.with_patches(apply), self._order)
+        return self._order.transposed(tree, carry if isinstance(tree, Carry) else inputs)
 
 
 def _gather(train: Examples, rows: Array) -> Examples:
     x, y, split = train
-    if x.dtype == jnp.uint8 and x.size > _CACHED_BYTES and x.shape[1] <= 4096:
-        # Copying row after row waits for memory once per row. Reading one byte of each cache
-        # line first lets the waits overlap. The shifted sum is 0, but XLA cannot know that.
-        columns = [*range(0, x.shape[1], _CACHE_LINE), x.shape[1] - 1]
-        read = [x.at[rows, at].get(mode="promise_in_bounds") for at in columns]
-        rows = rows + (functools.reduce(jnp.bitwise_or, read).max().astype(jnp.int32) >> 8)
     x, y = (
         array.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
         for array in (x, y)

@@ -1,0 +1,167 @@
+"""JAX's elementwise operations on vectors, with XLA's answers for infinities and NaN."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnprobe.backends.cpu.compiler.code import BOOL, BYTE, FLOAT, INT, Code, Vector, constant
+
+Operation = Callable[..., Vector]  # takes the code, and then its operands
+
+_ON_FLOATS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
+_TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
+# ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+_LN2 = round(math.log(2) * 2**12) / 2**12
+_LN2_REST = math.log(2) - _LN2
+
+
+def find(
+    name: str, settings: dict[str, Any], dtypes: Sequence[np.dtype], result: np.dtype
+) -> Operation | None:
+    """The operation that a JAX primitive stands for, if it is one of those here."""
+    dtype, name = dtypes[-1], "add" if name == "add_any" else name
+    if name == "convert_element_type":
+        return None if (dtype, result) == (FLOAT, BYTE) else functools.partial(convert, result)
+    if name == "select_n":
+        return _select if dtypes[0] == BOOL and len(dtypes) == 3 else None
+    if name == "pow" and dtypes[0] == FLOAT:
+        return lambda code, a, b: code.call("pow", a, convert(FLOAT, code, b))
+    if len({*dtypes} if name in (*_TESTS, "is_finite") else {*dtypes, result}) > 1:
+        return None
+    if name in _TESTS:
+        return functools.partial(_compare, name)
+    if name in ("max", "min"):
+        return functools.partial(_extreme, "gt" if name == "max" else "lt")
+    if dtype != FLOAT:
+        is_known = name in ("and", "or", "xor") or (name in ("add", "sub", "mul") and dtype != BOOL)
+        return (lambda code, a, b: code.binary(name, a, b)) if is_known else _OF_INTEGERS.get(name)
+    if name in _ON_FLOATS:
+        return lambda code, a, b: code.binary(f"{_ON_FLOATS[name]} contract", a, b)
+    if name == "integer_pow":
+        return functools.partial(_power, settings["y"])
+    return _OF_FLOATS.get(name)
+
+
+def unchanged(code: Code, a: Vector) -> Vector:
+    return a
+
+
+def convert(dtype: np.dtype, code: Code, a: Vector) -> Vector:
+    if dtype == a.dtype:
+        return a
+    if dtype == BOOL:
+        return _compare("ne", code, a, 0)
+    if dtype == FLOAT:
+        return code.cast("sitofp", convert(INT, code, a), FLOAT)
+    if a.dtype != FLOAT:
+        return code.cast("trunc" if a.dtype == INT else "zext", a, dtype)
+    whole = code.cast("fptosi", a, INT)
+    whole = code.select(code.compare("ult", a, 2.0**31), whole, 2**31 - 1)
+    whole = code.select(code.compare("ugt", a, -(2.0**31)), whole, -(2**31))
+    return code.select(code.compare("ord", a, a), whole, 0)
+
+
+def _select(code: Code, test: Vector, otherwise: Vector, chosen: Vector) -> Vector:
+    return code.select(test, chosen, otherwise)
+
+
+def _compare(test: str, code: Code, a: Vector, b: Any) -> Vector:
+    if a.dtype == FLOAT:
+        return code.compare("une" if test == "ne" else f"o{test}", a, b)
+    sign = "" if test in ("eq", "ne") else "s" if a.dtype == INT else "u"
+    return code.compare(sign + test, a, b)
+
+
+def _extreme(test: str, code: Code, a: Vector, b: Vector) -> Vector:
+    """NaN if either is."""
+    found = code.select(_compare(test, code, b, a), b, a)
+    return code.select(code.compare("ord", b, b), found, b) if a.dtype == FLOAT else found
+
+
+def _power(exponent: int, code: Code, a: Vector) -> Vector:
+    if exponent < 0:
+        return _reciprocal(code, _power(-exponent, code, a))
+    if exponent < 2:
+        return a if exponent else constant(1, FLOAT, a.width)
+    half = _power(exponent // 2, code, a)
+    even = code.binary("fmul contract", half, half)
+    return code.binary("fmul contract", even, a) if exponent % 2 else even
+
+
+def _reciprocal(code: Code, a: Vector) -> Vector:
+    return code.binary("fdiv", constant(1, FLOAT, a.width), a)
+
+
+def _negative(code: Code, a: Vector) -> Vector:
+    return a._replace(name=code.add(f"fneg {a}"))
+
+
+def _polynomial(code: Code, x: Vector, coefficients: Sequence[float]) -> Vector:
+    """The constant term comes first."""
+    value = constant(coefficients[-1], FLOAT, x.width)
+    for coefficient in reversed(coefficients[:-1]):
+        value = code.call("fmuladd", value, x, coefficient)
+    return value
+
+
+def _exp(code: Code, x: Vector) -> Vector:
+    """With x = n ln 2 + r, it is 2ⁿ times the Taylor series at r."""
+    within = code.select(code.compare("ogt", x, -104), x, -104)
+    within = code.select(code.compare("olt", within, 89), within, 89)
+    n = code.call("rint", code.binary("fmul", within, 1 / math.log(2)))
+    r = code.call("fmuladd", n, -_LN2_REST, code.call("fmuladd", n, -_LN2, within))
+    value = _polynomial(code, r, [1 / math.factorial(k) for k in range(8)])
+    whole = code.cast("fptosi", n, INT)
+    half = code.binary("ashr", whole, 1)
+    for part in half, code.binary("sub", whole, half):  # 2ⁿ itself can be too large for a float.
+        bits = code.binary("shl", code.binary("add", part, 127), 23)
+        value = code.binary("fmul", value, code.cast("bitcast", bits, FLOAT))
+    return code.select(code.compare("ord", x, x), value, x)
+
+
+def _log(code: Code, x: Vector) -> Vector:
+    """With x = 2ⁿ m and m near 1, it is n ln 2 + 2 artanh((m − 1) / (m + 1))."""
+    bits = code.cast("bitcast", x, INT)
+    n = code.binary("ashr", code.binary("sub", bits, np.float32(0.5**0.5).view(INT)), 23)
+    m = code.cast("bitcast", code.binary("sub", bits, code.binary("shl", n, 23)), FLOAT)
+    s = code.binary("fdiv", code.binary("fsub", m, 1), code.binary("fadd", m, 1))
+    series = _polynomial(code, code.binary("fmul", s, s), [2 / k for k in range(1, 11, 2)])
+    n = code.cast("sitofp", n, FLOAT)
+    value = code.call("fmuladd", s, series, code.binary("fmul", n, _LN2_REST))
+    value = code.call("fmuladd", n, _LN2, value)
+    value = code.select(code.compare("olt", x, np.inf), value, x)
+    value = code.select(code.compare("une", x, 0), value, -np.inf)
+    return code.select(code.compare("oge", x, 0), value, np.nan)
+
+
+def _logistic(code: Code, x: Vector) -> Vector:
+    return _reciprocal(code, code.binary("fadd", _exp(code, _negative(code, x)), 1))
+
+
+def _tanh(code: Code, x: Vector) -> Vector:
+    """Near 0, where 1 − 2 / (e²ˣ + 1) would lose digits, it is the Taylor series."""
+    size = code.call("fabs", x)
+    share = _logistic(code, code.binary("fmul", size, -2))
+    far = code.call("copysign", code.call("fmuladd", share, -2, 1), x)
+    terms = [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835, -1382 / 155925]
+    near = code.binary("fmul", x, _polynomial(code, code.binary("fmul", x, x), terms))
+    return code.select(code.compare("olt", size, 0.35), near, far)
+
+
+_OF_FLOATS: dict[str, Operation] = {
+    "abs": lambda code, a: code.call("fabs", a),
+    "exp": _exp,
+    "is_finite": lambda code, a: code.compare("olt", code.call("fabs", a), np.inf),
+    "log": _log,
+    "logistic": _logistic,
+    "neg": _negative,
+    "one_minus_square": lambda code, a: code.call("fmuladd", _negative(code, a), a, 1),
+    "rsqrt": lambda code, a: _reciprocal(code, code.call("sqrt", a)),
+    "sqrt": lambda code, a: code.call("sqrt", a),
+    "square": functools.partial(_power, 2),
+    "tanh": _tanh,
+}
+_OF_INTEGERS: dict[str, Operation] = {"not": lambda code, a: code.binary("xor", a, -1)}

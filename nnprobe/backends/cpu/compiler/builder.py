@@ -1,0 +1,145 @@
+"""Operations on views, each of which adds steps and chooses how its result is stored."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.compiler import arithmetic
+from nnprobe.backends.cpu.compiler.arithmetic import Operation
+from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT
+from nnprobe.backends.cpu.compiler.copies import copy
+from nnprobe.backends.cpu.compiler.loops import Loop, Reduction, Statement
+from nnprobe.backends.cpu.compiler.steps import Step
+from nnprobe.backends.cpu.compiler.views import Axes, View, matching_axes
+
+
+class Builder:
+    """An array stays as it is stored through every operation that is indifferent to order."""
+
+    def __init__(self, order: AxisOrder) -> None:
+        self.order = order
+        self.steps: list[Step] = []
+        self._copies: dict[View, View] = {}
+
+    def copied(self, view: View, order: Sequence[int]) -> View:
+        """The same array, stored whole in this order."""
+        target = View.new(view.dtype, view.shape, order)
+        if view.strides == target.strides and view.is_whole and view.buffer.constant is None:
+            return view
+        source = view.transposed(target.order)
+        if source not in self._copies:
+            self.steps.append(copy(view, target))
+            self._copies[source] = target.transposed(target.order)
+        return self._copies[source].broadcast(view.shape, target.order)
+
+    def ending_like(self, view: View, order: Axes) -> View:
+        """Copied into this order, if a loop in that order would read it with a stride."""
+        if not order or view.strides[order[-1]] <= 1:
+            return view
+        return self.copied(view, [axis for axis in order if view.strides[axis]])
+
+    def reshaped(self, view: View, shape: Sequence[int]) -> View:
+        """If that takes a copy, axes that merge stay where they are among the others."""
+        if found := view.reshaped(shape):
+            return found
+        groups = [old for old, _ in matching_axes(view.shape, shape) if {*old} & {*view.order}]
+        groups.sort(key=lambda old: -min(view.strides[a] for a in old if view.strides[a]))
+        return self.reshaped(self.copied(view, [axis for old in groups for axis in old]), shape)
+
+    def order_for(self, views: Sequence[View], shape: Axes) -> Axes:
+        """That of an input which varies along all the result's axes, if there is one."""
+        varying = sorted({axis for view in views for axis in view.order})
+        if complete := [view for view in views if len(view.order) == len(varying)]:
+            return min(complete, key=lambda view: view.is_in_order).order
+        largest = max(views, key=lambda view: view.size)
+        if largest.is_in_order and varying[-1] in largest.order:
+            return tuple(varying)
+        if not largest.is_in_order:  # Each other axis follows its neighbour, in case they merge.
+            order = list(largest.order)
+            for axis in sorted({*varying} - {*order}):
+                order.insert(order.index(axis - 1) + 1 if axis - 1 in order[:-1] else 0, axis)
+            return tuple(order)
+        return tuple(axis for axis in self.order.of(shape) if axis in varying)
+
+    def elementwise(
+        self, operation: Operation, views: Sequence[View], dtype: Any, order: Axes | None = None
+    ) -> View:
+        """The inputs have one shape, or none."""
+        shape = tuple(map(int, np.broadcast_shapes(*(view.shape for view in views))))
+        views = [view.broadcast(shape, range(len(view.shape))) for view in views]
+        order = self.order_for(views, shape) if order is None else order
+        result = View.new(dtype, shape, order)
+        inputs = [self.ending_like(view, result.order).transposed(result.order) for view in views]
+        self.steps.append(Loop([Statement(operation, inputs, result.transposed(result.order))]))
+        return result
+
+    def apply(self, name: str, *views: View, order: Axes | None = None) -> View:
+        """An elementwise primitive that has no settings."""
+        dtype = BOOL if name == "eq" else views[-1].dtype
+        operation = arithmetic.find(name, {}, [view.dtype for view in views], dtype)
+        assert operation
+        return self.elementwise(operation, views, dtype, order)
+
+    def reduced(self, name: str, view: View, axes: Sequence[int]) -> View:
+        """``name`` is that of the primitive which combines two values."""
+        kept = [axis for axis in range(len(view.shape)) if axis not in axes]
+        repeated = [axis for axis in axes if axis not in view.order]
+        result = View.new(view.dtype, view.shape, [axis for axis in view.order if axis in kept])
+        order = (*repeated, *view.order)
+        combine = arithmetic.find(name, {}, [view.dtype] * 2, view.dtype)
+        assert combine
+        statement = Statement(
+            arithmetic.unchanged, [view.transposed(order)], result.transposed(order)
+        )
+        self.steps.append(
+            Reduction([statement], combine=combine, neutral=neutral(name, view.dtype))
+        )
+        return result.transposed(kept)
+
+    def joined(self, views: Sequence[View], axis: int) -> View:
+        """As ``lax.concatenate``."""
+        largest = max(views, key=lambda view: view.size)
+        shape = list(largest.shape)
+        shape[axis] = sum(view.shape[axis] for view in views)
+        result, start = View.new(largest.dtype, shape, _whole_order(largest)), 0
+        for view in views:
+            self.steps.append(copy(view, result.sliced(axis, start, start + view.shape[axis])))
+            start += view.shape[axis]
+        return result
+
+    def padded(
+        self, view: View, fill: View, widths: Sequence[Sequence[int]], order: Axes | None = None
+    ) -> View | None:
+        """As ``lax.pad``. None if it would cut off everything, or both cut and spread."""
+        for axis, (low, high, between) in enumerate(widths):
+            start, stop = max(-low, 0), view.shape[axis] - max(-high, 0)
+            if start >= stop or (between and min(low, high) < 0):
+                return None
+            view = view.sliced(axis, start, stop)
+        widths = [[max(width, 0) for width in own] for own in widths]
+        if not any(map(any, widths)):
+            return view
+        spans = [(n - 1) * (own[2] + 1) + 1 for n, own in zip(view.shape, widths, strict=True)]
+        shape = [span + low + high for span, (low, high, _) in zip(spans, widths, strict=True)]
+        result = inside = View.new(view.dtype, shape, order or _whole_order(view))
+        for axis, (span, (low, _, between)) in enumerate(zip(spans, widths, strict=True)):
+            inside = inside.sliced(axis, low, low + span, between + 1)
+        self.steps += [copy(fill.broadcast(shape, ()), result), copy(view, inside)]
+        return result
+
+
+def _whole_order(view: View) -> Axes:
+    """All its axes, as they are stored."""
+    every = tuple(range(len(view.shape)))
+    lacking = [axis for axis in every if axis not in view.order]
+    return every if view.is_in_order else (*lacking, *view.order)
+
+
+def neutral(name: str, dtype: np.dtype) -> Any:
+    """The value that changes no other when they are combined."""
+    if dtype == FLOAT:
+        return {"add": 0, "max": -np.inf, "min": np.inf}[name]
+    low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return {"add": 0, "max": low, "min": high, "or": 0, "and": -1}[name]

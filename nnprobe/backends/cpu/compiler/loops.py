@@ -1,0 +1,167 @@
+"""Elementwise operations and reductions, several of which can share one pass over the memory."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from nnprobe.backends.cpu.compiler import machine
+from nnprobe.backends.cpu.compiler.arithmetic import Operation
+from nnprobe.backends.cpu.compiler.code import Addresses, Code, Vector, Vectors, constant
+from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.views import Buffer, View, merged
+
+
+class Statement(NamedTuple):
+    """One operation at every position. All its views have the loop's shape.
+
+    With a ``stride`` it is a lookup, whose inputs are a table and an index: it reads the table
+    that many strides further on.
+    """
+
+    operation: Operation
+    inputs: Sequence[View]
+    result: View
+    stride: int | None = None
+
+    @property
+    def is_strided(self) -> bool:
+        """Whether the values along the last axis lie apart in memory, and go one at a time."""
+        if self.stride is not None and any(self.inputs[1].strides[-1:]):
+            return True
+        return any(view.strides[-1:] > (1,) for view in (*self.inputs, self.result))
+
+
+@dataclass(eq=False)
+class Loop(NativeStep):
+    """Statements that run position by position, a vector of the last axis at a time.
+
+    Only the last one's result and those in ``stored`` reach the memory.
+    """
+
+    statements: list[Statement]
+    stored: tuple[View, ...] = ()
+
+    @property
+    def reads(self) -> list[View]:  # type: ignore[override]
+        own = {statement.result for statement in self.statements}
+        return list({v: None for each in self.statements for v in each.inputs if v not in own})
+
+    @property
+    def writes(self) -> list[View]:  # type: ignore[override]
+        return [*self.stored, self.statements[-1].result]
+
+    @property
+    def is_strided(self) -> bool:
+        return any(statement.is_strided for statement in self.statements)
+
+    @property
+    def lookups(self) -> list[Statement]:
+        return [statement for statement in self.statements if statement.stride is not None]
+
+    def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
+        """It can if it reads each old value only where it writes the new one."""
+        used = (*self.reads, *self.writes)
+        view, *others = {replace(v, buffer=new) for v in used if v.buffer in (old, new)}
+        return (
+            not others
+            and (old.dtype, old.size) == (new.dtype, new.size)
+            and view.is_whole
+            and view.size == math.prod(view.shape)
+            and not any(v.buffer is old for each in self.lookups for v in each.inputs)
+        )
+
+    def write_code(self, code: Code, at: Addresses) -> None:
+        at = self._merged(at)
+        *outer, last = range(len(at[0].view.shape))
+
+        def tile(at: Addresses, width: int, _: Vectors) -> Vectors:
+            code.store(at[-1], self._values(code, at, width))
+            return ()
+
+        def row(at: Addresses, _: Vectors) -> Vectors:
+            found = dict(zip([*self.reads, *self.writes], at, strict=True))
+            tables = [
+                code.advanced(found[table], code.index(code.load(found[index], 1)), stride or 0)
+                for _, (table, index), _, stride in self.lookups
+            ]
+            return code.in_tiles(last, machine.host().lanes, [*at[:-1], *tables, at[-1]], tile)
+
+        code.over(outer, at, row)
+
+    def _merged(self, at: Addresses) -> Addresses:
+        """With few axes, the last of which is contiguous or of length 1."""
+        views = merged([address.view for address in at])
+        if self.is_strided or not views[0].shape:
+            views = [view.broadcast((*view.shape, 1), range(len(view.shape))) for view in views]
+        return [address._replace(view=view) for address, view in zip(at, views, strict=True)]
+
+    def _values(self, code: Code, at: Addresses, width: int) -> Vector:
+        """The last statement's. All loads come before the stores, which may overwrite an input.
+
+        ``at`` has the places to read, those in ``stored``, and then those that were looked up.
+        """
+        views = [*self.reads, *self.stored]
+        places, tables = dict(zip(views, at, strict=False)), iter(at[len(views) :])
+        values: dict[View, Vector] = {}
+        for operation, inputs, result, stride in self.statements:
+            if stride is not None:
+                values[result] = code.spread(next(tables), width)
+                continue
+            values |= {v: code.spread(places[v], width) for v in inputs if v not in values}
+            values[result] = operation(code, *(values[view] for view in inputs))
+        for view in self.stored:
+            code.store(places[view], values[view])
+        return values[result]
+
+
+@dataclass(eq=False, kw_only=True)
+class Reduction(Loop):
+    """A loop that combines its last statement's values along the axes which the result lacks."""
+
+    combine: Operation
+    neutral: Any
+
+    def write_code(self, code: Code, at: Addresses) -> None:
+        at = self._merged(at)
+        result = at[-1].view
+        *outer, last = range(len(result.shape))
+        summed = [axis for axis in outer if not result.strides[axis]]
+        most = 2 * machine.host().lanes  # With two vectors, a sum waits less for its last term.
+
+        def total(at: Addresses, tiles: int, width: int) -> Vector:
+            def add(at: Addresses, totals: Vectors) -> Vectors:
+                return [self.combine(code, totals[0], self._values(code, at, width))]
+
+            def add_row(at: Addresses, totals: Vectors) -> Vectors:
+                return code.along(last, tiles, width, at, add, totals)
+
+            return code.over(summed, at, add_row, [self._neutral(width)])[0]
+
+        def tile(at: Addresses, width: int, _: Vectors) -> Vectors:
+            code.store(at[-1], total(at, 1, width))
+            return ()
+
+        def row(at: Addresses, _: Vectors) -> Vectors:
+            if result.strides[last]:
+                return code.in_tiles(last, most, at, tile)
+            tiles, rest = divmod(result.shape[last], most)
+            totals = [total(at, tiles, most)] if tiles else []
+            totals += [total([a.moved(last, tiles * most) for a in at], 1, rest)] if rest else []
+            single = (self._across_lanes(code, each) for each in totals)
+            code.store(at[-1], functools.reduce(functools.partial(self.combine, code), single))
+            return ()
+
+        code.over([axis for axis in outer if axis not in summed], at, row)
+
+    def _across_lanes(self, code: Code, values: Vector) -> Vector:
+        while (width := values.width) > 1:
+            half = 2 ** ((width - 1).bit_length() - 1)
+            upper = [min(lane, width) for lane in range(half, 2 * half)]
+            halves = code.resized(values, half), code.shuffle(values, self._neutral(width), upper)
+            values = self.combine(code, *halves)
+        return values
+
+    def _neutral(self, width: int) -> Vector:
+        return constant(self.neutral, self.statements[-1].result.dtype, width)

@@ -1,0 +1,57 @@
+"""This processor, and LLVM's translation of code for it."""
+
+import functools
+from typing import NamedTuple
+
+from llvmlite import binding as llvm
+
+
+class Machine(NamedTuple):
+    """A processor by LLVM's names, and its vector registers, each of ``lanes`` floats."""
+
+    name: str
+    features: str
+    lanes: int
+    registers: int
+
+
+@functools.cache
+def host() -> Machine:
+    """The one that this process runs on."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features()
+    lanes, registers = (
+        (16, 32) if features.get("avx512f")
+        else (8, 16) if features.get("avx")
+        else (4, 16) if features.get("sse2")
+        else (4, 32)
+    )  # fmt: skip
+    return Machine(llvm.get_host_cpu_name(), features.flatten(), lanes, registers)
+
+
+def load(source: str, function: str) -> int:
+    """Compile a module of LLVM's assembly language, and give one function's address.
+
+    The function's name must be new. Its code stays for as long as the process lives.
+    """
+    engine = _engine()
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.verify()
+        engine.add_object_file(llvm.ObjectFileRef.from_data(_target(host()).emit_object(module)))
+    engine.finalize_object()
+    address = engine.get_function_address(function)
+    assert address
+    return address
+
+
+@functools.cache
+def _engine() -> llvm.ExecutionEngine:
+    """It owns its target, so that one is not shared."""
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.__wrapped__(host()))
+
+
+@functools.cache
+def _target(machine: Machine) -> llvm.TargetMachine:
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(machine.name, machine.features, opt=1, jit=True)

@@ -1,0 +1,122 @@
+"""The cheapest way to compute a product from its operands as they are stored."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nnprobe.backends.cpu.compiler.builder import Builder
+from nnprobe.backends.cpu.compiler.code import FLOAT
+from nnprobe.backends.cpu.compiler.prefetching import Upcoming
+from nnprobe.backends.cpu.compiler.steps import Step
+from nnprobe.backends.cpu.compiler.tiles import Product
+from nnprobe.backends.cpu.compiler.tiling import tiling
+from nnprobe.backends.cpu.compiler.views import Axes, View
+
+_CYCLES_TO_TRANSPOSE = 0.3  # one value
+_SMALL_MATRICES = 16**3  # multiplications in one product of a stack
+
+
+class _Way(NamedTuple):
+    """The orders of the three arrays. An operand with None stays as it is."""
+
+    left: Axes | None
+    right: Axes | None
+    result: Axes
+
+
+def product(builder: Builder, a: View, b: View, axes: Sequence[Sequence[Axes]]) -> View:
+    """As ``lax.dot_general`` with these dimension numbers."""
+    (a_summed, b_summed), (a_stacked, b_stacked) = axes
+    a_free = [axis for axis in range(len(a.shape)) if axis not in a_summed + a_stacked]
+    b_free = [axis for axis in range(len(b.shape)) if axis not in b_summed + b_stacked]
+    names = [("a", axis) for axis in (*a_stacked, *a_free)] + [("b", axis) for axis in b_free]
+    kept = range(len(names))
+    names += [("a", axis) for axis in a_summed]
+    shape = [(a if owner == "a" else b).shape[axis] for owner, axis in names]
+    shared = dict(zip(b_summed + b_stacked, a_summed + a_stacked, strict=True))
+    in_b = [("a", shared[axis]) if axis in shared else ("b", axis) for axis in range(len(b.shape))]
+    left = a.broadcast(shape, [names.index(("a", axis)) for axis in range(len(a.shape))])
+    right = b.broadcast(shape, list(map(names.index, in_b)))
+
+    own = tuple(shape[: len(kept)])
+    if a_stacked:
+        is_small = math.prod(shape[len(a_stacked) :]) <= _SMALL_MATRICES
+        has_examples_last = builder.order.has_examples_last(own) and is_small
+        wanted = (*kept[1:], 0) if has_examples_last else tuple(kept)
+    elif 0 in a_summed and 0 in b_summed:
+        # A sum over examples. JAX computes a kernel's gradient as (unit, input), and transposes it.
+        is_transposed = builder.order.is_transposed(own[::-1])
+        wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
+    else:
+        wanted = builder.order.of(own)
+    return contracted(builder, left, right, wanted, range(len(kept), len(shape))).transposed(kept)
+
+
+def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) -> View:
+    """The sum of ``a × b`` over their last axes, stored with the others in the order ``wanted``."""
+    shape = a.shape
+    for axis in wanted:
+        if shape[axis] > 1 and not a.strides[axis] and not b.strides[axis]:
+            once = contracted(builder, a.sliced(axis, 0, 1), b.sliced(axis, 0, 1), wanted, summed)
+            return once.broadcast(shape, range(len(shape)))
+    wanted = tuple(axis for axis in wanted if shape[axis] > 1)
+    if not wanted or (a.strides[wanted[-1]] and b.strides[wanted[-1]]):
+        ending = [axis for axis in summed if a.strides[axis] or b.strides[axis]]
+        terms = builder.apply("mul", a, b, order=(*ending, *wanted))
+        return builder.reduced("add", terms, summed).broadcast(a.shape, range(summed.start))
+
+    def cycles(option: tuple[View, View, _Way]) -> float:
+        left, right, way = option
+        result = View.new(FLOAT, a.shape, way.result)
+        moved = result.size * (way.result[-1] != wanted[-1])
+        moved += left.size * bool(way.left) + right.size * bool(way.right)
+        left, right = (
+            View.new(FLOAT, a.shape, order) if order else view
+            for view, order in ((left, way.left), (right, way.right))
+        )
+        return tiling(left, right, result).cycles + moved * _CYCLES_TO_TRANSPOSE
+
+    options = [(x, y, way) for x, y in ((a, b), (b, a)) for way in _ways(x, y, wanted, summed)]
+    left, right, way = min(options, key=cycles)
+    left = builder.copied(left, way.left) if way.left else left
+    right = builder.copied(right, way.right) if way.right else right
+    result = View.new(FLOAT, a.shape, way.result)
+    builder.steps.append(Product(tiling(left, right, result)))
+    return builder.ending_like(result, wanted)
+
+
+def with_prefetching(steps: list[Step], first: int, upcoming: Upcoming) -> list[Step]:
+    """The steps, in which the last long product from ``first`` on fetches the upcoming rows."""
+    found = {
+        at: step.tiling
+        for at, step in enumerate(steps)
+        if at >= first and isinstance(step, Product) and not step.tiling.by_terms
+    }
+    if not found:
+        return steps
+    longest = max(own.cycles for own in found.values())
+    at = max(at for at, own in found.items() if own.cycles > longest / 2)
+    return [*steps[:at], Product(found[at], upcoming), *steps[at + 1 :]]
+
+
+def _ways(left: View, right: View, wanted: Axes, summed: range) -> list[_Way]:
+    """Those in which ``right`` has the columns: as wanted, as it is stored, and by terms."""
+    free = [axis for axis in wanted if not left.strides[axis]]
+    if not free:
+        return []
+    others = [axis for axis in wanted if axis not in free]
+    as_stored = (*others, *(axis for axis in right.order if axis in free))
+    result = wanted if wanted[-1] in free else (*others, *free)
+    last = (*(axis for axis in right.order if axis not in free), *free)
+    ways = [_Way(None, None if right.strides[free[-1]] == 1 else last, result)]
+    if right.strides[as_stored[-1]] == 1:
+        ways.append(_Way(None, None, as_stored))
+    terms = [axis for axis in summed if left.shape[axis] > 1]
+    for axis in terms if all(left.strides[a] and right.strides[a] for a in terms) else ():
+        if 1 in (left.strides[axis], right.strides[axis]):
+            first, second = (
+                None if view.strides[axis] == 1 else (*(a for a in view.order if a != axis), axis)
+                for view in (left, right)
+            )
+            ways.append(_Way(first, second, result))
+    return ways

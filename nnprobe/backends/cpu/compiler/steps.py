@@ -1,0 +1,39 @@
+"""What a compiled function is made of: steps that read some views and write others."""
+
+import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from nnprobe.backends.cpu.compiler.code import Address, Code
+from nnprobe.backends.cpu.compiler.views import Buffer, View
+
+
+class Step(abc.ABC):
+    """A buffer is never written again once it has been read."""
+
+    reads: Sequence[View]
+    writes: Sequence[View]
+    has_effects = False
+
+
+class NativeStep(Step):
+    """One that becomes machine code here."""
+
+    def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
+        """Whether it can write one buffer into the memory of another, which it reads."""
+        return False
+
+    @abc.abstractmethod
+    def write_code(self, code: Code, at: Sequence[Address]) -> None:
+        """``at`` has the first place in each view of `reads`, and then of `writes`."""
+
+
+@dataclass(eq=False)
+class XlaStep(Step):
+    """One that is left to XLA. ``function`` takes and gives JAX's arrays, one for each view."""
+
+    function: Callable[[list[Any]], list[Any]]
+    reads: Sequence[View]
+    writes: Sequence[View]
+    has_effects: bool = False

@@ -1,0 +1,146 @@
+"""A product's code. A tile of the result stays in the registers while its terms are added."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from nnprobe.backends.cpu.compiler import machine
+from nnprobe.backends.cpu.compiler.code import (
+    FLOAT,
+    INT,
+    Address,
+    Addresses,
+    Code,
+    Vector,
+    Vectors,
+    constant,
+)
+from nnprobe.backends.cpu.compiler.copies import copy
+from nnprobe.backends.cpu.compiler.prefetching import Upcoming
+from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.tiling import Tiling
+from nnprobe.backends.cpu.compiler.views import View
+
+_LEAST_TERMS_BETWEEN_FETCHES = 8
+
+
+class Product(NativeStep):
+    """The loops for a tiling. One that does not go by terms can fetch ``upcoming`` rows too."""
+
+    def __init__(self, tiling: Tiling, upcoming: Upcoming | None = None) -> None:
+        self.tiling, self.upcoming = tiling, upcoming
+        self.reads, self.writes = [*tiling.views[:2], *(upcoming or ())], tiling.views[2:]
+
+    def write_code(self, code: Code, at: Addresses) -> None:
+        """The loops carry the number of pieces that have been ``fetched``, if any are."""
+        (left, right, *upcoming, result), own = at, self.tiling
+
+        def strip(at: Addresses, columns: int, fetched: Vectors) -> Vectors:
+            def tile(at: Addresses, rows: int, fetched: Vectors) -> Vectors:
+                if own.by_terms:
+                    return self._by_terms(code, at, rows, columns)
+                return self._by_columns(code, at, rows, columns, upcoming, fetched)
+
+            return code.in_tiles(own.rows, own.height, at, tile, fetched)
+
+        def matrix(at: Addresses, fetched: Vectors) -> Vectors:
+            return code.in_tiles(own.columns, own.width, at, strip, fetched)
+
+        def block(at: Addresses, terms: int, fetched: Vectors) -> Vectors:
+            at = [each._replace(view=each.view.sliced(own.summed[0], 0, terms)) for each in at]
+            return code.over(own.outer, at, matrix, fetched)
+
+        def blocks(at: Addresses, fetched: Vectors) -> Vectors:
+            return code.in_tiles(own.summed[0], own.block, at, block, fetched)
+
+        if own.has_blocks:
+            zeros = copy(View.constant(0, FLOAT).broadcast(result.view.shape, ()), result.view)
+            zeros.write_code(code, [result._replace(view=v) for v in (*zeros.reads, *zeros.writes)])
+        none_yet = [constant(0, INT, 1)] if upcoming else []
+        code.over(own.between_blocks, [left, right, result], blocks, none_yet)
+
+    def _by_columns(
+        self,
+        code: Code,
+        at: Addresses,
+        rows: int,
+        columns: int,
+        upcoming: Addresses,
+        fetched: Vectors,
+    ) -> Vectors:
+        own, lanes = self.tiling, machine.host().lanes
+        (*others, last), starts = own.summed, range(0, columns, lanes)
+        width = min(lanes, 2 ** (columns - 1).bit_length())
+        terms = at[0].view.shape[last]
+        stretch = self._terms_between_fetches(terms)
+
+        def add_term(at: Addresses, sums: Vectors) -> Vectors:
+            loaded = (
+                code.load(at[1].moved(own.columns, n), min(width, columns - n)) for n in starts
+            )
+            right = [code.resized(vector, width) for vector in loaded]
+            left = (code.repeated(at[0].moved(own.rows, row), width) for row in range(rows))
+            return _add_products(code, left, right, sums)
+
+        def add_stretch(at: Addresses, carried: Vectors) -> Vectors:
+            number = [self.upcoming.fetch(code, upcoming, carried[0])] if self.upcoming else []
+            return [*number, *code.along(last, stretch, 1, at, add_term, carried[len(number) :])]
+
+        def add_all(at: Addresses, carried: Vectors) -> Vectors:
+            return code.along(last, terms // stretch, stretch, at, add_stretch, carried)
+
+        zeros = [constant(0, FLOAT, width)] * (rows * len(starts))
+        carried = code.over(others, at, add_all, [*fetched, *zeros])
+        self._store(code, at[2], rows, columns, carried[len(fetched) :])
+        return carried[: len(fetched)]
+
+    def _by_terms(self, code: Code, at: Addresses, rows: int, columns: int) -> Vectors:
+        own, lanes = self.tiling, machine.host().lanes
+        *others, last = own.summed
+
+        def add_terms(at: Addresses, terms: int, sums: Vectors) -> Vectors:
+            def load(address: Address) -> Vector:
+                return code.resized(code.load(address, terms), lanes)
+
+            right = [load(at[1].moved(own.columns, column)) for column in range(columns)]
+            left = (load(at[0].moved(own.rows, row)) for row in range(rows))
+            return _add_products(code, left, right, sums)
+
+        def add_all(at: Addresses, sums: Vectors) -> Vectors:
+            return code.in_tiles(last, lanes, at, add_terms, sums)
+
+        sums = code.over(others, at, add_all, [constant(0, FLOAT, lanes)] * (rows * columns))
+        by_row = (sums[first : first + columns] for first in range(0, len(sums), columns))
+        totals = [total for row in by_row for total in _sums_of_lanes(code, row)]
+        self._store(code, at[2], rows, columns, totals)
+        return ()
+
+    def _store(self, code: Code, at: Address, rows: int, columns: int, totals: Vectors) -> None:
+        own, lanes = self.tiling, machine.host().lanes
+        places = itertools.product(range(rows), range(0, columns, lanes))
+        for (row, first), total in zip(places, totals, strict=True):
+            place = at.moved(own.rows, row).moved(own.columns, first)
+            total = code.resized(total, min(lanes, columns - first))
+            if own.has_blocks:
+                total = code.binary("fadd", total, code.load(place, total.width))
+            code.store(place, total)
+
+    def _terms_between_fetches(self, terms: int) -> int:
+        """A divisor of ``terms`` that spreads the fetches over the whole product."""
+        least = _LEAST_TERMS_BETWEEN_FETCHES
+        most = max(self.tiling.turns // self.upcoming.pieces, least) if self.upcoming else terms
+        return next((n for n in range(min(most, terms), least // 2, -1) if terms % n == 0), terms)
+
+
+def _add_products(code: Code, left: Iterable[Vector], right: Vectors, sums: Vectors) -> Vectors:
+    totals = iter(sums)
+    return [code.call("fmuladd", a, b, next(totals)) for a in left for b in right]
+
+
+def _sums_of_lanes(code: Code, vectors: Vectors) -> Sequence[Vector]:
+    """Each vector's sum, side by side. Each round adds neighbours, and packs two vectors in one."""
+    lanes = vectors[0].width
+    for _ in range(lanes.bit_length() - 1):
+        pairs = list(itertools.zip_longest(vectors[::2], vectors[1::2], fillvalue=vectors[-1]))
+        even, odd = ([code.shuffle(a, b, range(n, 2 * lanes, 2)) for a, b in pairs] for n in (0, 1))
+        vectors = [code.binary("fadd", a, b) for a, b in zip(even, odd, strict=True)]
+    return vectors

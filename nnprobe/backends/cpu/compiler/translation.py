@@ -1,0 +1,234 @@
+"""From a traced function to steps, primitive by primitive, and back to a function for JAX."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, JaxprEqn
+
+from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.compiler import arithmetic, indexing, kernel, prefetching, windows
+from nnprobe.backends.cpu.compiler.builder import Builder
+from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT, TYPES
+from nnprobe.backends.cpu.compiler.fusion import fused
+from nnprobe.backends.cpu.compiler.products import product, with_prefetching
+from nnprobe.backends.cpu.compiler.steps import XlaStep
+from nnprobe.backends.cpu.compiler.views import Buffer, View
+from nnprobe.models import tracing
+
+_ELEMENTWISE = frozenset(
+    """abs add add_any and convert_element_type cos div eq erf erfc exp expm1 ge gt integer_pow
+    is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow rsqrt
+    select_n sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
+)
+_UNCHANGED = ("copy", "copy_p", "optimization_barrier", "reshard", "stop_gradient")
+_COMBINING = {"and": "and", "max": "max", "min": "min", "or": "or", "sum": "add"}
+_REDUCTIONS = {f"reduce_{kind}": name for kind, name in _COMBINING.items()}
+_POOLS = {f"reduce_window_{kind}": name for kind, name in _COMBINING.items()}
+_BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
+_LARGE_PRODUCT = 2**28  # multiplications, from which XLA's repacking and its threads pay
+
+
+def compiled(function: Callable, order: AxisOrder, *, in_place: bool = False) -> Callable:
+    """``function`` of arrays, for use under ``jit``. It can be mapped once, but not differentiated.
+
+    With ``in_place``, each array of the result may reuse the argument's in the same position.
+    """
+
+    def call(*arguments: Any) -> Any:
+        program, shapes = jax.make_jaxpr(lambda *a: function(*a), return_shape=True)(*arguments)
+        results = _Translation(order).run(program, *jax.tree.leaves(arguments), in_place=in_place)
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return call
+
+
+class _Translation:
+    """One run through a program, in which views stand for its arrays."""
+
+    def __init__(self, order: AxisOrder) -> None:
+        self._builder = Builder(order)
+        self._arrays: dict[Buffer, Any] = {}
+        self._computed: dict[Hashable, list[View]] = {}
+        self._upcoming: tuple[int, prefetching.Upcoming] | None = None
+
+    def run(self, program: ClosedJaxpr, *arguments: Any, in_place: bool = False) -> list[Any]:
+        inputs = list(map(self._argument, arguments, program.in_avals))
+        closed = zip(program.consts, program.jaxpr.constvars, strict=True)
+        views = {id(value): self._view(value, var.aval) for value, var in closed}
+        outputs = tracing.run(
+            program,
+            inputs,
+            self._rule,
+            inline=tracing.ALL_CALLS,
+            constant=lambda value: views.get(id(value), value),
+        )
+        outputs = [self._plain(view) for view in map(self._view, outputs, program.out_avals)]
+        steps, results = self._builder.steps, {view.buffer for view in outputs}
+        if self._upcoming:
+            steps = with_prefetching(steps, *self._upcoming)
+        pairs = {a.buffer: b.buffer for a, b in zip(outputs, inputs, strict=False) if in_place}
+        kernel.run(fused(steps, results), self._arrays, results, pairs)
+        return [kernel.array(view, self._arrays) for view in outputs]
+
+    def _argument(self, array: Any, like: Any) -> View:
+        view = View.new(like.dtype, like.shape)
+        self._arrays[view.buffer] = array
+        return view
+
+    def _view(self, value: Any, like: Any) -> View:
+        if isinstance(value, View):
+            return value
+        if _is_native(like) and like.size == 1 and not isinstance(value, jax.core.Tracer):
+            return View.constant(value, like.dtype).broadcast(like.shape, ())
+        return self._argument(value, like)
+
+    def _plain(self, view: View) -> View:
+        """Stored as JAX holds an array, where that is not better left to XLA."""
+        if not _is_native(view) or view.buffer.size == 1:
+            return view
+        return self._builder.copied(view, range(len(view.shape)))
+
+    def _rule(self, eqn: JaxprEqn, inputs: list[Any]) -> list[View]:
+        views = [self._view(value, var.aval) for value, var in zip(inputs, eqn.invars, strict=True)]
+        results: list[Any] = [var.aval for var in eqn.outvars]
+        is_native = all(map(_is_native, [*views, *results]))
+        if eqn.primitive.name in _UNCHANGED:
+            return views
+        if eqn.primitive is prefetching.hint:
+            if is_native:
+                upcoming = prefetching.Upcoming(*map(self._plain, views))
+                self._upcoming = len(self._builder.steps), upcoming
+            return []
+        key = eqn.primitive.name, *views, *eqn.params.items()
+        if is_native and results:
+            found = self._computed.get(key) or self._as_views(eqn, views, results[0])
+            if not found and (result := self._as_steps(eqn, views, results[0])):
+                found = [result]
+            if found:
+                return self._computed.setdefault(key, found)
+        return self._by_xla(eqn, views, results)
+
+    def _as_views(self, eqn: JaxprEqn, views: list[View], result: Any) -> list[View] | None:
+        """Operations that compute nothing."""
+        settings, shape = eqn.params, result.shape
+        match eqn.primitive.name:
+            case "transpose":
+                return [views[0].transposed(settings["permutation"])]
+            case "broadcast_in_dim":
+                return [views[0].broadcast(shape, settings["broadcast_dimensions"])]
+            case "squeeze":
+                return [self._builder.reshaped(views[0], shape)]
+            case "reshape" if not settings["dimensions"]:
+                return [self._builder.reshaped(views[0], shape)]
+            case "convert_element_type" if views[0].dtype == result.dtype:
+                return views
+            case "mul" if views[1].buffer.constant == 1 and _is_like(views[0], result):
+                return views[:1]
+            case "iota":
+                counting = np.arange(shape[settings["dimension"]]).astype(result.dtype)
+                return [self._view(counting, counting).broadcast(shape, [settings["dimension"]])]
+            case "slice":
+                view, steps = views[0], settings["strides"] or [1] * len(shape)
+                cuts = zip(settings["start_indices"], settings["limit_indices"], steps, strict=True)
+                for axis, cut in enumerate(cuts):
+                    view = view.sliced(axis, *cut)
+                return [view]
+            case "split":
+                ends = itertools.accumulate(settings["sizes"], initial=0)
+                return [views[0].sliced(settings["axis"], *cut) for cut in itertools.pairwise(ends)]
+        return None
+
+    def _as_steps(self, eqn: JaxprEqn, views: list[View], result: Any) -> View | None:
+        builder, settings = self._builder, eqn.params
+        has_floats = {each.dtype for each in (*views, result)} == {FLOAT}
+        match eqn.primitive.name:
+            case name if name in _ELEMENTWISE:
+                return self._elementwise(name, settings, views, result)
+            case name if name in _REDUCTIONS and (name != "reduce_sum" or result.dtype != BOOL):
+                return builder.reduced(_REDUCTIONS[name], views[0], settings["axes"])
+            case name if name in _POOLS and has_floats:
+                return windows.pooled(builder, _POOLS[name], views[0], settings)
+            case "conv_general_dilated" if has_floats:
+                return windows.convolved(builder, views[0], views[1], settings)
+            case "dot_general" if has_floats:
+                axes = settings["dimension_numbers"]
+                terms = math.prod(views[0].shape[axis] for axis in axes[0][0])
+                is_large = result.size * terms >= _LARGE_PRODUCT
+                return None if is_large else product(builder, views[0], views[1], axes)
+            case "concatenate":
+                return builder.joined(views, settings["dimension"])
+            case "stack":
+                axis = settings["axis"]
+                shape = (*result.shape[:axis], 1, *result.shape[axis + 1 :])
+                return builder.joined([builder.reshaped(view, shape) for view in views], axis)
+            case "pad":
+                return builder.padded(views[0], views[1], settings["padding_config"])
+            case "dynamic_slice":
+                return indexing.dynamic_slice(builder, views[0], views[1:], result.shape)
+            case "gather":
+                return indexing.rows(builder, views[0], views[1], settings)
+        return None
+
+    def _elementwise(
+        self, name: str, settings: dict[str, Any], views: list[View], result: Any
+    ) -> View | None:
+        if name == "pow" and any(view.size > 1 for view in views):
+            return None  # XLA's is vectorised.
+        if name == "gt" and (larger := self._computed.get(("max", *views))):
+            views = [larger[0], views[1]]  # So ReLU's gradient does not need its input kept.
+        if name == "div" and result.dtype == FLOAT and (inverse := self._inverse(views[1])):
+            if inverse.buffer.constant == 1 and _is_like(views[0], result):
+                return views[0]
+            name, views = "mul", [views[0], inverse]
+        operation = arithmetic.find(name, settings, [view.dtype for view in views], result.dtype)
+        return self._builder.elementwise(operation, views, result.dtype) if operation else None
+
+    def _inverse(self, view: View) -> View | None:
+        """That of a divisor which is known now. XLA multiplies by it too."""
+        known = self._arrays.get(view.buffer, view.buffer.constant)
+        if known is None or isinstance(known, jax.core.Tracer):
+            return None
+        with np.errstate(all="ignore"):
+            inverse = np.asarray(1 / np.asarray(known), FLOAT)
+        return replace(view, buffer=self._view(inverse, inverse).buffer)
+
+    def _by_xla(self, eqn: JaxprEqn, views: list[View], results: list[Any]) -> list[View]:
+        """An elementwise operation gets its arrays in the order in which they are stored."""
+        builder = self._builder
+        views = [view if view.is_whole else builder.copied(view, view.order) for view in views]
+        arrays = [view for view in views if view.shape]
+        is_alike = len({view.shape for view in arrays}) == 1 and 0 not in arrays[0].shape
+        if eqn.primitive.name in _ELEMENTWISE and is_alike:
+            order = builder.order_for(arrays, arrays[0].shape)
+            found = [View.new(results[0].dtype, results[0].shape, order)]
+            views = [view.transposed(order) if view.shape else view for view in views]
+            writes = [found[0].transposed(order)]
+        else:
+            found = writes = [View.new(result.dtype, result.shape) for result in results]
+        if name := _BODIES.get(eqn.primitive.name):
+            eqn = eqn.replace(params=eqn.params | {name: self._body(eqn.params[name])})
+        run = functools.partial(tracing.bind, eqn)
+        builder.steps.append(XlaStep(run, views, writes, bool(eqn.effects)))
+        return found
+
+    def _body(self, program: Any) -> Any:
+        """That of a loop, or the branches of a condition, compiled in turn."""
+        if isinstance(program, tuple):
+            return tuple(map(self._body, program))
+        run = functools.partial(_Translation(self._builder.order).run, program)
+        return jax.make_jaxpr(run)(*program.in_avals)
+
+
+def _is_native(array: Any) -> bool:
+    """Whether native steps can read and write it."""
+    return getattr(array, "dtype", None) in TYPES and 0 not in array.shape
+
+
+def _is_like(view: View, result: Any) -> bool:
+    return (view.shape, view.dtype) == (result.shape, result.dtype)

@@ -1,0 +1,217 @@
+"""Each operation that the CPU's compiler knows, against NumPy or XLA."""
+
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from compiling import left_to_xla, natively, numbers
+from hypothesis import given
+from hypothesis import strategies as st
+from jax import lax
+from plain import assert_close
+from scipy import special
+
+SHAPES = [
+    shape
+    for rank in range(1, 5)
+    for shape in itertools.product([1, 2, 3, 4, 6, 12, 24], repeat=rank)
+    if math.prod(shape) == 24
+]
+ODD_FLOATS = np.float32(
+    [
+        0,
+        -0.0,
+        1,
+        -1,
+        0.5,
+        2.5,
+        -2.5,
+        1e-30,
+        200,
+        -200,
+        2**31,
+        -(2**31),
+        3e38,
+        np.inf,
+        -np.inf,
+        np.nan,
+    ]
+)
+ODD_VALUES = {
+    "float32": ODD_FLOATS,
+    "int32": np.int32([0, 1, -1, 7, 255, 256, 2**24 + 1, 2**31 - 1, -(2**31)]),
+    "uint8": np.uint8([0, 1, 127, 128, 255]),
+    "bool": np.array([False, True]),
+}
+
+
+@given(st.data(), st.sampled_from(SHAPES), st.sampled_from(SHAPES))
+def test_a_view_is_the_array_that_numpy_makes(draws, shape, reshaped):
+    varies = draws.draw(st.tuples(*(st.sampled_from([1, length]) for length in shape)))
+    first, second = (draws.draw(st.permutations(range(len(s)))) for s in (shape, reshaped))
+
+    def viewed(x, numpy=jnp):
+        return numpy.broadcast_to(x, shape).transpose(first).reshape(reshaped).transpose(second)
+
+    np.testing.assert_array_equal(natively(viewed, numbers(varies)), viewed(numbers(varies), np))
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "low", "high"),
+    [
+        (lax.exp, np.exp, -87, 88.7),
+        (lax.log, np.log, 0.5, 2),
+        (lax.log, np.log, 1e-37, 3e38),
+        (lax.tanh, np.tanh, -10, 10),
+        (lax.tanh, np.tanh, 1e-30, 1),
+        (lax.logistic, special.expit, -80, 80),
+        (lax.rsqrt, lambda x: x**-0.5, 1e-37, 3e38),
+    ],
+)
+def test_a_function_is_right_to_the_last_bits(function, exact, low, high):
+    x = (np.geomspace if low > 0 else np.linspace)(low, high, 200_001).astype(np.float32)
+    assert not left_to_xla(function, x)
+    np.testing.assert_allclose(natively(function, x), exact(x.astype(float)), rtol=4e-7)
+
+
+@pytest.mark.parametrize("dtype", ODD_VALUES)
+def test_odd_values_get_xlas_answers(dtype):
+    def everything(a, b):
+        found = [
+            f(a, b) for f in (lax.eq, lax.ne, lax.lt, lax.le, lax.gt, lax.ge, lax.max, lax.min)
+        ]
+        found += [a.astype(other) for other in ODD_VALUES] + [jnp.where(a > b, a, b)]
+        found += [
+            a.max(),
+            a.min(0),
+            b.max(1),
+            a > jnp.maximum(a, b),
+            (a < b).any(0),
+            (a >= b).all(1),
+        ]
+        found += [] if dtype == "bool" else [a + b, a - b, a * b, a.sum(1, dtype=dtype)]
+        if dtype != "float32":
+            return [*found, a & b, a | b, a ^ b, ~a, a == a.dtype.type(ODD_VALUES[dtype][-1])]
+        unary = (lax.exp, lax.log, lax.tanh, lax.logistic, lax.sqrt, lax.rsqrt, lax.is_finite)
+        found += [jax.grad(lambda a, f=f: f(a).sum())(a) for f in (jax.nn.relu, jnp.square)]
+        return [*found, *(f(a) for f in unary), a / b, -a, abs(a), a**3, a**-2, a**0, a / 4, a * 1]
+
+    a, b = np.meshgrid(*[ODD_VALUES[dtype]] * 2)
+    pairs = zip(natively(everything, a, b), jax.jit(everything)(a, b), strict=True)
+    for number, (found, expected) in enumerate(pairs):
+        assert found.dtype == expected.dtype
+        np.testing.assert_allclose(np.float64(found), np.float64(expected), 1e-6, err_msg=number)
+
+
+PRODUCTS = [
+    *("bi,io->bo", "bi,bo->oi", "bo,io->bi", "bti,ihd->bthd", "bthd,hdo->bto", "bto,bthd->ohd"),
+    *(
+        "bqhd,bkhd->bhqk",
+        "bhqk,bkhd->bhqd",
+        "bi,bi->b",
+        "bi,bj->bij",
+        "bi,i->b",
+        "i,j->ij",
+        "i,i->",
+    ),
+]
+
+
+def check_product(product, seed):
+    """Its lengths leave remainders, and an operand may be constant along an axis."""
+    rng = np.random.default_rng(seed)
+    axes = sorted(set(product) - set(",->"))
+    choices = [1, 3, 16, 37, 100] if len(axes) < 4 else [1, 2, 3, 5, 9]
+    lengths = {axis: rng.choice([2, 32, 45] if axis == "b" else choices) for axis in axes}
+    shapes = [[lengths[axis] for axis in own] for own in product.split("->")[0].split(",")]
+    a, b = (numbers([n if rng.random() < 0.85 else 1 for n in s], seed + len(s)) for s in shapes)
+
+    def multiplied(a, b, numpy=jnp):
+        return numpy.einsum(product, *map(numpy.broadcast_to, (a, b), shapes))
+
+    found = natively(multiplied, a, b, seed=seed)
+    np.testing.assert_allclose(found, multiplied(a.astype(float), b, np), 1e-5, 1e-4)
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_a_product_is_numpys_however_its_operands_are_stored(product, any_registers):
+    for seed in range(3):
+        check_product(product, seed + any_registers.lanes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shapes", [((3, 50_001), (50_001, 2)), ((40, 7, 999), (7, 999, 50))])
+def test_a_long_sum_that_is_taken_in_blocks_counts_each_term_once(shapes, seed):
+    a, b = (np.round(numbers(shape, len(shape) + shape[0])) for shape in shapes)
+    found = natively(lambda a, b: jnp.tensordot(a, b, a.ndim - 1), a, b, seed=seed)
+    np.testing.assert_array_equal(found, np.tensordot(a, b, a.ndim - 1))
+
+
+def check_reductions(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([1, 2, 7, 33, 70], rng.integers(1, 4))
+    x = numbers([n if rng.random() < 0.85 else 1 for n in shape], seed)
+    subsets = [c for n in range(x.ndim) for c in itertools.combinations(range(x.ndim), n + 1)]
+
+    def reduced(x, numpy=jnp):
+        x = numpy.broadcast_to(x, shape)
+        return [(x.sum(axes) / 100, (x - 9).max(axes), (x > 2).any(axes)) for axes in subsets]
+
+    assert_close(*jax.tree.map(np.float64, (natively(reduced, x, seed=seed), reduced(x, np))), 1e-4)
+
+
+def test_a_reduction_is_numpys_along_any_axes(any_registers):
+    for seed in range(4):
+        check_reductions(seed + any_registers.lanes)
+
+
+def check_windows(seed):
+    """A convolution and two poolings, with their gradients."""
+    rng = np.random.default_rng(seed)
+    spatial, (channels, filters) = rng.integers(1, 3), rng.choice([1, 3, 18], 2)
+    window, strides, gaps, spread = (rng.integers(1, n, spatial).tolist() for n in (4, 3, 3, 3))
+    padding = rng.integers(-1, 3, (spatial, 2)).tolist()
+    x = numbers((rng.choice([1, 3, 20]), *rng.integers(8, 12, spatial), channels), seed)
+    kernel = numbers((*window, channels, filters), seed + 1) / 3
+    names = ("NWC", "WIO", "NWC") if spatial == 1 else ("NHWC", "HWIO", "NHWC")
+    pool, pooling = (1, *window, 1), rng.choice(["SAME", "VALID"])
+
+    def loss(x, kernel):
+        y = lax.conv_general_dilated(x, kernel, strides, padding, spread, gaps, names)
+        y = y.transpose(0, -1, *range(1, spatial + 1))
+        ties = lax.reduce_window(
+            jnp.round(x) + x - lax.stop_gradient(x), -np.inf, lax.max, pool, pool, pooling
+        )
+        sums = lax.reduce_window(x, 0.0, lax.add, pool, (1, *strides, 1), pooling)
+        return sum(jnp.sin(each).sum() for each in (y, ties, sums)) / 100, y
+
+    gradient = jax.grad(loss, (0, 1), has_aux=True)
+    assert_close(natively(gradient, x, kernel, seed=seed), jax.jit(gradient)(x, kernel), 1e-4)
+
+
+def test_convolutions_and_pooling_are_xlas(any_registers):
+    for seed in range(3):
+        check_windows(seed + any_registers.lanes)
+
+
+def test_no_index_reads_outside_its_table():
+    table = np.array([[1, 2], [-np.inf, 4], [5, 6]], np.float32)
+    tokens = np.int32([[0, 2], [-1, 3], [-(2**31), 1], [2**31 - 1, 0]])
+
+    def looked_up(table, tokens):
+        return (
+            jnp.take(table, tokens, axis=0),
+            jnp.take(table[:, 0], tokens, mode="clip"),
+            [lax.dynamic_slice_in_dim(table, start, 2) for start in tokens[:, 0]],
+        )
+
+    for seed in range(4):
+        filled, clipped, slices = natively(looked_up, table, tokens, seed=seed)
+        first, middle, last, nothing = *table, [np.nan] * 2
+        expected = [[first, last], [last, nothing], [nothing, middle], [nothing, first]]
+        np.testing.assert_array_equal(filled, expected)
+        np.testing.assert_array_equal(clipped, table[tokens.clip(0, 2), 0])
+        np.testing.assert_array_equal(slices, [table[:2], table[1:], table[:2], table[1:]])
