@@ -106,6 +106,14 @@ def test_odd_values_get_xlas_answers(dtype):
         np.testing.assert_allclose(np.float64(found), np.float64(expected), 1e-6, err_msg=number)
 
 
+def test_bfloat16_is_rounded_as_numpy_rounds_it():
+    halfway = (np.arange(2**16, dtype=np.uint32) << 16 | 0x8000).view(np.float32)
+    x = np.concatenate([ODD_FLOATS, halfway, numbers(1000)])
+    found = natively(lambda x: x.astype(jnp.bfloat16).astype(jnp.float32), x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(found, x.astype(jnp.bfloat16).astype(np.float32))
+
+
 PRODUCTS = [
     *("bi,io->bo", "bi,bo->oi", "bo,io->bi", "bti,ihd->bthd", "bthd,hdo->bto", "bto,bthd->ohd"),
     *(

@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from nnprobe.models import tracing
 
+_PRODUCTS = ("dot_general", "conv_general_dilated")
 _MOST_CELLS = 16  # of a pooling window, each of which is an operation to compile
 _MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
 
@@ -31,6 +32,10 @@ def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
         rows = gradients.reshape(-1, table.shape[1])
         return [table + jnp.dot(one_hot, rows, precision="highest")]
+    if name in _PRODUCTS and all(x.dtype == jnp.bfloat16 for x in inputs):
+        in_floats = eqn.replace(params=settings | {"preferred_element_type": None})
+        (result,) = tracing.bind(in_floats, [x.astype(jnp.float32) for x in inputs])
+        return [result.astype(settings["preferred_element_type"] or jnp.bfloat16)]
     if name == "select_and_scatter_add" and _is_tiling_max_pool(settings):
         return [_max_pool_gradient(inputs[0], inputs[1], settings["window_dimensions"])]
     return tracing.bind(eqn, inputs)

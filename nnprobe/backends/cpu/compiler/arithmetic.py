@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.backends.cpu.compiler.code import BOOL, BYTE, FLOAT, INT, Code, Vector, constant
+from nnprobe.backends.cpu.compiler.code import BFLOAT, BOOL, BYTE, FLOAT, INT, Code, Vector, constant
 
 Operation = Callable[..., Vector]  # takes the code, and then its operands
 
@@ -23,6 +23,9 @@ def find(
 ) -> Operation | None:
     """The operation that a JAX primitive stands for, if it is one of those here."""
     dtype, name = dtypes[-1], "add" if name == "add_any" else name
+    if BFLOAT in (*dtypes, result) and name != "select_n":
+        ways = {(FLOAT, BFLOAT): _rounded, (BFLOAT, FLOAT): _widened}
+        return ways.get((dtype, result)) if name == "convert_element_type" else None
     if name == "convert_element_type":
         return None if (dtype, result) == (FLOAT, BYTE) else functools.partial(convert, result)
     if name == "select_n":
@@ -62,6 +65,18 @@ def convert(dtype: np.dtype, code: Code, a: Vector) -> Vector:
     whole = code.select(code.compare("ult", a, 2.0**31), whole, 2**31 - 1)
     whole = code.select(code.compare("ugt", a, -(2.0**31)), whole, -(2**31))
     return code.select(code.compare("ord", a, a), whole, 0)
+
+
+def _rounded(code: Code, a: Vector) -> Vector:
+    """To the nearest bfloat16, and from halfway to the even one."""
+    bits = code.cast("bitcast", a, INT)
+    is_odd = code.binary("and", code.binary("lshr", bits, 16), 1)
+    bits = code.binary("lshr", code.binary("add", code.binary("add", bits, 0x7FFF), is_odd), 16)
+    return code.cast("trunc", code.select(code.compare("ord", a, a), bits, 0x7FC0), BFLOAT)
+
+
+def _widened(code: Code, a: Vector) -> Vector:
+    return code.cast("bitcast", code.binary("shl", code.cast("zext", a, INT), 16), FLOAT)
 
 
 def _select(code: Code, test: Vector, otherwise: Vector, chosen: Vector) -> Vector:

@@ -82,14 +82,15 @@ class Builder:
         assert operation
         return self.elementwise(operation, views, dtype, order)
 
-    def reduced(self, name: str, view: View, axes: Sequence[int]) -> View:
+    def reduced(self, name: str, view: View, axes: Sequence[int]) -> View | None:
         """``name`` is that of the primitive which combines two values."""
         kept = [axis for axis in range(len(view.shape)) if axis not in axes]
         repeated = [axis for axis in axes if axis not in view.order]
         result = View.new(view.dtype, view.shape, [axis for axis in view.order if axis in kept])
         order = (*repeated, *view.order)
         combine = arithmetic.find(name, {}, [view.dtype] * 2, view.dtype)
-        assert combine
+        if not combine:
+            return None
         statement = Statement(
             arithmetic.unchanged, [view.transposed(order)], result.transposed(order)
         )

@@ -4,13 +4,15 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from nnprobe.backends.cpu.compiler.views import View
 
 CACHE_LINE = 64
 FLOAT, INT, BOOL, BYTE = map(np.dtype, ("float32", "int32", "bool", "uint8"))
-TYPES = {FLOAT: "float", INT: "i32", BOOL: "i1", BYTE: "i8"}
+BFLOAT = np.dtype(jnp.bfloat16)  # It is only moved and converted, so its bits will do.
+TYPES = {FLOAT: "float", INT: "i32", BOOL: "i1", BYTE: "i8", BFLOAT: "i16"}
 
 
 class Vector(NamedTuple):
@@ -45,6 +47,7 @@ Vectors = Sequence[Vector]
 
 def constant(value: Any, dtype: np.dtype, width: int) -> Vector:
     """One value in every lane."""
+    value = np.array(value, BFLOAT).view(np.int16) if dtype == BFLOAT else value
     text = "0x" + struct.pack(">d", np.float32(value)).hex() if dtype == FLOAT else int(value)
     return Vector(f"splat ({TYPES[dtype]} {text})", dtype, width)
 

@@ -35,10 +35,11 @@ def load(source: str, function: str) -> int:
 
     The function's name must be new. Its code stays for as long as the process lives.
     """
-    engine = _engine()
+    engine, target = _engine(), _target(host())
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = target.triple, str(target.target_data)
         module.verify()
-        engine.add_object_file(llvm.ObjectFileRef.from_data(_target(host()).emit_object(module)))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(target.emit_object(module)))
     engine.finalize_object()
     address = engine.get_function_address(function)
     assert address

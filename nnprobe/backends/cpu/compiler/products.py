@@ -63,7 +63,9 @@ def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) 
     if not wanted or (a.strides[wanted[-1]] and b.strides[wanted[-1]]):
         ending = [axis for axis in summed if a.strides[axis] or b.strides[axis]]
         terms = builder.apply("mul", a, b, order=(*ending, *wanted))
-        return builder.reduced("add", terms, summed).broadcast(a.shape, range(summed.start))
+        total = builder.reduced("add", terms, summed)
+        assert total
+        return total.broadcast(shape, range(summed.start))
 
     def cycles(option: tuple[View, View, _Way]) -> float:
         left, right, way = option

@@ -14,7 +14,7 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.compiler import arithmetic, indexing, kernel, prefetching, windows
 from nnprobe.backends.cpu.compiler.builder import Builder
-from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT, TYPES
+from nnprobe.backends.cpu.compiler.code import FLOAT, TYPES
 from nnprobe.backends.cpu.compiler.fusion import fused
 from nnprobe.backends.cpu.compiler.products import product, with_prefetching
 from nnprobe.backends.cpu.compiler.steps import XlaStep
@@ -150,7 +150,7 @@ class _Translation:
         match eqn.primitive.name:
             case name if name in _ELEMENTWISE:
                 return self._elementwise(name, settings, views, result)
-            case name if name in _REDUCTIONS and (name != "reduce_sum" or result.dtype != BOOL):
+            case name if name in _REDUCTIONS:
                 return builder.reduced(_REDUCTIONS[name], views[0], settings["axes"])
             case name if name in _POOLS and has_floats:
                 return windows.pooled(builder, _POOLS[name], views[0], settings)
