@@ -17,6 +17,7 @@ from jaxtyping import Array
 
 from nnprobe.backends.cpu import operations, tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.compiler import handler
 from nnprobe.backends.cpu.compiler.prefetching import prefetch
 from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.hardware import with_rows, without_rows
@@ -49,6 +50,7 @@ class CpuProgram(Program):
         super().__init__(*arguments)
         size, schedule = self.layout.size, self.loop.schedule
         self._order = AxisOrder(schedule.batch_size)
+        self._sources: dict[int, dict[str, str]] = {}
         optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
@@ -69,7 +71,14 @@ class CpuProgram(Program):
         arguments = (*stored, self.data, *self.shared((INTEGER,) * 3))
         return {"train": Function(self._train, arguments, trains=True)}
 
+    def lower(self, function: Function, **options: Any) -> jax.stages.Lowered:
+        with handler.postponed() as sources:
+            lowered = super().lower(function, **options)
+        self._sources[id(lowered)] = sources
+        return lowered
+
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
+        handler.load(self._sources.pop(id(lowered)))
         compiled = self.compiled[name] = lowered.compile(tuning.compiler_options(name))
         if name == "train":
             buffers = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)

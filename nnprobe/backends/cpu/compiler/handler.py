@@ -1,11 +1,12 @@
 """A kernel's code, as a handler for XLA's foreign function interface (``xla/ffi/api/c_api.h``)."""
 
+import contextlib
 import ctypes
-import functools
 import hashlib
 import itertools
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import jax
@@ -17,7 +18,8 @@ from nnprobe.backends.cpu.compiler.steps import NativeStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 _SMALL = 16  # values
-_registering = threading.Lock()
+_loading, _loaded = threading.Lock(), set[str]()
+_postponed: ContextVar[dict[str, str] | None] = ContextVar("postponed", default=None)
 # Bytes into XLA_FFI_CallFrame and XLA_FFI_Buffer, in version 0.3 of the interface.
 _ARGUMENTS, _RESULTS, _DATA = 72, 112, 24
 # XLA first calls a handler with an extension, into whose metadata it must write that version.
@@ -67,16 +69,34 @@ def register(kernel: Kernel) -> tuple[str, int]:
     """The name by which XLA can call it, and the bytes of scratch space: its one extra output."""
     writer = _Writer(kernel)
     source = writer.source()
-    with _registering:
-        return _registered(source), writer.scratch_bytes
-
-
-@functools.cache
-def _registered(source: str) -> str:
     name = f"nnprobe_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
-    address = ctypes.c_void_p(machine.load(source.replace("@handler", f"@{name}"), name))
-    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(address), platform="cpu")
-    return name
+    if (later := _postponed.get()) is None:
+        load({name: source})
+    else:
+        later[name] = source
+    return name, writer.scratch_bytes
+
+
+@contextlib.contextmanager
+def postponed() -> Iterator[dict[str, str]]:
+    """Collect the sources of what is lowered in the block, so that another thread can `load` them."""
+    sources: dict[str, str] = {}
+    token = _postponed.set(sources)
+    try:
+        yield sources
+    finally:
+        _postponed.reset(token)
+
+
+def load(sources: Mapping[str, str]) -> None:
+    """Compile handlers by name, and tell XLA of them. That must come before XLA compiles a call."""
+    for name, source in sources.items():
+        with _loading:
+            if name not in _loaded:
+                address = machine.load(source.replace("@handler", f"@{name}"), name)
+                capsule = jax.ffi.pycapsule(ctypes.c_void_p(address))
+                jax.ffi.register_ffi_target(name, capsule, platform="cpu")
+                _loaded.add(name)
 
 
 class _Writer:
