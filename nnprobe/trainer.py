@@ -123,8 +123,10 @@ def train(
         chunks = runner.own_chunks(saved.unfinished(), saved.layouts, chunk_size)
         trained: dict[Configuration, list[MemberArrays]] = {each: [] for each in asked}
         save = checkpoints.save if checkpoints else None
-        for batch, members in runner.run(chunks, save, progress=progress):
+        finished = runner.run(chunks, save, progress=progress)
+        for batch, members in sorted(finished, key=lambda pair: pair[0].rows[0]):
             trained[batch.configuration].append(members)
+        finished.clear()  # Each configuration's parts are freed once they are joined.
         _share(cluster, trained)
 
         stacks = [each.stack(saved.with_new(each, trained.pop(each))) for each in asked]

@@ -106,21 +106,21 @@ def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqd
             files.write(folder / "figures" / f"{name}.png", png(draw()))
         advance("figures", number, len(drawings) + 1)
 
+    def draw_consensus(found: Any) -> None:
+        def draw() -> Any:
+            return credit(plot.consensus(found), found.reference)
+
+        jobs.append(painter.submit(save, len(drawings) + 1, "consensus", draw))
+
     # The style is set here, once, because Python's warning filters are shared by all threads.
     with plot.styled(), ThreadPoolExecutor(1) as painter:
         jobs = [painter.submit(save, n, *each) for n, each in enumerate(drawings.items(), 1)]
         try:
-            report = functools.partial(advance, "report")
-            consensus = write_report(sweep, data, folder / "report.html", advance=report)
+            path, report = folder / "report.html", functools.partial(advance, "report")
+            write_report(sweep, data, path, advance=report, on_consensus=draw_consensus)
             for job in jobs:
                 job.result()
         except KeyboardInterrupt:
             painter.shutdown(cancel_futures=True)
             raise
-    if consensus is not None:
-        save(
-            len(drawings) + 1,
-            "consensus",
-            lambda: credit(plot.consensus(consensus), consensus.reference),
-        )
     advance("figures", 1, 1)

@@ -17,6 +17,7 @@ from nnprobe.models.losses import Logits, Loss
 from nnprobe.trees import Tree
 
 _VALUES_AT_ONCE = 2**22
+_WHOLE_VECTORS = 64  # Such blocks also begin on a cache line, so JAX reads them without a copy.
 
 
 class Examples(NamedTuple):
@@ -124,7 +125,8 @@ class Measures:
         return {f"{split}_{n}": value for n, value in self.head.metrics(named, self.loss).items()}
 
     def block_size(self, examples: int, most: int) -> int:
-        """How many of ``examples`` to score at once, in blocks of about one size."""
+        """How many of ``examples`` to score at once, in few blocks of one size."""
         size = self.model.size
         most = max(1, min(most, _VALUES_AT_ONCE // (size.values + size.patch_values)))
-        return -(-examples // -(-examples // most))
+        even = -(-examples // -(-examples // most))
+        return even if even == examples else min(even + -even % _WHOLE_VECTORS, most)

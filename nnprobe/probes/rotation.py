@@ -19,13 +19,13 @@ def rotated(
     rotation = (basis * np.sign(triangle.diagonal())).astype(np.float32)  # Uniform over rotations.
     mixed = rotation @ (sums - sums.mean(0)).T
     levels = np.sort(np.ascontiguousarray(activations.T), axis=1)
-    order = mixed.argsort(1)
-    ascending = np.take_along_axis(mixed, order, 1)
+    order = mixed.argsort(1) + rows * np.arange(units)[:, None]
+    ascending = mixed.take(order)
     # Rows with equal sums, such as blank patches of images, get the same activation.
     for unit in np.flatnonzero((ascending[:, 1:] == ascending[:, :-1]).any(1)):
         starts = np.flatnonzero(np.diff(ascending[unit], prepend=-np.inf))
         sizes = np.diff(starts, append=rows)
         levels[unit] = np.repeat(levels[unit, starts + sizes // 2], sizes)
     result = np.empty_like(levels)
-    np.put_along_axis(result, order, levels, 1)
+    result.ravel()[order] = levels
     return result.T

@@ -33,9 +33,12 @@ _MOST_SEED_ANSWERS = 500_000  # Numbers, in the confusions or errors of all sing
 
 
 def contents(
-    sweep: Sweep, data: Dataset, advance: Callable[[int, int], object]
-) -> tuple[dict[str, str], Consensus | None]:
-    """The blocks, and the best configuration's consensus. ``advance`` is told of the progress."""
+    sweep: Sweep,
+    data: Dataset,
+    advance: Callable[[int, int], object],
+    on_consensus: Callable[[Consensus], object],
+) -> dict[str, str]:
+    """The blocks. The functions are told the progress, and the best configuration's consensus."""
     stages = len(sweep.stacks) + 1
     advance(0, stages)
     was_scored, sweep = sweep.is_scored, _scored(sweep, data)
@@ -48,7 +51,7 @@ def contents(
     limits = index["plane"] and np.array(index["plane"]["limits"])
     embedded = embed(stacks, fitting, limits, _room_for_weights(index, len(fitting), data))
     rows = {at: list(embedded[at]) for at in fitting}
-    blocks, trees, consensus = {}, {}, None
+    blocks, trees = {}, {}
     for done, (at, probed) in enumerate(probe_all(stacks, rows, data, by_seed=by_seed), 1):
         seeds = stacks[at].members.seeds[list(embedded[at])].tolist()
         for seed, weights, member in zip(seeds, embedded[at].values(), probed.members, strict=True):
@@ -60,8 +63,8 @@ def contents(
             "isRunnable": is_runnable(stacks[at]),
             "hasUnits": bool(probed.consensus or any(each["layers"] for each in probed.members)),
         }
-        if at == ranking[0]:
-            consensus = probed.consensus
+        if at == ranking[0] and probed.consensus:
+            on_consensus(probed.consensus)
         advance(done, stages)
 
     choices = examples.choices(data)
@@ -88,7 +91,7 @@ def contents(
     room = max(_room_left(blocks), _LEAST_FOR_EXAMPLES)
     blocks["examples"] = examples.examples(data, wanted, room, index["image"])
     advance(stages, stages)
-    return blocks, consensus
+    return blocks
 
 
 def _scored(sweep: Sweep, data: Dataset) -> Sweep:

@@ -51,7 +51,8 @@ def write_report(
     path: str | os.PathLike[str],
     *,
     advance: Callable[[int, int], object] = lambda done, total: None,
-) -> Consensus | None:
+    on_consensus: Callable[[Consensus], object] = lambda found: None,
+) -> None:
     """`report` for the command, which shows its progress and draws the best one's consensus too."""
     check_data(sweep, data)
     path = Path(path).expanduser()
@@ -59,9 +60,8 @@ def write_report(
         raise NnprobeError(f"A report is a file such as report.html, but the path is {path}.")
     title = "Sweep" if data.source == "arrays" else Path(data.source).name or data.source
     with one_blas_thread():
-        blocks, consensus = contents(sweep, data, advance)
+        blocks = contents(sweep, data, advance, on_consensus)
     files.write(path, _render(title, blocks).encode(errors="replace"))
-    return consensus
 
 
 def _render(title: str, blocks: Mapping[str, str]) -> str:
