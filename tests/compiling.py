@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 
-from nnprobe.backends.cpu import operations
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.compiler.translation import compiled
 
@@ -13,7 +12,7 @@ def numbers(shape, seed=0):
 
 
 def rewritten(function, **options):
-    return compiled(operations.vectorised(function), AxisOrder(64), **options)
+    return compiled(function, AxisOrder(64), **options)
 
 
 def natively(function, *arrays, seed=0):

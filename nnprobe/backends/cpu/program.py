@@ -13,15 +13,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import operations, tuning
+from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.compiler import handler
 from nnprobe.backends.cpu.compiler.prefetching import prefetch
 from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
+from nnprobe.models import tracing
 from nnprobe.models.measures import Examples
 from nnprobe.training.loop import Carry, Inputs
 from nnprobe.training.order import order_at
@@ -51,7 +53,7 @@ class CpuProgram(Program):
         size, schedule = self.layout.size, self.loop.schedule
         self._order = AxisOrder(schedule.batch_size)
         self._sources: dict[int, dict[str, str]] = {}
-        optimizer = self.loop.optimizer.rewritten(operations.with_reciprocals)
+        optimizer = self.loop.optimizer.rewritten(_with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
@@ -86,7 +88,7 @@ class CpuProgram(Program):
             self.seconds_per_call = min(self.seconds_per_call, short)
 
     def rewritten(self, function: Callable, *, in_place: bool = False) -> Callable:
-        return compiled(operations.vectorised(function), self._order, in_place=in_place)
+        return compiled(function, self._order, in_place=in_place)
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
@@ -260,6 +262,15 @@ class CpuProgram(Program):
         """From Flax's layout to the stored one, or back."""
         carry, inputs = self._shapes_of_one
         return self._order.transposed(tree, carry if isinstance(tree, Carry) else inputs)
+
+
+def _with_reciprocals(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+    """A rule for optimizers, whose divisions take most of their time. XLA does so for constants."""
+    if eqn.primitive.name == "div" and jnp.result_type(*inputs) == jnp.float32:
+        array, divisor = inputs
+        if jnp.ndim(array) and not jnp.ndim(divisor):
+            return [array * (1 / jnp.asarray(divisor))]
+    return tracing.bind(eqn, inputs)
 
 
 def _gather(train: Examples, rows: Array) -> Examples:

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.backends.cpu.compiler.code import BFLOAT, BOOL, BYTE, FLOAT, INT, Code, Vector, constant
+from nnprobe.backends.cpu.compiler.code import (
+    BFLOAT,
+    BOOL,
+    BYTE,
+    FLOAT,
+    INT,
+    Code,
+    Vector,
+    constant,
+)
 
 Operation = Callable[..., Vector]  # takes the code, and then its operands
 

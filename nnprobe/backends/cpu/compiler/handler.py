@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import jax
 
 from nnprobe.backends.cpu.compiler import machine
-from nnprobe.backends.cpu.compiler.code import Address, Code, Vectors
+from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
 from nnprobe.backends.cpu.compiler.memory import scratch_space
 from nnprobe.backends.cpu.compiler.steps import NativeStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
@@ -79,7 +79,7 @@ def register(kernel: Kernel) -> tuple[str, int]:
 
 @contextlib.contextmanager
 def postponed() -> Iterator[dict[str, str]]:
-    """Collect the sources of what is lowered in the block, so that another thread can `load` them."""
+    """Collect the sources of what is lowered in the block, for another thread to `load`."""
     sources: dict[str, str] = {}
     token = _postponed.set(sources)
     try:
@@ -148,6 +148,14 @@ class _Writer:
             return self._code.advanced(first, member, buffer.size * (buffer in self._mapped))
         if buffer.constant is not None:
             return Address("null", view)
+        if buffer.values is not None:
+            name, text = (
+                f"@values{hashlib.sha256(buffer.values).hexdigest()}",
+                buffer.values.hex("\\"),
+            )
+            array = f'[{len(buffer.values)} x i8] c"\\{text}"'
+            self._code.declarations[f"{name} = private constant {array}, align {CACHE_LINE}"] = None
+            return Address(name, view, view.offset)
         return Address(
             self._scratch, view, self._offsets[buffer] // view.dtype.itemsize + view.offset
         )

@@ -38,7 +38,7 @@ def run(
             continue
         written = {view.buffer: None for step in own for view in step.writes}
         read = {view.buffer: None for step in own for view in step.reads}
-        inputs = [buffer for buffer in read if buffer not in written and buffer.constant is None]
+        inputs = [b for b in read if b not in written and b.constant is None and b.values is None]
         outputs = [buffer for buffer in written if last_read.get(buffer, 0) >= end]
         reused = {
             inputs.index(old): at

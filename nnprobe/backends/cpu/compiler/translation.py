@@ -17,6 +17,7 @@ from nnprobe.backends.cpu.compiler.builder import Builder
 from nnprobe.backends.cpu.compiler.code import FLOAT, TYPES
 from nnprobe.backends.cpu.compiler.fusion import fused
 from nnprobe.backends.cpu.compiler.products import product, with_prefetching
+from nnprobe.backends.cpu.compiler.replacements import replacement
 from nnprobe.backends.cpu.compiler.steps import XlaStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 from nnprobe.models import tracing
@@ -31,6 +32,7 @@ _COMBINING = {"and": "and", "max": "max", "min": "min", "or": "or", "sum": "add"
 _REDUCTIONS = {f"reduce_{kind}": name for kind, name in _COMBINING.items()}
 _POOLS = {f"reduce_window_{kind}": name for kind, name in _COMBINING.items()}
 _BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
+_FEW_VALUES = 4096
 _LARGE_PRODUCT = 2**28  # multiplications, from which XLA's repacking and its threads pay
 
 
@@ -59,15 +61,7 @@ class _Translation:
 
     def run(self, program: ClosedJaxpr, *arguments: Any, in_place: bool = False) -> list[Any]:
         inputs = list(map(self._argument, arguments, program.in_avals))
-        closed = zip(program.consts, program.jaxpr.constvars, strict=True)
-        views = {id(value): self._view(value, var.aval) for value, var in closed}
-        outputs = tracing.run(
-            program,
-            inputs,
-            self._rule,
-            inline=tracing.ALL_CALLS,
-            constant=lambda value: views.get(id(value), value),
-        )
+        outputs = self._through(program, inputs)
         outputs = [self._plain(view) for view in map(self._view, outputs, program.out_avals)]
         steps, results = self._builder.steps, {view.buffer for view in outputs}
         if self._upcoming:
@@ -75,6 +69,17 @@ class _Translation:
         pairs = {a.buffer: b.buffer for a, b in zip(outputs, inputs, strict=False) if in_place}
         kernel.run(fused(steps, results), self._arrays, results, pairs)
         return [kernel.array(view, self._arrays) for view in outputs]
+
+    def _through(self, program: ClosedJaxpr, inputs: list[View]) -> list[Any]:
+        closed = zip(program.consts, program.jaxpr.constvars, strict=True)
+        views = {id(value): self._view(value, var.aval) for value, var in closed}
+        return tracing.run(
+            program,
+            inputs,
+            self._rule,
+            inline=tracing.ALL_CALLS,
+            constant=lambda value: views.get(id(value), value),
+        )
 
     def _argument(self, array: Any, like: Any) -> View:
         view = View.new(like.dtype, like.shape)
@@ -84,9 +89,13 @@ class _Translation:
     def _view(self, value: Any, like: Any) -> View:
         if isinstance(value, View):
             return value
-        if _is_native(like) and like.size == 1 and not isinstance(value, jax.core.Tracer):
+        is_known = _is_native(like) and not isinstance(value, jax.core.Tracer)
+        if is_known and like.size == 1:
             return View.constant(value, like.dtype).broadcast(like.shape, ())
-        return self._argument(value, like)
+        view = self._argument(value, like)
+        if is_known and like.size <= _FEW_VALUES:
+            view.buffer.values = np.asarray(value, like.dtype).tobytes()
+        return view
 
     def _plain(self, view: View) -> View:
         """Stored as JAX holds an array, where that is not better left to XLA."""
@@ -100,6 +109,8 @@ class _Translation:
         is_native = all(map(_is_native, [*views, *results]))
         if eqn.primitive.name in _UNCHANGED:
             return views
+        if simpler := replacement(eqn):
+            return self._through(jax.make_jaxpr(simpler)(*(v.aval for v in eqn.invars)), views)
         if eqn.primitive is prefetching.hint:
             if is_native:
                 upcoming = prefetching.Upcoming(*map(self._plain, views))

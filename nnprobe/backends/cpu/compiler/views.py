@@ -13,11 +13,12 @@ Axes = tuple[int, ...]
 
 @dataclass(eq=False)
 class Buffer:
-    """Room for ``size`` values. A ``constant`` is one value, which is written into the code."""
+    """Room for ``size`` values. One ``constant``, or a few known ``values``, go into the code."""
 
     dtype: Any
     size: int
     constant: Any = None
+    values: bytes | None = None
 
 
 @dataclass(frozen=True)

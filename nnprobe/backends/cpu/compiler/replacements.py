@@ -1,4 +1,4 @@
-"""Operations that XLA runs one element at a time on a CPU, in forms that it can vectorise."""
+"""Operations in terms of simpler ones, which the compiler knows and which fill the registers."""
 
 import functools
 import math
@@ -18,36 +18,30 @@ _MOST_CELLS = 16  # of a pooling window, each of which is an operation to compil
 _MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
 
 
-def vectorised(function: Callable) -> Callable:
-    """``function``, rewritten. It cannot be differentiated."""
-    return tracing.rewritten(function, _rule, tracing.ALL_CALLS)
-
-
-def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
+    """A function of the operation's inputs that gives its result, if there is a better one."""
     name, settings = eqn.primitive.name, eqn.params
+    inputs: list[Any] = [var.aval for var in eqn.invars]
     if name == "argmax" and jnp.issubdtype(inputs[0].dtype, jnp.floating):
-        return [_argmax(inputs[0], settings["axes"][0]).astype(settings["index_dtype"])]
+        return lambda x: _argmax(x, settings["axes"][0]).astype(settings["index_dtype"])
     if name == "scatter-add" and _adds_to_rows(eqn, *inputs):
-        table, tokens, gradients = inputs
-        one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
-        rows = gradients.reshape(-1, table.shape[1])
-        return [table + jnp.dot(one_hot, rows, precision="highest")]
+        return _embedding_gradient
     if name in _PRODUCTS and all(x.dtype == jnp.bfloat16 for x in inputs):
-        in_floats = eqn.replace(params=settings | {"preferred_element_type": None})
-        (result,) = tracing.bind(in_floats, [x.astype(jnp.float32) for x in inputs])
-        return [result.astype(settings["preferred_element_type"] or jnp.bfloat16)]
+        return functools.partial(_in_float32, eqn)
     if name == "select_and_scatter_add" and _is_tiling_max_pool(settings):
-        return [_max_pool_gradient(inputs[0], inputs[1], settings["window_dimensions"])]
-    return tracing.bind(eqn, inputs)
+        return functools.partial(_max_pool_gradient, window=settings["window_dimensions"])
+    return None
 
 
-def with_reciprocals(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
-    """A rule for optimizers, whose divisions take most of their time. XLA does so for constants."""
-    if eqn.primitive.name == "div" and jnp.result_type(*inputs) == jnp.float32:
-        array, divisor = inputs
-        if jnp.ndim(array) and not jnp.ndim(divisor):
-            return [array * (1 / jnp.asarray(divisor))]
-    return tracing.bind(eqn, inputs)
+def _in_float32(eqn: JaxprEqn, *operands: Array) -> Array:
+    widened = eqn.replace(params=eqn.params | {"preferred_element_type": None})
+    (result,) = tracing.bind(widened, [x.astype(jnp.float32) for x in operands])
+    return result.astype(eqn.params["preferred_element_type"] or jnp.bfloat16)
+
+
+def _embedding_gradient(table: Array, tokens: Array, gradients: Array) -> Array:
+    one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
+    return table + jnp.dot(one_hot, gradients.reshape(-1, table.shape[1]), precision="highest")
 
 
 def _argmax(x: Array, axis: int) -> Array:
@@ -62,7 +56,7 @@ def _adds_to_rows(eqn: JaxprEqn, table: Array, tokens: Array, gradients: Array) 
     axes = eqn.params["dimension_numbers"]
     return (
         table.ndim == 2
-        and len(table) <= _MOST_TOKENS
+        and table.shape[0] <= _MOST_TOKENS
         and table.dtype == jnp.float32
         and eqn.params["mode"] != lax.GatherScatterMode.CLIP
         and tuple(axes) == ((gradients.ndim - 1,), (0,), (0,), (), ())
