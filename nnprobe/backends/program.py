@@ -116,8 +116,8 @@ class Program(abc.ABC):
         """A stored carry in Flax's layout, to be read before the next call."""
         return carry
 
-    def rewritten(self, function: Callable) -> Callable:
-        """A function of one member's arrays, in this backend's fastest form."""
+    def rewritten(self, function: Callable, *, exactly: bool = False) -> Callable:
+        """A function of one member, in this backend's fastest form. ``exactly`` keeps each bit."""
         return function
 
     def too_few(self, steps_left: int) -> int:
@@ -135,7 +135,7 @@ class Program(abc.ABC):
         score = self.rewritten(functools.partial(scoring.score_block, self.loop.measures))
         functions: dict[Hashable, Function] = {
             "start": Function(
-                self.over_members(self.loop.start, 4),
+                self.over_members(self.rewritten(self.loop.start, exactly=True), 4),
                 (self.inputs, seeds, seeds, first.start and self.weights),
             ),
             "score": Function(

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from compiling import left_to_xla, natively, numbers
+from compiling import left_to_xla, natively, numbers, rewritten
 from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
-from plain import assert_close
+from plain import assert_close, assert_identical
 from scipy import special
 
 SHAPES = [
@@ -43,6 +43,7 @@ ODD_FLOATS = np.float32(
 ODD_VALUES = {
     "float32": ODD_FLOATS,
     "int32": np.int32([0, 1, -1, 7, 255, 256, 2**24 + 1, 2**31 - 1, -(2**31)]),
+    "uint32": np.uint32([0, 1, 31, 32, 256, 2**24 + 1, 2**31, 2**32 - 1]),
     "uint8": np.uint8([0, 1, 127, 128, 255]),
     "bool": np.array([False, True]),
 }
@@ -93,6 +94,7 @@ def test_odd_values_get_xlas_answers(dtype):
             (a >= b).all(1),
         ]
         found += [] if dtype == "bool" else [a + b, a - b, a * b, a.sum(1, dtype=dtype)]
+        found += [lax.shift_right_logical(a, b)] if "int" in dtype else []
         if dtype != "float32":
             return [*found, a & b, a | b, a ^ b, ~a, a == a.dtype.type(ODD_VALUES[dtype][-1])]
         unary = (lax.exp, lax.log, lax.tanh, lax.logistic, lax.sqrt, lax.rsqrt, lax.is_finite)
@@ -112,6 +114,26 @@ def test_bfloat16_is_rounded_as_numpy_rounds_it():
     found = natively(lambda x: x.astype(jnp.bfloat16).astype(jnp.float32), x)
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(found, x.astype(jnp.bfloat16).astype(np.float32))
+
+
+@pytest.mark.parametrize("partitionable", [True, False])
+def test_random_numbers_are_jaxs_to_the_last_bit(partitionable):
+    def drawn(seed):
+        key = jax.random.fold_in(jax.random.key(seed), 2**31 + 5)
+        shapes = (), (7,), (3, 1, 37)
+        return [jax.random.bits(key, s) for s in shapes], jax.random.bernoulli(key, 0.3, (9, 20))
+
+    def weights(seed):
+        return jax.nn.initializers.lecun_normal()(
+            jax.random.split(jax.random.key(seed))[1], (50, 9)
+        )
+
+    seeds = np.int32([0, 1, -1, 2**31 - 1])
+    with jax.threefry_partitionable(partitionable):
+        assert not left_to_xla(drawn, seeds[0])
+        for function, exactly in (drawn, False), (weights, True):
+            both = function, rewritten(function, integers_only=exactly)
+            assert_identical(*(jax.jit(jax.vmap(each))(seeds) for each in both))
 
 
 PRODUCTS = [

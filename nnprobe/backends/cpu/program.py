@@ -87,8 +87,8 @@ class CpuProgram(Program):
             short = tuning.seconds_per_call(self.hardware.workers, buffers)
             self.seconds_per_call = min(self.seconds_per_call, short)
 
-    def rewritten(self, function: Callable, *, in_place: bool = False) -> Callable:
-        return compiled(function, self._order, in_place=in_place)
+    def rewritten(self, function: Callable, *, exactly: bool = False) -> Callable:
+        return compiled(function, self._order, integers_only=exactly)
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
@@ -154,7 +154,7 @@ class CpuProgram(Program):
                 carry, row = self.loop.record(self._transposed(stored), data.validation, step)
                 return self._transposed(carry), row
 
-            return self.rewritten(on_stored, in_place=True)(carry, step)
+            return compiled(on_stored, self._order, in_place=True)(carry, step)
 
         def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
             ended, row = self._each(record, 1, shared=1)(carry, step)
@@ -205,7 +205,7 @@ class CpuProgram(Program):
                 carry, own = map(self._transposed, (stored, inputs))
                 return self._transposed(self.loop.take_step(carry, own, *take()))
 
-            return self.rewritten(on_stored, in_place=True)(carry)
+            return compiled(on_stored, self._order, in_place=True)(carry)
 
         def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
             if schedule.every == 1:

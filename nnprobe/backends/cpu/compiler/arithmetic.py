@@ -13,6 +13,7 @@ from nnprobe.backends.cpu.compiler.code import (
     BYTE,
     FLOAT,
     INT,
+    WORD,
     Code,
     Vector,
     constant,
@@ -36,7 +37,10 @@ def find(
         ways = {(FLOAT, BFLOAT): _rounded, (BFLOAT, FLOAT): _widened}
         return ways.get((dtype, result)) if name == "convert_element_type" else None
     if name == "convert_element_type":
-        return None if (dtype, result) == (FLOAT, BYTE) else functools.partial(convert, result)
+        is_known = dtype != FLOAT or result not in (BYTE, WORD)
+        return functools.partial(convert, result) if is_known else None
+    if name == "bitcast_convert_type" and dtype.itemsize == result.itemsize == 4:
+        return lambda code, a: code.cast("bitcast", a, result)
     if name == "select_n":
         return _select if dtypes[0] == BOOL and len(dtypes) == 3 else None
     if name == "pow" and dtypes[0] == FLOAT:
@@ -67,9 +71,11 @@ def convert(dtype: np.dtype, code: Code, a: Vector) -> Vector:
     if dtype == BOOL:
         return _compare("ne", code, a, 0)
     if dtype == FLOAT:
-        return code.cast("sitofp", convert(INT, code, a), FLOAT)
+        return code.cast("uitofp" if a.dtype == WORD else "sitofp", convert(INT, code, a), FLOAT)
+    if a.dtype in (INT, WORD):
+        return code.cast("trunc" if dtype == BYTE else "bitcast", a, dtype)
     if a.dtype != FLOAT:
-        return code.cast("trunc" if a.dtype == INT else "zext", a, dtype)
+        return code.cast("zext", a, dtype)
     whole = code.cast("fptosi", a, INT)
     whole = code.select(code.compare("ult", a, 2.0**31), whole, 2**31 - 1)
     whole = code.select(code.compare("ugt", a, -(2.0**31)), whole, -(2**31))
@@ -188,4 +194,9 @@ _OF_FLOATS: dict[str, Operation] = {
     "square": functools.partial(_power, 2),
     "tanh": _tanh,
 }
-_OF_INTEGERS: dict[str, Operation] = {"not": lambda code, a: code.binary("xor", a, -1)}
+_OF_INTEGERS: dict[str, Operation] = {
+    "not": lambda code, a: code.binary("xor", a, -1),
+    "shift_right_logical": lambda code, a, b: code.select(
+        code.compare("ult", b, 8 * a.dtype.itemsize), code.binary("lshr", a, b), 0
+    ),
+}

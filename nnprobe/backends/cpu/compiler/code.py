@@ -10,9 +10,9 @@ import numpy as np
 from nnprobe.backends.cpu.compiler.views import View
 
 CACHE_LINE = 64
-FLOAT, INT, BOOL, BYTE = map(np.dtype, ("float32", "int32", "bool", "uint8"))
+FLOAT, INT, WORD, BOOL, BYTE = map(np.dtype, ("float32", "int32", "uint32", "bool", "uint8"))
 BFLOAT = np.dtype(jnp.bfloat16)  # It is only moved and converted, so its bits will do.
-TYPES = {FLOAT: "float", INT: "i32", BOOL: "i1", BYTE: "i8", BFLOAT: "i16"}
+TYPES = {FLOAT: "float", INT: "i32", WORD: "i32", BOOL: "i1", BYTE: "i8", BFLOAT: "i16"}
 
 
 class Vector(NamedTuple):

@@ -11,6 +11,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
+from nnprobe.backends.cpu.compiler.random_bits import on_key_data
 from nnprobe.models import tracing
 
 _PRODUCTS = ("dot_general", "conv_general_dilated")
@@ -30,7 +31,7 @@ def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
         return functools.partial(_in_float32, eqn)
     if name == "select_and_scatter_add" and _is_tiling_max_pool(settings):
         return functools.partial(_max_pool_gradient, window=settings["window_dimensions"])
-    return None
+    return on_key_data(eqn)
 
 
 def _in_float32(eqn: JaxprEqn, *operands: Array) -> Array:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,10 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.compiler import arithmetic, indexing, kernel, prefetching, windows
 from nnprobe.backends.cpu.compiler.builder import Builder
-from nnprobe.backends.cpu.compiler.code import FLOAT, TYPES
+from nnprobe.backends.cpu.compiler.code import FLOAT, INT, TYPES, WORD
 from nnprobe.backends.cpu.compiler.fusion import fused
 from nnprobe.backends.cpu.compiler.products import product, with_prefetching
+from nnprobe.backends.cpu.compiler.random_bits import threefry
 from nnprobe.backends.cpu.compiler.replacements import replacement
 from nnprobe.backends.cpu.compiler.steps import XlaStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
@@ -25,7 +26,7 @@ from nnprobe.models import tracing
 _ELEMENTWISE = frozenset(
     """abs add add_any and convert_element_type cos div eq erf erfc exp expm1 ge gt integer_pow
     is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow rsqrt
-    select_n sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
+    select_n shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
 )
 _UNCHANGED = ("copy", "copy_p", "optimization_barrier", "reshard", "stop_gradient")
 _COMBINING = {"and": "and", "max": "max", "min": "min", "or": "or", "sum": "add"}
@@ -36,15 +37,19 @@ _FEW_VALUES = 4096
 _LARGE_PRODUCT = 2**28  # multiplications, from which XLA's repacking and its threads pay
 
 
-def compiled(function: Callable, order: AxisOrder, *, in_place: bool = False) -> Callable:
+def compiled(
+    function: Callable, order: AxisOrder, *, in_place: bool = False, integers_only: bool = False
+) -> Callable:
     """``function`` of arrays, for use under ``jit``. It can be mapped once, but not differentiated.
 
     With ``in_place``, each array of the result may reuse the argument's in the same position.
+    With ``integers_only``, XLA does all other arithmetic, which then rounds as it does elsewhere.
     """
 
     def call(*arguments: Any) -> Any:
         program, shapes = jax.make_jaxpr(lambda *a: function(*a), return_shape=True)(*arguments)
-        results = _Translation(order).run(program, *jax.tree.leaves(arguments), in_place=in_place)
+        translation = _Translation(order, (INT, WORD) if integers_only else TYPES)
+        results = translation.run(program, *jax.tree.leaves(arguments), in_place=in_place)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
     return call
@@ -53,10 +58,11 @@ def compiled(function: Callable, order: AxisOrder, *, in_place: bool = False) ->
 class _Translation:
     """One run through a program, in which views stand for its arrays."""
 
-    def __init__(self, order: AxisOrder) -> None:
-        self._builder = Builder(order)
+    def __init__(self, order: AxisOrder, dtypes: Collection[np.dtype]) -> None:
+        self._builder, self._dtypes = Builder(order), dtypes
         self._arrays: dict[Buffer, Any] = {}
         self._computed: dict[Hashable, list[View]] = {}
+        self._key_words: dict[View, View] = {}
         self._upcoming: tuple[int, prefetching.Upcoming] | None = None
 
     def run(self, program: ClosedJaxpr, *arguments: Any, in_place: bool = False) -> list[Any]:
@@ -81,6 +87,10 @@ class _Translation:
             constant=lambda value: views.get(id(value), value),
         )
 
+    def _is_native(self, array: Any) -> bool:
+        """Whether native steps can read and write it."""
+        return getattr(array, "dtype", None) in self._dtypes and 0 not in array.shape
+
     def _argument(self, array: Any, like: Any) -> View:
         view = View.new(like.dtype, like.shape)
         self._arrays[view.buffer] = array
@@ -89,7 +99,7 @@ class _Translation:
     def _view(self, value: Any, like: Any) -> View:
         if isinstance(value, View):
             return value
-        is_known = _is_native(like) and not isinstance(value, jax.core.Tracer)
+        is_known = self._is_native(like) and not isinstance(value, jax.core.Tracer)
         if is_known and like.size == 1:
             return View.constant(value, like.dtype).broadcast(like.shape, ())
         view = self._argument(value, like)
@@ -99,14 +109,14 @@ class _Translation:
 
     def _plain(self, view: View) -> View:
         """Stored as JAX holds an array, where that is not better left to XLA."""
-        if not _is_native(view) or view.buffer.size == 1:
+        if not self._is_native(view) or view.buffer.size == 1:
             return view
         return self._builder.copied(view, range(len(view.shape)))
 
     def _rule(self, eqn: JaxprEqn, inputs: list[Any]) -> list[View]:
         views = [self._view(value, var.aval) for value, var in zip(inputs, eqn.invars, strict=True)]
         results: list[Any] = [var.aval for var in eqn.outvars]
-        is_native = all(map(_is_native, [*views, *results]))
+        is_native = all(map(self._is_native, [*views, *results]))
         if eqn.primitive.name in _UNCHANGED:
             return views
         if simpler := replacement(eqn):
@@ -116,14 +126,22 @@ class _Translation:
                 upcoming = prefetching.Upcoming(*map(self._plain, views))
                 self._upcoming = len(self._builder.steps), upcoming
             return []
+        if eqn.primitive.name == "random_unwrap" and views[0] in self._key_words:
+            return [self._key_words[views[0]]]
         key = eqn.primitive.name, *views, *eqn.params.items()
         if is_native and results:
             found = self._computed.get(key) or self._as_views(eqn, views, results[0])
+            if not found and eqn.primitive.name == "threefry2x32":
+                words = (functools.partial(threefry, word) for word in (0, 1))
+                found = [self._builder.elementwise(word, views, WORD) for word in words]
             if not found and (result := self._as_steps(eqn, views, results[0])):
                 found = [result]
             if found:
                 return self._computed.setdefault(key, found)
-        return self._by_xla(eqn, views, results)
+        found = self._by_xla(eqn, views, results)
+        if eqn.primitive.name == "random_wrap":
+            self._key_words[found[0]] = views[0]
+        return found
 
     def _as_views(self, eqn: JaxprEqn, views: list[View], result: Any) -> list[View] | None:
         """Operations that compute nothing."""
@@ -150,6 +168,10 @@ class _Translation:
                 for axis, cut in enumerate(cuts):
                     view = view.sliced(axis, *cut)
                 return [view]
+            case "unstack":
+                axis, count = settings["axis"], views[0].shape[settings["axis"]]
+                parts = (views[0].sliced(axis, at, at + 1) for at in range(count))
+                return [self._builder.reshaped(part, shape) for part in parts]
             case "split":
                 ends = itertools.accumulate(settings["sizes"], initial=0)
                 return [views[0].sliced(settings["axis"], *cut) for cut in itertools.pairwise(ends)]
@@ -159,7 +181,7 @@ class _Translation:
         builder, settings = self._builder, eqn.params
         has_floats = {each.dtype for each in (*views, result)} == {FLOAT}
         match eqn.primitive.name:
-            case name if name in _ELEMENTWISE:
+            case name if name in _ELEMENTWISE or name == "bitcast_convert_type":
                 return self._elementwise(name, settings, views, result)
             case name if name in _REDUCTIONS:
                 return builder.reduced(_REDUCTIONS[name], views[0], settings["axes"])
@@ -232,13 +254,8 @@ class _Translation:
         """That of a loop, or the branches of a condition, compiled in turn."""
         if isinstance(program, tuple):
             return tuple(map(self._body, program))
-        run = functools.partial(_Translation(self._builder.order).run, program)
+        run = functools.partial(_Translation(self._builder.order, self._dtypes).run, program)
         return jax.make_jaxpr(run)(*program.in_avals)
-
-
-def _is_native(array: Any) -> bool:
-    """Whether native steps can read and write it."""
-    return getattr(array, "dtype", None) in TYPES and 0 not in array.shape
 
 
 def _is_like(view: View, result: Any) -> bool:
