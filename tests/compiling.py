@@ -15,7 +15,7 @@ def rewritten(function, **options):
     return compiled(function, AxisOrder(64), **options)
 
 
-def natively(function, *arrays, seed=0):
+def natively(function, *arrays, seed=0, **options):
     """``function(*arrays)``, for arrays whose axes lie in memory in a random order."""
     rng = np.random.default_rng(seed)
     orders = [rng.permutation(np.ndim(array)) for array in arrays]
@@ -23,7 +23,7 @@ def natively(function, *arrays, seed=0):
     def on_stored(*stored):
         return function(*(x.transpose(np.argsort(o)) for x, o in zip(stored, orders, strict=True)))
 
-    return jax.jit(rewritten(on_stored))(*map(np.transpose, arrays, orders))
+    return jax.jit(rewritten(on_stored, **options))(*map(np.transpose, arrays, orders))
 
 
 def left_to_xla(function, *arrays):

@@ -22,6 +22,7 @@ class Hardware:
         self.cores = limits.cores()
         self.is_one_cpu = self.on_cpu and len(self.devices) == 1
         self.workers = self.cores if self.is_one_cpu else 1
+        self.has_spare_cores = False  # Whether the sweep has a member for at most half of them.
         self.mesh = Mesh(np.array(self.devices), ("member",))
         self.sharded = NamedSharding(self.mesh, PartitionSpec("member"))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())

@@ -60,6 +60,8 @@ class Runner:
             for s in c.scaling.value.splits.values()
         }
         self.hardware.workers = memory.workers_that_fit(self.hardware, costs, sum(inputs.values()))
+        members = sum(count for _, count in costs) / cluster.size
+        self.hardware.has_spare_cores = 2 * members <= self.hardware.cores
         self._data: dict[int, DeviceData] = {}
         self._lock = threading.Lock()
         self._stop = threading.Event()

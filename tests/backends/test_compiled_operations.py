@@ -150,7 +150,7 @@ PRODUCTS = [
 ]
 
 
-def check_product(product, seed):
+def check_product(product, seed, **options):
     """Its lengths leave remainders, and an operand may be constant along an axis."""
     rng = np.random.default_rng(seed)
     axes = sorted(set(product) - set(",->"))
@@ -162,7 +162,7 @@ def check_product(product, seed):
     def multiplied(a, b, numpy=jnp):
         return numpy.einsum(product, *map(numpy.broadcast_to, (a, b), shapes))
 
-    found = natively(multiplied, a, b, seed=seed)
+    found = natively(multiplied, a, b, seed=seed, **options)
     np.testing.assert_allclose(found, multiplied(a.astype(float), b, np), 1e-5, 1e-4)
 
 
@@ -170,6 +170,12 @@ def check_product(product, seed):
 def test_a_product_is_numpys_however_its_operands_are_stored(product, any_registers):
     for seed in range(3):
         check_product(product, seed + any_registers.lanes)
+
+
+@pytest.mark.parametrize("product", PRODUCTS[:6])
+def test_a_product_that_is_left_to_xlas_threads_is_numpys(product):
+    for seed in range(2):
+        check_product(product, seed, largest_product=0)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -134,10 +134,11 @@ def test_an_update_in_place_reads_only_old_values(name):
 
     def repeated(update):
         def run(scale, a):
-            a, b = update(a, a)
+            a, b = update(*[a + 1] * 2)
             return lax.fori_loop(0, 2, lambda _, pair: update(*pair), update(a * scale, b))
 
-        return jax.jit(jax.vmap(run, (0, None)))(np.float32([1, -1]), numbers((20, 20)) / 2)
+        scales, a = np.float32([1, -1]), numbers((20, 20)) / 2 - 1
+        return jax.jit(run)(scales[0], a), jax.jit(jax.vmap(run, (0, None)))(scales, a)
 
     assert_close(repeated(rewritten(UPDATES[name], in_place=True)), repeated(UPDATES[name]), 1e-4)
 

@@ -23,6 +23,7 @@ from nnprobe.backends.cpu.compiler.prefetching import prefetch
 from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
+from nnprobe.data.scaling import Scaling
 from nnprobe.models import tracing
 from nnprobe.models.measures import Examples
 from nnprobe.training.loop import Carry, Inputs
@@ -52,9 +53,18 @@ class CpuProgram(Program):
         super().__init__(*arguments)
         size, schedule = self.layout.size, self.loop.schedule
         self._order = AxisOrder(schedule.batch_size)
+        largest = tuning.largest_product(has_spare_cores=self.hardware.has_spare_cores)
+        self._natively = functools.partial(compiled, order=self._order, largest_product=largest)
         self._sources: dict[int, dict[str, str]] = {}
         optimizer = self.loop.optimizer.rewritten(_with_reciprocals)
         self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
+        # A full batch is scaled once for each call, so its steps take it as it is.
+        unscaled = dataclasses.replace(self.loop.measures, scaling=Scaling())
+        self._stepping = (
+            dataclasses.replace(self.loop, measures=unscaled)
+            if schedule.is_full_batch
+            else self.loop
+        )
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
         steps = min(schedule.steps_per_epoch, schedule.every)
@@ -88,7 +98,7 @@ class CpuProgram(Program):
             self.seconds_per_call = min(self.seconds_per_call, short)
 
     def rewritten(self, function: Callable, *, exactly: bool = False) -> Callable:
-        return compiled(function, self._order, integers_only=exactly)
+        return self._natively(function, integers_only=exactly)
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)
@@ -142,19 +152,21 @@ class CpuProgram(Program):
         """Train until ``last``, or until ``too_few`` are left. With no steps, end a row."""
         schedule, alone = self.loop.schedule, self.layout.size == 1
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
-        seeds = carry.network.seed
+        seeds, train = carry.network.seed, data.train
+        if schedule.is_full_batch:
+            train = train._replace(x=self.loop.measures.scaled(train.x[: schedule.batch_size]))
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
         def take_steps(carry: Carry, inputs: Inputs, step: Array, stop: Array) -> Carry:
             seed = carry.network.seed if shared_seed is None else shared_seed
-            return self._take_steps(carry, inputs, data.train, seed, step, stop)
+            return self._take_steps(carry, inputs, train, seed, step, stop)
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
             def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
                 carry, row = self.loop.record(self._transposed(stored), data.validation, step)
                 return self._transposed(carry), row
 
-            return compiled(on_stored, self._order, in_place=True)(carry, step)
+            return self._natively(on_stored, in_place=True)(carry, step)
 
         def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
             ended, row = self._each(record, 1, shared=1)(carry, step)
@@ -203,9 +215,9 @@ class CpuProgram(Program):
         def step(carry: Carry, take: Callable[[], tuple[Examples, Array | None]]) -> Carry:
             def on_stored(stored: Carry) -> Carry:
                 carry, own = map(self._transposed, (stored, inputs))
-                return self._transposed(self.loop.take_step(carry, own, *take()))
+                return self._transposed(self._stepping.take_step(carry, own, *take()))
 
-            return compiled(on_stored, self._order, in_place=True)(carry)
+            return self._natively(on_stored, in_place=True)(carry)
 
         def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
             if schedule.every == 1:
@@ -213,11 +225,7 @@ class CpuProgram(Program):
             return lax.fori_loop(0, count, function, carry)
 
         if schedule.is_full_batch:
-
-            def everything() -> tuple[Examples, None]:
-                return train._replace(x=train.x[:size]), None
-
-            return repeat(last - first, lambda _, carry: step(carry, everything), carry)
+            return repeat(last - first, lambda _, carry: step(carry, lambda: (train, None)), carry)
 
         def within_epoch(state: tuple[Carry, Array]) -> tuple[Carry, Array]:
             carry, at = state

@@ -1,6 +1,7 @@
 """How many members share a core's call, and how XLA compiles it."""
 
 import functools
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -49,11 +50,16 @@ def too_few(cost: Cost, size: int, steps_left: int) -> int:
     return size // 2 if cost.operations > _TINY_STEP and saved > _COMPILING else 0
 
 
+def largest_product(*, has_spare_cores: bool) -> float:
+    """The multiplications beyond which a product is faster on XLA's threads."""
+    return 2**25 if has_spare_cores else math.inf
+
+
 def seconds_per_call(workers: int, buffer_bytes: int) -> float:
     """Calls are short, as long as Python keeps up and each pays for getting its buffers.
 
-    Until a call ends, XLA holds on to a few bytes for each large product. They keep the C library
-    from reusing that product's scratch space, so memory can grow by a gigabyte in a second.
+    Until a call ends, XLA holds on to a few bytes for each product of its own. They keep the C
+    library from reusing that product's scratch space, so memory can grow by a gigabyte a second.
     """
     return max(0.06, workers / 100, buffer_bytes / _BUFFER_BYTES_PER_SECOND)
 

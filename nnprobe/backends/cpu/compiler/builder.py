@@ -34,6 +34,10 @@ class Builder:
             self._copies[source] = target.transposed(target.order)
         return self._copies[source].broadcast(view.shape, target.order)
 
+    def whole(self, view: View) -> View:
+        """Copied if it is only a part of its buffer, which XLA could not be given."""
+        return view if view.is_whole else self.copied(view, view.order)
+
     def ending_like(self, view: View, order: Axes) -> View:
         """Copied into this order, if a loop in that order would read it with a stride."""
         if not order or view.strides[order[-1]] <= 1:

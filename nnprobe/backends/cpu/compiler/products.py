@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from jax import lax
 
 from nnprobe.backends.cpu.compiler.builder import Builder
 from nnprobe.backends.cpu.compiler.code import FLOAT
 from nnprobe.backends.cpu.compiler.prefetching import Upcoming
-from nnprobe.backends.cpu.compiler.steps import Step
+from nnprobe.backends.cpu.compiler.steps import Step, XlaStep
 from nnprobe.backends.cpu.compiler.tiles import Product
 from nnprobe.backends.cpu.compiler.tiling import tiling
 from nnprobe.backends.cpu.compiler.views import Axes, View
@@ -24,8 +26,13 @@ class _Way(NamedTuple):
     result: Axes
 
 
-def product(builder: Builder, a: View, b: View, axes: Sequence[Sequence[Axes]]) -> View:
-    """As ``lax.dot_general`` with these dimension numbers."""
+def product(
+    builder: Builder, a: View, b: View, axes: Sequence[Sequence[Axes]], most: float
+) -> View:
+    """As ``lax.dot_general`` with these dimension numbers.
+
+    A product of two matrices is left to XLA if it has more than ``most`` multiplications.
+    """
     (a_summed, b_summed), (a_stacked, b_stacked) = axes
     a_free = [axis for axis in range(len(a.shape)) if axis not in a_summed + a_stacked]
     b_free = [axis for axis in range(len(b.shape)) if axis not in b_summed + b_stacked]
@@ -49,6 +56,9 @@ def product(builder: Builder, a: View, b: View, axes: Sequence[Sequence[Axes]]) 
         wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
     else:
         wanted = builder.order.of(own)
+    if not a_stacked and math.prod(shape) > most:
+        is_swapped = bool(wanted) and wanted[-1] < len(a_free)
+        return _by_xla(builder, a, b, (a_summed, b_summed), is_swapped=is_swapped)
     return contracted(builder, left, right, wanted, range(len(kept), len(shape))).transposed(kept)
 
 
@@ -99,6 +109,25 @@ def with_prefetching(steps: list[Step], first: int, upcoming: Upcoming) -> list[
     longest = max(own.cycles for own in found.values())
     at = max(at for at, own in found.items() if own.cycles > longest / 2)
     return [*steps[:at], Product(found[at], upcoming), *steps[at + 1 :]]
+
+
+def _by_xla(
+    builder: Builder, a: View, b: View, summed: tuple[Axes, Axes], *, is_swapped: bool
+) -> View:
+    """XLA stores the free axes of its first operand first."""
+    if is_swapped:
+        result = _by_xla(builder, b, a, summed[::-1], is_swapped=False)
+        first = len(b.shape) - len(summed[1])
+        return result.transposed([*range(first, len(result.shape)), *range(first)])
+    pairs = zip((a, b), summed, strict=True)
+    shape = [n for view, own in pairs for axis, n in enumerate(view.shape) if axis not in own]
+    result = View.new(FLOAT, shape)
+
+    def multiplied(operands: list[Any]) -> list[Any]:
+        return [lax.dot_general(operands[0], operands[1], (summed, ((), ())), "highest")]
+
+    builder.steps.append(XlaStep(multiplied, [builder.whole(a), builder.whole(b)], [result]))
+    return result
 
 
 def _ways(left: View, right: View, wanted: Axes, summed: range) -> list[_Way]:

@@ -34,21 +34,27 @@ _REDUCTIONS = {f"reduce_{kind}": name for kind, name in _COMBINING.items()}
 _POOLS = {f"reduce_window_{kind}": name for kind, name in _COMBINING.items()}
 _BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
 _FEW_VALUES = 4096
-_LARGE_PRODUCT = 2**28  # multiplications, from which XLA's repacking and its threads pay
 
 
 def compiled(
-    function: Callable, order: AxisOrder, *, in_place: bool = False, integers_only: bool = False
+    function: Callable,
+    order: AxisOrder,
+    *,
+    in_place: bool = False,
+    integers_only: bool = False,
+    largest_product: float = math.inf,
 ) -> Callable:
     """``function`` of arrays, for use under ``jit``. It can be mapped once, but not differentiated.
 
-    With ``in_place``, each array of the result may reuse the argument's in the same position.
-    With ``integers_only``, XLA does all other arithmetic, which then rounds as it does elsewhere.
+    Args:
+        in_place: Each array of the result may reuse the argument's in the same position.
+        integers_only: XLA does all other arithmetic, which then rounds as it does elsewhere.
+        largest_product: With more multiplications, XLA spreads a product over its threads.
     """
 
     def call(*arguments: Any) -> Any:
         program, shapes = jax.make_jaxpr(lambda *a: function(*a), return_shape=True)(*arguments)
-        translation = _Translation(order, (INT, WORD) if integers_only else TYPES)
+        translation = _Translation(order, (INT, WORD) if integers_only else TYPES, largest_product)
         results = translation.run(program, *jax.tree.leaves(arguments), in_place=in_place)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
@@ -58,8 +64,8 @@ def compiled(
 class _Translation:
     """One run through a program, in which views stand for its arrays."""
 
-    def __init__(self, order: AxisOrder, dtypes: Collection[np.dtype]) -> None:
-        self._builder, self._dtypes = Builder(order), dtypes
+    def __init__(self, order: AxisOrder, dtypes: Collection[np.dtype], largest: float) -> None:
+        self._builder, self._dtypes, self._largest_product = Builder(order), dtypes, largest
         self._arrays: dict[Buffer, Any] = {}
         self._computed: dict[Hashable, list[View]] = {}
         self._key_words: dict[View, View] = {}
@@ -191,9 +197,7 @@ class _Translation:
                 return windows.convolved(builder, views[0], views[1], settings)
             case "dot_general" if has_floats:
                 axes = settings["dimension_numbers"]
-                terms = math.prod(views[0].shape[axis] for axis in axes[0][0])
-                is_large = result.size * terms >= _LARGE_PRODUCT
-                return None if is_large else product(builder, views[0], views[1], axes)
+                return product(builder, views[0], views[1], axes, self._largest_product)
             case "concatenate":
                 return builder.joined(views, settings["dimension"])
             case "stack":
@@ -234,7 +238,7 @@ class _Translation:
     def _by_xla(self, eqn: JaxprEqn, views: list[View], results: list[Any]) -> list[View]:
         """An elementwise operation gets its arrays in the order in which they are stored."""
         builder = self._builder
-        views = [view if view.is_whole else builder.copied(view, view.order) for view in views]
+        views = list(map(builder.whole, views))
         arrays = [view for view in views if view.shape]
         is_alike = len({view.shape for view in arrays}) == 1 and 0 not in arrays[0].shape
         if eqn.primitive.name in _ELEMENTWISE and is_alike:
@@ -254,7 +258,8 @@ class _Translation:
         """That of a loop, or the branches of a condition, compiled in turn."""
         if isinstance(program, tuple):
             return tuple(map(self._body, program))
-        run = functools.partial(_Translation(self._builder.order, self._dtypes).run, program)
+        inner = _Translation(self._builder.order, self._dtypes, self._largest_product)
+        run = functools.partial(inner.run, program)
         return jax.make_jaxpr(run)(*program.in_avals)
 
 
