@@ -1,11 +1,10 @@
-"""The CPU backend: the same steps, rewritten, with many of them and their rows in one call.
+"""The CPU backend: the same steps, compiled for it, with many of them and their rows in one call.
 
 A CPU runs loops of any length and branches at no cost, so one compiled function does it all.
 """
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,20 +17,14 @@ from jaxtyping import Array
 
 from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
+from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler
-from nnprobe.backends.cpu.compiler.prefetching import prefetch
 from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.data.scaling import Scaling
 from nnprobe.models import tracing
-from nnprobe.models.measures import Examples
 from nnprobe.training.loop import Carry, Inputs
-from nnprobe.training.order import order_at
-
-_CACHED_BYTES = 2**22
-_MOST_SHUFFLED = 2**15  # rows of a chunk whose order is worked out at once
-_LEAST_BATCHES_TO_PAD = 8
 
 
 class _Rows(NamedTuple):
@@ -67,14 +60,7 @@ class CpuProgram(Program):
         )
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
-        steps = min(schedule.steps_per_epoch, schedule.every)
-        rows = steps * schedule.batch_size * (1 if self.layout.shares_batches else size)
-        self._window = math.ceil(steps / math.ceil(rows / _MOST_SHUFFLED))
-        # Filling up the short batch saves compiling a second step for it.
-        long_epochs = schedule.full_batches >= _LEAST_BATCHES_TO_PAD
-        self._pads = (
-            bool(schedule.short_batch) and long_epochs and self.loop.examples_are_independent
-        )
+        self._batches = Batches(self.loop, 1 if self.layout.shares_batches else size)
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         stored = self.each(
@@ -159,7 +145,8 @@ class CpuProgram(Program):
 
         def take_steps(carry: Carry, inputs: Inputs, step: Array, stop: Array) -> Carry:
             seed = carry.network.seed if shared_seed is None else shared_seed
-            return self._take_steps(carry, inputs, train, seed, step, stop)
+            one_step = functools.partial(self._step, inputs)
+            return self._batches.take_steps(one_step, carry, train, seed, step, stop)
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
             def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
@@ -200,67 +187,12 @@ class CpuProgram(Program):
         carry, rows, _, reached, _ = lax.while_loop(lambda state: state.goes_on, one_row, begun)
         return with_rows(carry) if alone else carry, rows, reached
 
-    def _take_steps(
-        self,
-        carry: Carry,
-        inputs: Inputs,
-        train: Examples,
-        seed: Array,
-        first: Array,
-        last: Array,
-    ) -> Carry:
-        """One member's steps from ``first`` to ``last``."""
-        schedule, size = self.loop.schedule, self.loop.schedule.batch_size
+    def _step(self, inputs: Inputs, carry: Carry, take: TakeBatch) -> Carry:
+        def on_stored(stored: Carry) -> Carry:
+            carry, own = map(self._transposed, (stored, inputs))
+            return self._transposed(self._stepping.take_step(carry, own, *take()))
 
-        def step(carry: Carry, take: Callable[[], tuple[Examples, Array | None]]) -> Carry:
-            def on_stored(stored: Carry) -> Carry:
-                carry, own = map(self._transposed, (stored, inputs))
-                return self._transposed(self._stepping.take_step(carry, own, *take()))
-
-            return self._natively(on_stored, in_place=True)(carry)
-
-        def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
-            if schedule.every == 1:
-                return function(0, carry)
-            return lax.fori_loop(0, count, function, carry)
-
-        if schedule.is_full_batch:
-            return repeat(last - first, lambda _, carry: step(carry, lambda: (train, None)), carry)
-
-        def within_epoch(state: tuple[Carry, Array]) -> tuple[Carry, Array]:
-            carry, at = state
-            epoch, batch = schedule.position(at)
-            steps = jnp.minimum(
-                jnp.minimum(last - at, schedule.steps_per_epoch - batch), self._window
-            )
-            positions = batch * size + jnp.arange(self._window * size)
-            order = order_at(seed, epoch, schedule.examples, positions)
-
-            def on_batch(count: int, index: Array, carry: Carry) -> Carry:
-                def take() -> tuple[Examples, Array | None]:
-                    rows, upcoming = (
-                        lax.dynamic_slice_in_dim(
-                            order, at * size, count, allow_negative_indices=False
-                        )
-                        for at in (index, index + 1)
-                    )
-                    if train.x.size * train.x.dtype.itemsize > _CACHED_BYTES:
-                        prefetch(train.x, upcoming)
-                    left = schedule.examples - (batch + index) * size
-                    return _gather(train, rows), jnp.arange(count) < left if self._pads else None
-
-                return step(carry, take)
-
-            if self._pads or not schedule.short_batch:
-                return repeat(steps, functools.partial(on_batch, size), carry), at + steps
-            full = jnp.minimum(steps, schedule.full_batches - batch)
-            carry = lax.fori_loop(0, full, functools.partial(on_batch, size), carry)
-            carry = lax.fori_loop(
-                full, steps, functools.partial(on_batch, schedule.short_batch), carry
-            )
-            return carry, at + steps
-
-        return lax.while_loop(lambda state: state[1] < last, within_epoch, (carry, first))[0]
+        return self._natively(on_stored, in_place=True)(carry)
 
     def _each(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
         in_axes = (0,) * mapped + (None,) * shared
@@ -279,12 +211,3 @@ def _with_reciprocals(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         if jnp.ndim(array) and not jnp.ndim(divisor):
             return [array * (1 / jnp.asarray(divisor))]
     return tracing.bind(eqn, inputs)
-
-
-def _gather(train: Examples, rows: Array) -> Examples:
-    x, y, split = train
-    x, y = (
-        array.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        for array in (x, y)
-    )
-    return Examples(x, y, split)
