@@ -87,7 +87,7 @@ def train(
             with other processes that make the same call.
         out: A folder where the run is saved as it goes. The same call carries on from it.
         chunk_size: Members in one compiled call. By default it follows their size and the memory.
-        backend: ``"plain"`` does without the rewrites that make a CPU fast.
+        backend: ``"plain"`` does without the compiler that makes a CPU fast.
         progress: Whether to show a progress bar on standard error.
 
     Returns:

@@ -26,7 +26,7 @@ from nnprobe.results.members import MemberArrays
 Trained = list[tuple[SeedBatch, MemberArrays]]
 Save = Callable[[Trained, Layout], None]
 
-BACKENDS = {"auto": "the CPU's rewrites where they apply", "plain": "never any rewrite for CPUs"}
+BACKENDS = {"auto": "nnprobe's compiler for CPUs where it applies", "plain": "XLA alone"}
 _SECONDS_BETWEEN_SAVES = 2.0
 _TRAINING_PER_SAVING = 20
 
@@ -159,7 +159,7 @@ class Runner:
         self.timings["train"] += seconds * (1 - self._scoring / self._busy)
 
     def _programs(self, waiting: Sequence[Chunk]) -> dict[Chunk, Program]:
-        """The rewrites lean on how JAX traces, so a new release of it may break them."""
+        """The CPU's compiler leans on how JAX traces, so a new release of JAX may break it."""
         if self.backend == "plain":
             return self._compile(PlainProgram, waiting)
         try:
@@ -172,7 +172,7 @@ class Runner:
             programs = self._compile(PlainProgram, waiting)  # A fault in the model fails here too.
             self.backend = "plain"
             warnings.warn(
-                f"nnprobe's rewrites for CPUs fail with JAX {jax.__version__} ({error!r:.200}), so "
+                f"nnprobe's compiler for CPUs fails with JAX {jax.__version__} ({error!r:.200}), so "
                 "the plain backend trains this sweep. It is slower, and its results are as good.",
                 stacklevel=5,
             )

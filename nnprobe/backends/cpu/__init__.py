@@ -1,1 +1,1 @@
-"""Rewrites for CPUs, which change how a step is computed and never what it computes."""
+"""The backend for CPUs, which changes how a step is computed and never what it computes."""
