@@ -172,8 +172,8 @@ class Runner:
             programs = self._compile(PlainProgram, waiting)  # A fault in the model fails here too.
             self.backend = "plain"
             warnings.warn(
-                f"nnprobe's compiler for CPUs fails with JAX {jax.__version__} ({error!r:.200}), so "
-                "the plain backend trains this sweep. It is slower, and its results are as good.",
+                f"nnprobe's compiler for CPUs fails with JAX {jax.__version__} ({error!r:.200}), "
+                "so the plain backend trains this sweep. It is slower, and as accurate.",
                 stacklevel=5,
             )
             return programs

@@ -1,4 +1,4 @@
-"""The CPU's rewrites change how a step is computed, and never what it computes."""
+"""The CPU backend changes how a step is computed, and never what it computes."""
 
 import flax.linen as nn
 import jax
