@@ -20,6 +20,7 @@ from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler
 from nnprobe.backends.cpu.compiler.translation import compiled
+from nnprobe.backends.cpu.sparse_inputs import nonzero_inputs, with_sparsity
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.data.scaling import Scaling
@@ -50,13 +51,16 @@ class CpuProgram(Program):
         self._natively = functools.partial(compiled, order=self._order, largest_product=largest)
         self._sources: dict[int, dict[str, str]] = {}
         optimizer = self.loop.optimizer.rewritten(_with_reciprocals)
-        self.loop = dataclasses.replace(self.loop, optimizer=optimizer)
-        # A full batch is scaled once for each call, so its steps take it as it is.
-        unscaled = dataclasses.replace(self.loop.measures, scaling=Scaling())
-        self._stepping = (
-            dataclasses.replace(self.loop, measures=unscaled)
-            if schedule.is_full_batch
-            else self.loop
+        measures, splits = self.loop.measures, self.configurations[0].scaling.value.splits
+        nonzero, self._scaled = nonzero_inputs(measures, splits["train"].x), measures.scaled
+        self.loop = dataclasses.replace(
+            self.loop, optimizer=optimizer, measures=with_sparsity(measures, nonzero, size)
+        )
+        if schedule.is_full_batch:  # It is scaled once for each call, and not in each step.
+            measures = dataclasses.replace(measures, scaling=Scaling())
+        sharing = size if schedule.is_full_batch or self.layout.shares_batches else 1
+        self._stepping = dataclasses.replace(
+            self.loop, measures=with_sparsity(measures, nonzero, sharing)
         )
         self._shapes_of_one = jax.eval_shape(without_rows, (self.carry, self.inputs))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
@@ -140,7 +144,7 @@ class CpuProgram(Program):
         carry, inputs = without_rows((carry, inputs)) if alone else (carry, inputs)
         seeds, train = carry.network.seed, data.train
         if schedule.is_full_batch:
-            train = train._replace(x=self.loop.measures.scaled(train.x[: schedule.batch_size]))
+            train = train._replace(x=self._scaled(train.x[: schedule.batch_size]))
         shared_seed = seeds[0] if self.layout.shares_batches and not alone else None
 
         def take_steps(carry: Carry, inputs: Inputs, step: Array, stop: Array) -> Carry:

@@ -11,8 +11,9 @@ from nnprobe.backends.cpu.compiler.arithmetic import Operation
 from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT
 from nnprobe.backends.cpu.compiler.copies import copy
 from nnprobe.backends.cpu.compiler.loops import Loop, Reduction, Statement
+from nnprobe.backends.cpu.compiler.sparsity import SparseBatch, Sparsity
 from nnprobe.backends.cpu.compiler.steps import Step
-from nnprobe.backends.cpu.compiler.views import Axes, View, matching_axes
+from nnprobe.backends.cpu.compiler.views import Axes, Buffer, View, matching_axes
 
 
 class Builder:
@@ -21,6 +22,7 @@ class Builder:
     def __init__(self, order: AxisOrder) -> None:
         self.order = order
         self.steps: list[Step] = []
+        self.sparse: dict[Buffer, SparseBatch] = {}
         self._copies: dict[View, View] = {}
 
     def copied(self, view: View, order: Sequence[int]) -> View:
@@ -81,10 +83,16 @@ class Builder:
 
     def apply(self, name: str, *views: View, order: Axes | None = None) -> View:
         """An elementwise primitive that has no settings."""
-        dtype = BOOL if name == "eq" else views[-1].dtype
+        dtype = BOOL if name in ("eq", "ne") else views[-1].dtype
         operation = arithmetic.find(name, {}, [view.dtype for view in views], dtype)
         assert operation
         return self.elementwise(operation, views, dtype, order)
+
+    def note_zeros(self, batch: View, sparsity: Sparsity) -> None:
+        """Products may skip them. If none does, the step that finds them is dropped."""
+        if batch.is_whole and batch.is_in_order:
+            nonzero = self.apply("ne", batch, View.constant(0, FLOAT))
+            self.sparse[batch.buffer] = SparseBatch(sparsity, nonzero)
 
     def reduced(self, name: str, view: View, axes: Sequence[int]) -> View | None:
         """``name`` is that of the primitive which combines two values."""

@@ -105,6 +105,13 @@ class Code:
         """Cut off, or filled up with zeros."""
         return self.shuffle(a, 0, [min(lane, a.width) for lane in range(width)])
 
+    def packed(self, a: Vector) -> Vector:
+        """Truth values or bytes as 32-bit integers, the last of which is filled up with zeros."""
+        each = 32 if a.dtype == BOOL else 4
+        result = Vector("", INT, -(-a.width // each))
+        filled = self.resized(a, result.width * each)
+        return result._replace(name=self.add(f"bitcast {filled} to {result.type}"))
+
     def load(self, at: Address, width: int) -> Vector:
         """So many values that follow each other in memory."""
         buffer = at.view.buffer
@@ -147,9 +154,12 @@ class Code:
         return at._replace(pointer=self.add(f"getelementptr {step}, ptr {at.pointer}, i64 {index}"))
 
     def repeat(
-        self, count: int, body: Callable[[str, Vectors], Vectors], carried: Vectors = ()
+        self, count: int | str, body: Callable[[str, Vectors], Vectors], carried: Vectors = ()
     ) -> Vectors:
-        """A loop, whose ``body`` takes the index and the ``carried`` values, and gives the next."""
+        """A loop, whose ``body`` takes the index and the ``carried`` values, and gives the next.
+
+        It runs at least once. ``count`` can be the name of a 64-bit integer.
+        """
         before, start = self._block, len(self.lines)
         self._block = label = f"loop{start}"
         self.lines += [f"br label %{label}", f"{label}:"]

@@ -13,7 +13,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from nnprobe.backends.cpu.compiler import handler
-from nnprobe.backends.cpu.compiler.handler import Kernel
+from nnprobe.backends.cpu.compiler.kernel_writer import Kernel
 from nnprobe.backends.cpu.compiler.steps import NativeStep, Step, XlaStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 

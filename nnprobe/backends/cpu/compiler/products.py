@@ -10,8 +10,9 @@ from nnprobe.backends.cpu.compiler.builder import Builder
 from nnprobe.backends.cpu.compiler.code import FLOAT
 from nnprobe.backends.cpu.compiler.prefetching import Upcoming
 from nnprobe.backends.cpu.compiler.steps import Step, XlaStep
+from nnprobe.backends.cpu.compiler.term_lists import TermLists
 from nnprobe.backends.cpu.compiler.tiles import Product
-from nnprobe.backends.cpu.compiler.tiling import tiling
+from nnprobe.backends.cpu.compiler.tiling import Tiling, tiling
 from nnprobe.backends.cpu.compiler.views import Axes, View
 
 _CYCLES_TO_TRANSPOSE = 0.3  # one value
@@ -24,6 +25,30 @@ class _Way(NamedTuple):
     left: Axes | None
     right: Axes | None
     result: Axes
+
+
+class _Option(NamedTuple):
+    """A way to multiply two operands, for which so many values must be ``transposed``."""
+
+    left: View
+    right: View
+    way: _Way
+    tiling: Tiling
+    transposed: int
+
+    @classmethod
+    def of(cls, left: View, right: View, way: _Way, wanted: Axes) -> "_Option":
+        result = View.new(FLOAT, left.shape, way.result)
+        transposed = result.size * (way.result[-1] != wanted[-1])
+        transposed += left.size * bool(way.left) + right.size * bool(way.right)
+        first, second = (
+            View.new(FLOAT, left.shape, order) if order else view
+            for view, order in ((left, way.left), (right, way.right))
+        )
+        return cls(left, right, way, tiling(first, second, result), transposed)
+
+    def cycles(self) -> float:
+        return self.tiling.cycles + self.transposed * _CYCLES_TO_TRANSPOSE
 
 
 def product(
@@ -77,38 +102,49 @@ def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) 
         assert total
         return total.broadcast(shape, range(summed.start))
 
-    def cycles(option: tuple[View, View, _Way]) -> float:
-        left, right, way = option
-        result = View.new(FLOAT, a.shape, way.result)
-        moved = result.size * (way.result[-1] != wanted[-1])
-        moved += left.size * bool(way.left) + right.size * bool(way.right)
-        left, right = (
-            View.new(FLOAT, a.shape, order) if order else view
-            for view, order in ((left, way.left), (right, way.right))
-        )
-        return tiling(left, right, result).cycles + moved * _CYCLES_TO_TRANSPOSE
-
-    options = [(x, y, way) for x, y in ((a, b), (b, a)) for way in _ways(x, y, wanted, summed)]
-    left, right, way = min(options, key=cycles)
+    options = [
+        _Option.of(x, y, way, wanted)
+        for x, y in ((a, b), (b, a))
+        for way in _ways(x, y, wanted, summed)
+    ]
+    best = min(options, key=_Option.cycles)
+    skipping = [
+        option._replace(tiling=own)
+        for option in options
+        if len(wanted) == 2
+        and (own := _skipping(builder, option.tiling))
+        and own.adds_like(best.tiling)
+    ]
+    left, right, way, chosen, _ = min([best, *skipping], key=_Option.cycles)
     left = builder.copied(left, way.left) if way.left else left
     right = builder.copied(right, way.right) if way.right else right
     result = View.new(FLOAT, a.shape, way.result)
-    builder.steps.append(Product(tiling(left, right, result)))
+    dense = tiling(left, right, result)
+    if chosen.skips and (own := _skipping(builder, dense)):
+        listing = TermLists(own, builder.sparse[left.buffer].nonzero)
+        builder.steps += [listing, Product(own, listing.lists)]
+    else:
+        builder.steps.append(Product(dense))
     return builder.ending_like(result, wanted)
 
 
 def with_prefetching(steps: list[Step], first: int, upcoming: Upcoming) -> list[Step]:
     """The steps, in which the last long product from ``first`` on fetches the upcoming rows."""
     found = {
-        at: step.tiling
+        at: step
         for at, step in enumerate(steps)
         if at >= first and isinstance(step, Product) and not step.tiling.by_terms
     }
     if not found:
         return steps
-    longest = max(own.cycles for own in found.values())
-    at = max(at for at, own in found.items() if own.cycles > longest / 2)
-    return [*steps[:at], Product(found[at], upcoming), *steps[at + 1 :]]
+    longest = max(own.tiling.cycles for own in found.values())
+    at = max(at for at, own in found.items() if own.tiling.cycles > longest / 2)
+    return [*steps[:at], Product(found[at].tiling, found[at].lists, upcoming), *steps[at + 1 :]]
+
+
+def _skipping(builder: Builder, dense: Tiling) -> Tiling | None:
+    batch = builder.sparse.get(dense.views[0].buffer)
+    return batch.sparsity.cheapest(dense) if batch else None
 
 
 def _by_xla(

@@ -1,7 +1,7 @@
 """What a compiled function is made of: steps that read some views and write others."""
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,13 @@ class NativeStep(Step):
     def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
         """Whether it can write one buffer into the memory of another, which it reads."""
         return False
+
+    def members_at_once(self, mapped: Collection[Buffer]) -> int:
+        """How many it had best be given, if these buffers differ between members.
+
+        For several, its views get a last axis that leads from one member to the next.
+        """
+        return 1
 
     @abc.abstractmethod
     def write_code(self, code: Code, at: Sequence[Address]) -> None:

@@ -1,7 +1,8 @@
 """A product's code. A tile of the result stays in the registers while its terms are added."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 
 from nnprobe.backends.cpu.compiler import machine
 from nnprobe.backends.cpu.compiler.code import (
@@ -17,22 +18,34 @@ from nnprobe.backends.cpu.compiler.code import (
 from nnprobe.backends.cpu.compiler.copies import copy
 from nnprobe.backends.cpu.compiler.prefetching import Upcoming
 from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.term_lists import over_listed
 from nnprobe.backends.cpu.compiler.tiling import Tiling
-from nnprobe.backends.cpu.compiler.views import View
+from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 _LEAST_TERMS_BETWEEN_FETCHES = 8
 
 
 class Product(NativeStep):
-    """The loops for a tiling. One that does not go by terms can fetch ``upcoming`` rows too."""
+    """The loops for a tiling. One that does not go by terms can fetch ``upcoming`` rows too.
 
-    def __init__(self, tiling: Tiling, upcoming: Upcoming | None = None) -> None:
-        self.tiling, self.upcoming = tiling, upcoming
-        self.reads, self.writes = [*tiling.views[:2], *(upcoming or ())], tiling.views[2:]
+    One that skips terms reads the ``lists`` of the others.
+    """
+
+    def __init__(
+        self, tiling: Tiling, lists: View | None = None, upcoming: Upcoming | None = None
+    ) -> None:
+        self.tiling, self.lists, self.upcoming = tiling, lists, upcoming
+        self.reads = [*(upcoming or ()), *([lists] if lists else []), *tiling.views[:2]]
+        self.writes = tiling.views[2:]
+
+    def members_at_once(self, mapped: Collection[Buffer]) -> int:
+        is_shared = not any(view.buffer in mapped for view in self.reads[:-1])
+        return self.tiling.members if is_shared else 1
 
     def write_code(self, code: Code, at: Addresses) -> None:
         """The loops carry the number of pieces that have been ``fetched``, if any are."""
-        (left, right, *upcoming, result), own = at, self.tiling
+        count = len(self.upcoming or ())
+        upcoming, at, result, own = at[:count], at[count:], at[-1], self.tiling
 
         def strip(at: Addresses, columns: int, fetched: Vectors) -> Vectors:
             def tile(at: Addresses, rows: int, fetched: Vectors) -> Vectors:
@@ -56,7 +69,7 @@ class Product(NativeStep):
             zeros = copy(View.constant(0, FLOAT).broadcast(result.view.shape, ()), result.view)
             zeros.write_code(code, [result._replace(view=v) for v in (*zeros.reads, *zeros.writes)])
         none_yet = [constant(0, INT, 1)] if upcoming else []
-        code.over(own.between_blocks, [left, right, result], blocks, none_yet)
+        code.over(own.between_blocks, at, blocks, none_yet)
 
     def _by_columns(
         self,
@@ -68,16 +81,16 @@ class Product(NativeStep):
         fetched: Vectors,
     ) -> Vectors:
         own, lanes = self.tiling, machine.host().lanes
-        (*others, last), starts = own.summed, range(0, columns, lanes)
+        *others, last = own.summed
         width = min(lanes, 2 ** (columns - 1).bit_length())
-        terms = at[0].view.shape[last]
+        *lists, left, right, result = at
+        terms = left.view.shape[last]
         stretch = self._terms_between_fetches(terms)
 
         def add_term(at: Addresses, sums: Vectors) -> Vectors:
-            loaded = (
-                code.load(at[1].moved(own.columns, n), min(width, columns - n)) for n in starts
-            )
-            right = [code.resized(vector, width) for vector in loaded]
+            right = [
+                code.resized(code.load(*vector), width) for vector in self._vectors(at[1], columns)
+            ]
             left = (code.repeated(at[0].moved(own.rows, row), width) for row in range(rows))
             return _add_products(code, left, right, sums)
 
@@ -88,10 +101,15 @@ class Product(NativeStep):
         def add_all(at: Addresses, carried: Vectors) -> Vectors:
             return code.along(last, terms // stretch, stretch, at, add_stretch, carried)
 
-        zeros = [constant(0, FLOAT, width)] * (rows * len(starts))
-        carried = code.over(others, at, add_all, [*fetched, *zeros])
-        self._store(code, at[2], rows, columns, carried[len(fetched) :])
-        return carried[: len(fetched)]
+        zeros = [constant(0, FLOAT, width)] * (rows * len(self._vectors(right, columns)))
+        if lists:
+            fetched = self._fetch_for_a_tile(code, upcoming, fetched)
+            sums = over_listed(code, last, [left, right], lists[0], add_term, zeros)
+        else:
+            carried = code.over(others, [left, right], add_all, [*fetched, *zeros])
+            fetched, sums = carried[: len(fetched)], carried[len(fetched) :]
+        self._store(code, result, rows, columns, sums)
+        return fetched
 
     def _by_terms(self, code: Code, at: Addresses, rows: int, columns: int) -> Vectors:
         own, lanes = self.tiling, machine.host().lanes
@@ -115,14 +133,29 @@ class Product(NativeStep):
         return ()
 
     def _store(self, code: Code, at: Address, rows: int, columns: int, totals: Vectors) -> None:
-        own, lanes = self.tiling, machine.host().lanes
-        places = itertools.product(range(rows), range(0, columns, lanes))
-        for (row, first), total in zip(places, totals, strict=True):
-            place = at.moved(own.rows, row).moved(own.columns, first)
-            total = code.resized(total, min(lanes, columns - first))
+        own = self.tiling
+        places = (v for row in range(rows) for v in self._vectors(at.moved(own.rows, row), columns))
+        for (place, width), total in zip(places, totals, strict=True):
+            total = code.resized(total, width)
             if own.has_blocks:
-                total = code.binary("fadd", total, code.load(place, total.width))
+                total = code.binary("fadd", total, code.load(place, width))
             code.store(place, total)
+
+    def _vectors(self, at: Address, columns: int) -> list[tuple[Address, int]]:
+        """Where those in one row of a tile begin, and their widths."""
+        lanes, members = machine.host().lanes, math.prod(at.view.shape[len(self.writes[0].shape) :])
+        return [
+            (at.moved(-1, member).moved(self.tiling.columns, n), min(lanes, columns - n))
+            for member in range(members)
+            for n in range(0, columns, lanes)
+        ]
+
+    def _fetch_for_a_tile(self, code: Code, places: Addresses, fetched: Vectors) -> Vectors:
+        """Its share of the upcoming rows, all at once."""
+        if not (rows := self.upcoming):
+            return fetched
+        pieces = math.ceil(rows.pieces / self.tiling.tiles)
+        return code.repeat(pieces, lambda _, done: [rows.fetch(code, places, done[0])], fetched)
 
     def _terms_between_fetches(self, terms: int) -> int:
         """A divisor of ``terms`` that spreads the fetches over the whole product."""

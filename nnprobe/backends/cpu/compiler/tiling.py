@@ -40,20 +40,35 @@ class Tiling(NamedTuple):
     height: int
     width: int
     cycles: float
+    skips: bool = False  # the terms for which ``left`` is zero in all of a tile's rows
+    members: int = 1  # whose columns stand side by side in a tile, if they share ``left``
 
     @property
     def has_blocks(self) -> bool:
         return bool(self.between_blocks) or self.block < self.views[0].shape[self.summed[0]]
 
     @property
+    def tiles(self) -> int:
+        """How many tiles cover the result."""
+        shape = self.views[0].shape
+        down = math.ceil(shape[self.rows] / self.height)
+        across = math.ceil(shape[self.columns] / self.width)
+        return down * across * math.prod(shape[axis] for axis in self.outer)
+
+    @property
     def turns(self) -> int:
         """How often a term is added to some tile."""
         shape = self.views[0].shape
-        tiles = math.ceil(shape[self.rows] / self.height)
-        tiles *= math.ceil(shape[self.columns] / self.width)
-        return tiles * math.prod(
-            shape[a] for a in (*self.outer, *self.between_blocks, *self.summed)
-        )
+        return self.tiles * math.prod(shape[a] for a in (*self.between_blocks, *self.summed))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one product of two matrices, each of whose sums goes term by term."""
+        return not (self.by_terms or self.outer or self.between_blocks or self.summed[1:])
+
+    def adds_like(self, other: "Tiling") -> bool:
+        """Whether both are known to add each sum's terms in one order, and so to round alike."""
+        return self.is_plain and other.is_plain and self.block == other.block
 
 
 def tiling(left: View, right: View, result: View) -> Tiling:
@@ -98,6 +113,12 @@ def tiling(left: View, right: View, result: View) -> Tiling:
     )  # fmt: skip
 
 
+def cycles_for_a_term(height: int, width: int, fetched: int) -> float:
+    """In a tile of so many rows and vectors, which reads some from the second-level cache."""
+    limits = height * width / 2, (height + width) / 2, _LATENCY, fetched * _CYCLES_TO_FETCH
+    return max(limits) + (height + 2 * width) / 16  # Loads are never quite free.
+
+
 @functools.cache
 def _best_tile(
     rows: int, vectors: int, terms: int, host: machine.Machine
@@ -111,8 +132,7 @@ def _best_tile(
         strip_stays = terms * width <= _FIRST_CACHE and terms % _SAME_SET
         all_stays = terms * (rows + width) <= _FIRST_CACHE
         fetched = 0 if all_stays else height + (0 if strip_stays else width)
-        limits = height * width / 2, (height + width) / 2, _LATENCY, fetched * _CYCLES_TO_FETCH
-        return max(limits) + (height + 2 * width) / 16  # Loads are never quite free.
+        return cycles_for_a_term(height, width, fetched)
 
     def parts(length: int, size: int) -> list[tuple[int, int]]:
         return [(length // size, size), (length % size > 0, length % size)]

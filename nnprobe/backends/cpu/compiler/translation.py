@@ -12,7 +12,14 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from nnprobe.backends.cpu.axis_order import AxisOrder
-from nnprobe.backends.cpu.compiler import arithmetic, indexing, kernel, prefetching, windows
+from nnprobe.backends.cpu.compiler import (
+    arithmetic,
+    indexing,
+    kernel,
+    prefetching,
+    sparsity,
+    windows,
+)
 from nnprobe.backends.cpu.compiler.builder import Builder
 from nnprobe.backends.cpu.compiler.code import FLOAT, INT, TYPES, WORD
 from nnprobe.backends.cpu.compiler.fusion import fused
@@ -132,6 +139,9 @@ class _Translation:
                 upcoming = prefetching.Upcoming(*map(self._plain, views))
                 self._upcoming = len(self._builder.steps), upcoming
             return []
+        if eqn.primitive is sparsity.hint:
+            self._builder.note_zeros(views[0], eqn.params["sparsity"])
+            return views
         if eqn.primitive.name == "random_unwrap" and views[0] in self._key_words:
             return [self._key_words[views[0]]]
         key = eqn.primitive.name, *views, *eqn.params.items()

@@ -1,0 +1,145 @@
+"""A kernel's function: its loop over the members, and where each step finds its arrays."""
+
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
+from nnprobe.backends.cpu.compiler.memory import scratch_space
+from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.views import Buffer, View
+
+_SMALL = 16  # values
+# Bytes into XLA_FFI_CallFrame and XLA_FFI_Buffer, in version 0.3 of the interface.
+_ARGUMENTS, _RESULTS, _DATA = 72, 112, 24
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """Steps for each of some members. ``reused`` maps inputs to the outputs that overwrite them.
+
+    The outputs have a row for each member, and so does an input that ``is_mapped``.
+    """
+
+    steps: Sequence[NativeStep]
+    inputs: Sequence[Buffer]
+    outputs: Sequence[Buffer]
+    reused: Mapping[int, int]
+    is_mapped: tuple[bool, ...]
+    members: int = 1
+
+    def __repr__(self) -> str:
+        return f"Kernel({len(self.steps)} steps)"
+
+
+class KernelWriter:
+    """Steps that are the same for all members, such as gathering a shared batch, run once.
+
+    If a step takes several members at once, they go through the others in groups of that size,
+    each with its own scratch space.
+    """
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self._code, self._functions = kernel, Code(), dict[str, str]()
+        self._places = {b: (_ARGUMENTS, at) for at, b in enumerate(kernel.inputs)}
+        self._places |= {b: (_RESULTS, at) for at, b in enumerate(kernel.outputs)}
+        self._mapped = {*itertools.compress(kernel.inputs, kernel.is_mapped), *kernel.outputs}
+        once = list(kernel.steps) if kernel.members > 1 else []
+        while own := [
+            s for s in once if any(v.buffer in self._mapped for v in (*s.reads, *s.writes))
+        ]:
+            self._mapped |= {view.buffer for step in own for view in step.writes}
+            once = [step for step in once if step not in own]
+        self._once, self._repeated = once, [step for step in kernel.steps if step not in once]
+        self._offsets, self._room = scratch_space(once, self._repeated, self._places)
+        at_once = (step.members_at_once(self._mapped) for step in self._repeated)
+        self._group = min(max(at_once, default=1), kernel.members)
+        self.scratch_bytes = self._room * self._group
+        self._scratch = self._data(_RESULTS, len(kernel.outputs))
+
+    def source(self) -> str:
+        """It defines ``@run``, which takes XLA's call frame."""
+        self._run(self._once, "0", "0", 1)
+        self._in_parts(self._kernel.members, self._group, self._run_group)
+        functions = self._functions | {self._code.function(["%frame"]): "@run"}
+        definitions = [f"define internal void {name}{text}" for text, name in functions.items()]
+        return "\n".join([*definitions, *self._code.declarations])
+
+    def _in_parts(self, members: int, size: int, run: Callable[[str, int], None]) -> None:
+        """``run`` takes a part's first member and its size, which at last is smaller."""
+        times, rest = divmod(members, size)
+
+        def part(index: str, _: Vectors) -> Vectors:
+            run(self._code.add(f"mul i64 {index}, {size}"), size)
+            return ()
+
+        if times == 1:
+            run("0", size)
+        elif times:
+            self._code.repeat(times, part)
+        if rest:
+            run(str(times * size), rest)
+
+    def _run_group(self, first: str, size: int) -> None:
+        groups = itertools.groupby(self._repeated, lambda step: step.members_at_once(self._mapped))
+        for count, steps in groups:
+            self._in_parts(size, count, functools.partial(self._run, list(steps), first))
+
+    def _run(self, steps: Sequence[NativeStep], first: str, place: str, count: int) -> None:
+        """For ``count`` members, from a ``place`` in the group that begins with ``first``.
+
+        Each larger step is a function, so that LLVM compiles those that recur only once.
+        """
+        code = self._code
+        member = code.add(f"add i64 {first}, {place}")
+        for step in steps:
+            views = *step.reads, *step.writes
+            at = [self._address(view, member, place, count) for view in views]
+            if max(address.view.size for address in at) <= _SMALL:
+                step.write_code(code, at)
+                continue
+            body, names = Code(), [f"%p{number}" for number in range(len(at))]
+            step.write_code(body, [Address(n, a.view) for n, a in zip(names, at, strict=True)])
+            code.declarations |= body.declarations
+            name = self._functions.setdefault(body.function(names), f"@step{len(self._functions)}")
+            pointers = ", ".join(f"ptr {code.pointer(address)}" for address in at)
+            code.lines.append(f"call void {name}({pointers})")
+
+    def _address(self, view: View, member: str, place: str, count: int) -> Address:
+        buffer = view.buffer
+        assert 0 <= view.offset <= view.last < buffer.size, view
+        is_outside = buffer in self._places
+        stride = buffer.size if is_outside else self._room // view.dtype.itemsize
+        stride *= buffer in self._mapped and (is_outside or self._group > 1)
+        if count > 1:
+            view = replace(view, shape=(*view.shape, count), strides=(*view.strides, stride))
+        return self._code.advanced(self._first(view), member if is_outside else place, stride)
+
+    def _first(self, view: View) -> Address:
+        """That for the first member."""
+        buffer = view.buffer
+        if buffer in self._places:
+            return Address(self._data(*self._places[buffer]), view, view.offset)
+        if buffer.constant is not None:
+            return Address("null", view)
+        if buffer.values is not None:
+            name, text = (
+                f"@values{hashlib.sha256(buffer.values).hexdigest()}",
+                buffer.values.hex("\\"),
+            )
+            array = f'[{len(buffer.values)} x i8] c"\\{text}"'
+            self._code.declarations[f"{name} = private constant {array}, align {CACHE_LINE}"] = None
+            return Address(name, view, view.offset)
+        return Address(
+            self._scratch, view, self._offsets[buffer] // view.dtype.itemsize + view.offset
+        )
+
+    def _data(self, buffers: int, number: int) -> str:
+        """The pointer to the values of an argument or a result."""
+        pointer = "%frame"
+        for offset in buffers, 8 * number, _DATA:
+            field = self._code.add(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+            pointer = self._code.add(f"load ptr, ptr {field}")
+        return pointer

@@ -1,0 +1,92 @@
+"""Inputs that are mostly zeros, such as strokes on black or one-hot columns, and what that saves.
+
+A product's tile can skip each term that is zero in all its rows. The other terms are added in the
+same order, so finite results keep every bit, and a wrong guess at the zeros costs only time.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jax.extend.core import Primitive
+from jaxtyping import Array, Bool
+
+from nnprobe.backends.cpu.compiler import machine
+from nnprobe.backends.cpu.compiler.term_lists import HEIGHT
+from nnprobe.backends.cpu.compiler.tiling import Tiling, cycles_for_a_term
+from nnprobe.backends.cpu.compiler.views import View
+
+_CYCLES_FOR_A_TILE = 30  # The processor cannot foresee where its list of terms ends.
+_CYCLES_TO_LIST = 0.6  # one term for one tile
+_SLOWER = 1.3  # a listed term, whose values the processor does not fetch in advance
+_CACHED_VALUES = 2**21  # A larger batch comes from main memory, and skipping saves nothing.
+
+
+@dataclass(frozen=True, eq=False)
+class Sparsity:
+    """Where some examples are ``nonzero``, and how many members read each batch of them."""
+
+    nonzero: Bool[np.ndarray, "example feature"]
+    members: int
+
+    def cheapest(self, dense: Tiling) -> Tiling | None:
+        """The same sums in tiles that skip terms, if their left operand is a whole batch."""
+        left, rows, terms = dense.views[0], dense.rows, dense.summed[0]
+        strides = {left.strides[rows], left.strides[terms]}
+        is_batch = left.is_whole and strides == {1, self.nonzero.shape[1]}
+        if not is_batch or not dense.is_plain or left.size > _CACHED_VALUES:
+            return None
+        host, down = machine.host(), math.ceil(left.shape[rows] / HEIGHT)
+        axis = 1 if left.strides[rows] == 1 else 0
+        firsts = range(0, self.nonzero.shape[axis], HEIGHT)
+        needed = np.logical_or.reduceat(self.nonzero, firsts, axis)
+        listed, listing = (
+            left.shape[terms] * float(needed.mean()),
+            left.shape[terms] * _CYCLES_TO_LIST,
+        )
+        vectors = math.ceil(left.shape[dense.columns] / host.lanes)
+        most = (host.registers - 1) // (HEIGHT + 1)
+
+        def one_tile(width: int) -> float:
+            for_a_term = _SLOWER * cycles_for_a_term(HEIGHT, width, fetched=width)
+            return listed * for_a_term + _CYCLES_FOR_A_TILE + HEIGHT * width
+
+        def option(width: int, together: int) -> Tiling:
+            multiplying = sum(
+                one_tile(own * members)
+                for own in _parts(vectors, width)
+                for members in _parts(self.members, together)
+            )
+            return dense._replace(
+                height=HEIGHT,
+                width=width * host.lanes,
+                cycles=down * (multiplying + listing) / self.members,
+                skips=True,
+                members=together,
+            )
+
+        sizes = [(width, 1) for width in range(1, min(vectors, most) + 1)]
+        sizes += [(vectors, n) for n in range(2, min(self.members, most // vectors) + 1)]
+        return min(itertools.starmap(option, sizes), key=lambda own: own.cycles)
+
+
+class SparseBatch(NamedTuple):
+    """What is expected of a batch, and the truth values that say where it is ``nonzero``."""
+
+    sparsity: Sparsity
+    nonzero: View
+
+
+def _parts(length: int, size: int) -> list[int]:
+    return [min(size, length - start) for start in range(0, length, size)]
+
+
+hint = Primitive("nnprobe_sparse")
+hint.def_abstract_eval(lambda x, sparsity: x)
+
+
+def sparse(x: Array, sparsity: Sparsity) -> Array:
+    """Within a `compiled` function, say that a batch has its zeros about where others had."""
+    return hint.bind(x, sparsity=sparsity)
