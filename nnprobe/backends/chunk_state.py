@@ -97,7 +97,8 @@ class ChunkState:
         members = self._members(training, rows=-(-self.steps // every))
         weights = self._on_device((members.params, members.state))
         splits = self.chunk.configuration.scaling.value.splits
-        scores = scoring.scores(self.loop.measures, self.program.compiled["score"], weights, splits)
+        score, (_, size) = self.program.compiled["score"], self.program.scorer()
+        scores = scoring.scores(self.loop.measures, score, size, weights, splits)
         scores = take_rows(scores, slice(self.chunk.count))
         ended_at, _, best = self._on_host(self.carry.progress)
         if best:

@@ -116,9 +116,15 @@ class Program(abc.ABC):
         """A stored carry in Flax's layout, to be read before the next call."""
         return carry
 
-    def rewritten(self, function: Callable, *, exactly: bool = False) -> Callable:
-        """A function of one member, in this backend's fastest form. ``exactly`` keeps each bit."""
+    def rewritten(self, function: Callable) -> Callable:
+        """A function of one member, in this backend's fastest form that keeps each bit."""
         return function
+
+    def scorer(self) -> tuple[Callable, int]:
+        """`scoring.score_block` for one member, and the examples in each of its blocks."""
+        measures, splits = self.loop.measures, self.configurations[0].scaling.value.splits
+        score = functools.partial(scoring.score_block, measures)
+        return score, scoring.block_size(measures, splits)
 
     def too_few(self, steps_left: int) -> int:
         """With only so many members still training, they had better go on one by one."""
@@ -127,15 +133,13 @@ class Program(abc.ABC):
     def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         """Everything to compile, the slowest first."""
         first, seeds = self.configurations[0], self.each(INTEGER)
-        splits = first.scaling.value.splits
-        rows = scoring.block_size(self.loop.measures, splits)
-        x, y, split = splits["train"]
+        score, rows = self.scorer()
+        x, y, split = first.scaling.value.splits["train"]
         x, y = (jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y))
         block = Examples(x, y, split)
-        score = self.rewritten(functools.partial(scoring.score_block, self.loop.measures))
         functions: dict[Hashable, Function] = {
             "start": Function(
-                self.over_members(self.rewritten(self.loop.start, exactly=True), 4),
+                self.over_members(self.rewritten(self.loop.start), 4),
                 (self.inputs, seeds, seeds, first.start and self.weights),
             ),
             "score": Function(

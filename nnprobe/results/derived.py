@@ -112,11 +112,12 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     score = net.adapter.compiled(key, function) if is_ours else jax.jit(function)
 
     count = len(members.seeds)
-    cost = scoring.block_size(measures, examples) * net.adapter.values_per_example
+    rows = scoring.block_size(measures, examples)
+    cost = rows * net.adapter.values_per_example
     size = math.ceil(count / math.ceil(count / max(1, _VALUES_AT_ONCE // cost)))
     groups = (slice(first, min(first + size, count)) for first in range(0, count, size))
     weights = (jax.device_put(padded((members.params, members.state), g, size)) for g in groups)
-    parts = [scoring.scores(measures, score, group, examples) for group in weights]
+    parts = [scoring.scores(measures, score, rows, group, examples) for group in weights]
     scores = {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
     kept = {
         name: values for name, values in members.scores.items() if not metrics.is_of_split(name)

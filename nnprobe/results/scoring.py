@@ -86,10 +86,12 @@ def score_block(
 
 
 def scores(
-    measures: Measures, score: Callable, weights: Any, splits: Mapping[str, Examples]
+    measures: Measures, score: Callable, size: int, weights: Any, splits: Mapping[str, Examples]
 ) -> dict[str, np.ndarray]:
-    """Every metric of stacked weights. ``score`` is `score_block`, compiled for all of them."""
-    size = block_size(measures, splits)
+    """Every metric of stacked weights.
+
+    ``score`` is `score_block`, compiled for all of them and for blocks of this ``size``.
+    """
     found: dict[str, np.ndarray] = {}
     for name, (x, y, split) in splits.items():
         results = []

@@ -85,6 +85,25 @@ def test_rates_that_share_their_batches_and_a_filled_short_batch_train_alike():
     assert_close(*(sweep.history.to_numpy(float) for sweep in (tuned, plain)), 1e-4)
 
 
+@pytest.mark.parametrize("chunk_size", [1, 2])
+def test_a_large_split_is_scored_on_each_example_once(chunk_size):
+    data = blobs(16_500, test=4_099)
+    metrics = {
+        "first": lambda logits, y: logits[:, 0],
+        "bias": lambda params: params["Dense_0"]["bias"].sum(),
+    }
+    settings = {"validation": 0, "steps": 3, "metrics": metrics, "chunk_size": chunk_size}
+    sweep = nnp.train(data, nnp.MLP(4), seeds=2, progress=False, **settings)
+    for net, (_, scores) in zip(sweep, sweep.members.iterrows(), strict=True):
+        assert_close(scores.bias, net.params["Dense_0"]["bias"].sum())
+        for split, (x, y) in data.splits.items():
+            logits = net.logits(x).astype(float)
+            losses = np.log(np.exp(logits).sum(1)) - logits[np.arange(len(y)), y]
+            expected = losses.mean(), (logits.argmax(1) == y).mean(), logits[:, 0].mean()
+            found = [scores[f"{split}_{name}"] for name in ("loss", "accuracy", "first")]
+            np.testing.assert_allclose(found, expected, atol=2e-6)
+
+
 def test_when_a_rewrite_breaks_the_plain_backend_trains(monkeypatch, tmp_path):
     monkeypatch.setattr(machine, "host", None)
     with pytest.warns(UserWarning, match="the plain backend trains this sweep"):

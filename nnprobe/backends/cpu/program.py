@@ -19,7 +19,9 @@ from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler
+from nnprobe.backends.cpu.compiler.kernel_writer import Source
 from nnprobe.backends.cpu.compiler.translation import compiled
+from nnprobe.backends.cpu.scores import Scorer
 from nnprobe.backends.cpu.sparse_inputs import nonzero_inputs, with_sparsity
 from nnprobe.backends.hardware import with_rows, without_rows
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
@@ -49,7 +51,7 @@ class CpuProgram(Program):
         self._order = AxisOrder(schedule.batch_size)
         largest = tuning.largest_product(has_spare_cores=self.hardware.has_spare_cores)
         self._natively = functools.partial(compiled, order=self._order, largest_product=largest)
-        self._sources: dict[int, dict[str, str]] = {}
+        self._sources: dict[int, dict[str, Source]] = {}
         optimizer = self.loop.optimizer.rewritten(_with_reciprocals)
         measures, splits = self.loop.measures, self.configurations[0].scaling.value.splits
         nonzero, self._scaled = nonzero_inputs(measures, splits["train"].x), measures.scaled
@@ -87,8 +89,13 @@ class CpuProgram(Program):
             short = tuning.seconds_per_call(self.hardware.workers, buffers)
             self.seconds_per_call = min(self.seconds_per_call, short)
 
-    def rewritten(self, function: Callable, *, exactly: bool = False) -> Callable:
-        return self._natively(function, integers_only=exactly)
+    def rewritten(self, function: Callable) -> Callable:
+        return self._natively(function, integers_only=True)
+
+    def scorer(self) -> tuple[Callable, int]:
+        splits = self.configurations[0].scaling.value.splits
+        score = Scorer(self.loop.measures, splits, self._natively)
+        return score, score.rows
 
     def too_few(self, steps_left: int) -> int:
         return tuning.too_few(self.cost, self.layout.size, steps_left)

@@ -10,10 +10,10 @@ from contextvars import ContextVar
 import jax
 
 from nnprobe.backends.cpu.compiler import machine
-from nnprobe.backends.cpu.compiler.kernel_writer import Kernel, KernelWriter
+from nnprobe.backends.cpu.compiler.kernel_writer import Kernel, KernelWriter, Source
 
 _loading, _loaded = threading.Lock(), set[str]()
-_postponed: ContextVar[dict[str, str] | None] = ContextVar("postponed", default=None)
+_postponed: ContextVar[dict[str, Source] | None] = ContextVar("postponed", default=None)
 # XLA first calls a handler with an extension, into whose metadata it must write version 0.3.
 _ENTRY = """
 define ptr @handler(ptr %frame) nounwind {
@@ -42,8 +42,8 @@ call:
 def register(kernel: Kernel) -> tuple[str, int]:
     """The name by which XLA can call it, and the bytes of scratch space: its one extra output."""
     writer = KernelWriter(kernel)
-    source = _ENTRY + writer.source()
-    name = f"nnprobe_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
+    source = writer.source()
+    name = f"nnprobe_{hashlib.sha256(source.text.encode()).hexdigest()[:32]}"
     if (later := _postponed.get()) is None:
         load({name: source})
     else:
@@ -52,9 +52,9 @@ def register(kernel: Kernel) -> tuple[str, int]:
 
 
 @contextlib.contextmanager
-def postponed() -> Iterator[dict[str, str]]:
+def postponed() -> Iterator[dict[str, Source]]:
     """Collect the sources of what is lowered in the block, for another thread to `load`."""
-    sources: dict[str, str] = {}
+    sources: dict[str, Source] = {}
     token = _postponed.set(sources)
     try:
         yield sources
@@ -62,12 +62,22 @@ def postponed() -> Iterator[dict[str, str]]:
         _postponed.reset(token)
 
 
-def load(sources: Mapping[str, str]) -> None:
+def load(sources: Mapping[str, Source]) -> None:
     """Compile handlers by name, and tell XLA of them. That must come before XLA compiles a call."""
     for name, source in sources.items():
         with _loading:
             if name not in _loaded:
-                address = machine.load(source.replace("@handler", f"@{name}"), name)
+                address = machine.load(_module(name, source), name)
                 capsule = jax.ffi.pycapsule(ctypes.c_void_p(address))
                 jax.ffi.register_ffi_target(name, capsule, platform="cpu")
-                _loaded.add(name)
+                _loaded.update([name, *source.functions])
+
+
+def _module(name: str, source: Source) -> str:
+    functions = [
+        f"declare void {own}{text.partition(' nounwind')[0]}"
+        if own in _loaded
+        else f"define void {own}{text}"
+        for own, text in source.functions.items()
+    ]
+    return "\n".join([_ENTRY.replace("@handler", f"@{name}"), source.text, *functions])

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
 from nnprobe.backends.cpu.compiler.memory import scratch_space
@@ -34,6 +35,16 @@ class Kernel:
         return f"Kernel({len(self.steps)} steps)"
 
 
+class Source(NamedTuple):
+    """The definition of ``@run``, which takes XLA's call frame, and the functions that it calls.
+
+    Those are named after their code, so that one which recurs in any kernel is compiled only once.
+    """
+
+    text: str
+    functions: Mapping[str, str]
+
+
 class KernelWriter:
     """Steps that are the same for all members, such as gathering a shared batch, run once.
 
@@ -59,13 +70,11 @@ class KernelWriter:
         self.scratch_bytes = self._room * self._group
         self._scratch = self._data(_RESULTS, len(kernel.outputs))
 
-    def source(self) -> str:
-        """It defines ``@run``, which takes XLA's call frame."""
+    def source(self) -> Source:
         self._run(self._once, "0", "0", 1)
         self._in_parts(self._kernel.members, self._group, self._run_group)
-        functions = self._functions | {self._code.function(["%frame"]): "@run"}
-        definitions = [f"define internal void {name}{text}" for text, name in functions.items()]
-        return "\n".join([*definitions, *self._code.declarations])
+        lines = [f"define internal void @run{self._code.function(['%frame'])}"]
+        return Source("\n".join([*lines, *self._code.declarations]), self._functions)
 
     def _in_parts(self, members: int, size: int, run: Callable[[str, int], None]) -> None:
         """``run`` takes a part's first member and its size, which at last is smaller."""
@@ -88,10 +97,7 @@ class KernelWriter:
             self._in_parts(size, count, functools.partial(self._run, list(steps), first))
 
     def _run(self, steps: Sequence[NativeStep], first: str, place: str, count: int) -> None:
-        """For ``count`` members, from a ``place`` in the group that begins with ``first``.
-
-        Each larger step is a function, so that LLVM compiles those that recur only once.
-        """
+        """For ``count`` members, from a ``place`` in the group that begins with ``first``."""
         code = self._code
         member = code.add(f"add i64 {first}, {place}")
         for step in steps:
@@ -103,7 +109,9 @@ class KernelWriter:
             body, names = Code(), [f"%p{number}" for number in range(len(at))]
             step.write_code(body, [Address(n, a.view) for n, a in zip(names, at, strict=True)])
             code.declarations |= body.declarations
-            name = self._functions.setdefault(body.function(names), f"@step{len(self._functions)}")
+            text = body.function(names)
+            name = f"@nnprobe_step_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+            self._functions[name] = text
             pointers = ", ".join(f"ptr {code.pointer(address)}" for address in at)
             code.lines.append(f"call void {name}({pointers})")
 

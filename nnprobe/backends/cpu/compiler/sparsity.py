@@ -40,8 +40,9 @@ class Sparsity:
             return None
         host, down = machine.host(), math.ceil(left.shape[rows] / HEIGHT)
         axis = 1 if left.strides[rows] == 1 else 0
-        firsts = range(0, self.nonzero.shape[axis], HEIGHT)
-        needed = np.logical_or.reduceat(self.nonzero, firsts, axis)
+        lines = np.moveaxis(self.nonzero, axis, 0)
+        lines = np.resize(lines, (math.ceil(len(lines) / HEIGHT), HEIGHT, lines.shape[1]))
+        needed = lines.any(1)
         listed, listing = (
             left.shape[terms] * float(needed.mean()),
             left.shape[terms] * _CYCLES_TO_LIST,
