@@ -118,7 +118,8 @@ def resolve_scaling(scaling: "str | Scaling", training_rows: np.ndarray | None =
 
 def input_spread(x: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     """Each scaled input's standard deviation over the examples ``x``, in the shape of one."""
-    deviation = _moments(x, x[0].size)[1].reshape(x.shape[1:])
+    deviation = _deviation_of_bytes(x) if x.dtype == np.uint8 else _moments(x, x[0].size)[1]
+    deviation = deviation.reshape(x.shape[1:])
     return (deviation / np.abs((scaling or Scaling()).scale)).astype(np.float32)
 
 
@@ -148,6 +149,16 @@ def _moments(x: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     mean = sum(block.reshape(-1, width).sum(0, dtype=np.float64) for block in _blocks(x)) / count
     squares = sum(np.square(block.reshape(-1, width) - mean).sum(0) for block in _blocks(x))
     return np.asarray(mean), np.sqrt(squares / count)
+
+
+def _deviation_of_bytes(x: np.ndarray) -> np.ndarray:
+    """That of each input, from sums of integers, which are exact and quick."""
+
+    def mean(power: int) -> np.ndarray:
+        sums = ((block.astype(np.uint16) ** power).sum(0, np.uint32) for block in _blocks(x))
+        return np.asarray(sum(own.astype(np.float64) for own in sums)) / len(x)
+
+    return np.sqrt(np.maximum(mean(2) - np.square(mean(1)), 0))
 
 
 def _blocks(x: np.ndarray) -> Iterator[np.ndarray]:

@@ -65,7 +65,8 @@ def answers(
     predicted, confidence, margin = (np.empty(shape, kind) for kind in ("i4", "f4", "f4"))
     mean = np.zeros((len(inputs), len(classes))) if probabilities else None
     for some, examples, block in members.logits(inputs, probe):
-        logits, chosen = block.astype(float), outputs.decide(block, net.output)
+        # With the classes outermost in memory, NumPy's sums and maxima over them are vectorised.
+        logits, chosen = block.astype(float, order="F"), outputs.decide(block, net.output)
         scores = outputs.class_scores(logits, net.output)
         predicted[some, examples] = chosen
         confidence[some, examples] = np.take_along_axis(scores, chosen[..., None], -1)[..., 0]

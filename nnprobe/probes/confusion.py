@@ -210,8 +210,11 @@ def _ranked(given: Answers, actual: Int[np.ndarray, " example"]) -> pd.DataFrame
         weights = (None, given.confidence[:, rows].ravel(), given.margin[:, rows].ravel())
         parts.append((codes, *(np.bincount(which, each) for each in weights)))
     codes, votes, confidence, margin = map(np.concatenate, zip(*parts, strict=True))
-    position, predicted = np.divmod(codes, size)
+    order = np.lexsort((codes, -margin, -confidence, -votes))
+    position, predicted = np.divmod(codes[order], size)
+    cells = actual[position] * size + predicted
+    by_cell, rank = np.argsort(cells, kind="stable"), np.empty_like(order)
+    rank[by_cell] = np.arange(len(cells)) - cells[by_cell].searchsorted(cells[by_cell])
     columns = {"position": position, "actual": actual[position], "predicted": predicted}
-    table = pd.DataFrame(columns | {"votes": votes, "confidence": confidence / votes})
-    table = table.iloc[np.lexsort((codes, -margin, -confidence, -votes))].reset_index(drop=True)
-    return table.assign(rank=table.groupby(["actual", "predicted"]).cumcount())
+    sureness = {"votes": votes[order], "confidence": (confidence / votes)[order], "rank": rank}
+    return pd.DataFrame(columns | sureness)

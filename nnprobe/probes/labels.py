@@ -27,9 +27,13 @@ def class_indices(
             f"{labels.shape}. For one-hot rows, pass y.argmax(1)."
         )
     labels = labels.ravel()
-    numeric = labels.dtype.kind in "biuf"
-    known = {key: index for index, key in enumerate(range(len(classes)) if numeric else classes)}
-    indices = np.array([known.get(label, -1) for label in labels.tolist()])
+    if labels.dtype.kind in "biuf":
+        indices = np.where(np.isin(labels, np.arange(len(classes))), labels, np.int64(-1)).astype(
+            int
+        )
+    else:
+        known = {name: index for index, name in enumerate(classes)}
+        indices = np.array([known.get(label, -1) for label in labels.tolist()])
     if (indices < 0).any():
         row = int(np.argmax(indices < 0))
         raise NnprobeError(

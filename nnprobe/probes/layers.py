@@ -160,9 +160,10 @@ def in_blocks(
     apply = model.compiled((measure, scaling, settings), measure_block)
     rows = forward.rows_at_once(net, len(x))
     variables = jax.device_put((net.params, net.state))
-    for start in range(0, len(x), rows):
-        count = min(rows, len(x) - start)
-        result = apply(*variables, *forward.padded((x, *along), slice(start, start + count), rows))
+    for part, result in forward.over_blocks(
+        functools.partial(apply, *variables), [x, *along], rows
+    ):
+        count = part.stop - part.start
         yield jax.tree.map(lambda leaf, count=count: np.asarray(leaf, np.float32)[:count], result)
 
 

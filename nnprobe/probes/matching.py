@@ -17,6 +17,7 @@ from nnprobe.probes import layers
 from nnprobe.probes.align import can_align
 from nnprobe.probes.labels import check_answers
 from nnprobe.probes.members import one_blas_thread, shuffled
+from nnprobe.probes.responses import response
 from nnprobe.probes.rotation import rotated
 from nnprobe.probes.slopes import in_target_units, logit_slopes
 from nnprobe.probes.symmetries import MIDDLES, SCALE_FREE
@@ -109,8 +110,13 @@ def read_units(
 ) -> Units:
     """What matching needs of a layer."""
     layer = layer_with_weights(net, layer)
-    blocks = layers.in_blocks(net, examples.x, _values, layer.index, along=(examples.positions,))
-    sums, values = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
+    if layer.shape[:-1]:
+        blocks = layers.in_blocks(
+            net, examples.x, _at_positions, layer.index, along=(examples.positions,)
+        )
+    else:
+        blocks = layers.in_blocks(net, examples.x, response, layer.index)
+    values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
     parts, variation = _standardised(values, examples)
     slopes = logit_slopes(net, examples.x, layer)
@@ -212,12 +218,12 @@ def _by_unit(
     return pairs
 
 
-def _values(
+def _at_positions(
     wire: Callable[..., Wiring], x: jax.Array, positions: jax.Array, index: int
 ) -> tuple[jax.Array, ...]:
-    """The layer's weighted sums and its activations, as ``(example, position, unit)``."""
-    _, *both = wire(x).values(index)
-    maps = [each.reshape(len(x), -1, each.shape[-1]) for each in both]
+    """The layer's activations and its weighted sums, as ``(example, position, unit)``."""
+    _, sums, activations = wire(x).values(index)
+    maps = [each.reshape(len(x), -1, each.shape[-1]) for each in (activations, sums)]
     if positions.shape[1] == maps[0].shape[1]:
         return tuple(maps)
     return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)

@@ -119,7 +119,7 @@ def responses(
 
 def strongest_examples(net: Network, x: np.ndarray, layer: Layer, k: int) -> Strongest:
     """The ``k`` examples with each unit's highest activations."""
-    return strongest(layers.in_blocks(net, x, _response, layer.index), k)
+    return strongest(layers.in_blocks(net, x, response, layer.index), k)
 
 
 def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strongest:
@@ -171,6 +171,12 @@ def peak(values: Float[jax.Array, "example *position unit"]) -> Float[jax.Array,
     return values.reshape(len(values), -1, values.shape[-1]).max(1)
 
 
+def response(wire: Callable[..., Wiring], x: jax.Array, index: int) -> tuple[jax.Array, jax.Array]:
+    """A layer's `peak` activations, and its peak sums, which tell saturated units apart."""
+    values = wire(x).values(index)
+    return peak(values.activations), peak(values.sums)
+
+
 def _gradients(
     net: Network, inputs: np.ndarray, layer: Layer, positions: Int[np.ndarray, "unit k"]
 ) -> Float[np.ndarray, "unit *input"]:
@@ -184,11 +190,6 @@ def _gradients(
         blocks = layers.in_blocks(net, examples, _slope, layer.index, along=(owners,))
         means[units] = np.concatenate(list(blocks)).reshape(-1, k, *net.input_shape).mean(1)
     return means
-
-
-def _response(wire: Callable[..., Wiring], x: jax.Array, index: int) -> tuple[jax.Array, jax.Array]:
-    values = wire(x).values(index)
-    return peak(values.activations), peak(values.sums)  # The sums tell saturated units apart.
 
 
 def _slope(wire: Callable[..., Wiring], x: jax.Array, units: jax.Array, index: int) -> jax.Array:

@@ -33,8 +33,11 @@ class Exact:
     values: np.ndarray
 
 
-def pack(tree: Any) -> str:
-    """The block for a tree. Real arrays become float32, and a lone NaN or infinity ``null``."""
+def pack(tree: Any, *, is_noisy: bool = False) -> str:
+    """The block for a tree. Real arrays become float32, and a lone NaN or infinity ``null``.
+
+    Where it ``is_noisy``, as weights are, a search for repeats would take long and find nothing.
+    """
     body = bytearray()
 
     def store(array: np.ndarray, dtype: str | None = None) -> dict[str, Any]:
@@ -64,7 +67,8 @@ def pack(tree: Any) -> str:
 
     head = json.dumps(plain(tree), separators=(",", ":")).encode()
     content = len(head).to_bytes(4, "little") + head + body
-    return base64.b64encode(zlib.compress(content, 5)).decode()
+    stream = zlib.compressobj(5, strategy=zlib.Z_RLE if is_noisy else zlib.Z_DEFAULT_STRATEGY)
+    return base64.b64encode(stream.compress(content) + stream.flush()).decode()
 
 
 def _narrowest(array: np.ndarray) -> str:

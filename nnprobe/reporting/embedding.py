@@ -30,7 +30,7 @@ def embed(
         if turn >= len(waiting[at]) or count == _MOST_NETWORKS:
             continue
         row = waiting[at][turn]
-        block = pack(weights(stacks[at], row, limits))
+        block = pack(weights(stacks[at], row, limits), is_noisy=limits is None)
         cost = len(block) + _allowance(stacks[at])
         if cost > room:
             waiting[at] = []

@@ -1,6 +1,8 @@
 """Trained members applied to many examples, a bounded block at a time."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import jax
@@ -43,14 +45,24 @@ def blocks(
 
     apply = model.compiled(("logits", scaling), apply_all)
     count, rows = len(jax.tree.leaves(params)[0]), rows_at_once(net, len(x))
-    members = min(count, max(1, _VALUES_AT_ONCE // (rows * model.values_per_example)))
+    fitting = max(1, _VALUES_AT_ONCE // (rows * model.values_per_example))
+    members = count if count <= fitting else 1 << (fitting.bit_length() - 1)
     for first in range(0, count, members):
         chosen = slice(first, min(first + members, count))
         weights = jax.device_put(padded((params, state), chosen, members))
-        for start in range(0, len(x), rows):
-            examples = slice(start, min(start + rows, len(x)))
-            result = np.asarray(apply(*weights, padded(x, examples, rows)), np.float32)
-            yield chosen, examples, result[: chosen.stop - first, : examples.stop - start]
+        for examples, result in over_blocks(functools.partial(apply, *weights), [x], rows):
+            own = np.asarray(result, np.float32)
+            yield chosen, examples, own[: chosen.stop - first, : examples.stop - examples.start]
+
+
+def over_blocks(
+    function: Callable, arrays: Sequence[np.ndarray], rows: int
+) -> Iterator[tuple[slice, Any]]:
+    """Each block's place, and a compiled ``function`` of it. JAX works on the next meanwhile."""
+    count = len(arrays[0])
+    parts = (slice(start, min(start + rows, count)) for start in range(0, count, rows))
+    begun = ((part, function(*padded(arrays, part, rows))) for part in parts)
+    return (this for this, _ in itertools.pairwise(itertools.chain(begun, [None])) if this)
 
 
 def logits(

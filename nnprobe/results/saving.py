@@ -1,9 +1,12 @@
 """Writing results into a folder. docs/run-format.md describes the files."""
 
 import contextlib
+import functools
+import itertools
 import math
 import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
 
 _MOST_HISTORY_ROWS = 250_000
+_FILES_AT_ONCE = 2  # Each is in memory while it is written.
 # The figures that the command draws. Any other file in their folder is the user's.
 FIGURES = (
     *("samples", "curves", "accuracy", "templates", "readout", "confusion", "exemplars"),
@@ -42,7 +46,10 @@ def begin(folder: Path) -> None:
 
 def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> None:
     """Replace a claimed folder's results. The old ones stand until the manifest is swapped."""
-    entries = [_write_stack(stack, index, folder) for index, stack in enumerate(stacks)]
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        written = pool.map(functools.partial(_write_weights, folder), stacks, itertools.count())
+        entries = [_describe(stack) for stack in stacks]
+        entries = [entry | file for entry, file in zip(entries, written, strict=True)]
     remove_pictures(folder)
     axes = list(dict.fromkeys(name for stack in stacks for name in stack.coordinates[0]))
     rows = sum(len(stack.members.seeds) * len(stack.steps) for stack in stacks)
@@ -77,15 +84,19 @@ def known_answers(net: Network) -> np.ndarray:
     return np.nan_to_num(net.replace(scaling=None).logits(x.astype(np.float32)))
 
 
-def _write_stack(stack: Stack, index: int, folder: Path) -> dict[str, Any]:
-    net = stack.network(int(np.argmin(stack.members.diverged)))
+def _write_weights(folder: Path, stack: Stack, index: int) -> dict[str, str]:
     tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
-    if net.input_spread is not None:
-        tree["input_spread"] = net.input_spread
+    if stack.prototype.input_spread is not None:
+        tree["input_spread"] = stack.prototype.input_spread
     content = tensors.encode(tree)
     checksum = files.digest(content)
     name = f"weights/{index:03}-{checksum[:12]}.safetensors"
     files.write(folder / name, content)
+    return {"file": name, "sha256": checksum}
+
+
+def _describe(stack: Stack) -> dict[str, Any]:
+    net = stack.network(int(np.argmin(stack.members.diverged)))
     model = stack.settings.get("model") or describe(net.model)
     return {
         "coordinates": stack.coordinates,
@@ -97,8 +108,6 @@ def _write_stack(stack: Stack, index: int, folder: Path) -> dict[str, Any]:
             **{n: getattr(net, n) for n in PLAIN_FIELDS},
             **{n: getattr(net, n) and getattr(net, n).to_json() for n in _JSON_FIELDS},
         },
-        "file": name,
-        "sha256": checksum,
     }
 
 

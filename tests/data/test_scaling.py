@@ -49,3 +49,9 @@ def test_the_spread_is_that_of_each_scaled_input():
     x = np.random.default_rng(0).integers(0, 256, (50, 4, 5, 3), np.uint8)
     scaling = nnp.Scaling(7, [2, -4, 8])
     np.testing.assert_allclose(input_spread(x, scaling), scaling(x).std(axis=0), rtol=1e-5)
+
+
+@pytest.mark.parametrize("lowest", [0, 254, 255])
+def test_the_spread_of_bytes_is_numpys(lowest):
+    x = np.random.default_rng(0).integers(lowest, 256, (5000, 3, 2), np.uint8)
+    np.testing.assert_allclose(input_spread(x, nnp.Scaling(0, 255)), (x / 255).std(0), rtol=1e-6)
