@@ -16,7 +16,7 @@ from typing import Any
 import presenting
 import psutil
 import workloads
-from measuring import CORES, NNPROBE, Contender, commands, compare, once, slow_rounds
+from measuring import CORES, NNPROBE, Contender, commands, compare, once
 from workloads import ON_A_CPU, ON_A_GPU
 
 PARTS = ("peers", "recording", "commands", "products", "curve", "growth", "xor", "precision")
@@ -120,8 +120,8 @@ class Benchmark:
         for name in self.options.commands:
             print(f"nnprobe {COMMANDS[name]}", file=sys.stderr)
             words = [self.options.data if w == "DATA" else w for w in COMMANDS[name].split()]
-            rounds = slow_rounds(self.rounds) if name == "guide" else self.rounds
-            results[COMMANDS[name].replace("DATA", "mnist")] = commands(words, checkouts, rounds)
+            title = COMMANDS[name].replace("DATA", "mnist")
+            results[title] = commands(words, checkouts, self.rounds)
         return results
 
     def products(self) -> dict[str, float]:
