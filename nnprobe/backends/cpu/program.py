@@ -160,32 +160,42 @@ class CpuProgram(Program):
             return self._batches.take_steps(one_step, carry, train, seed, step, stop)
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
-            def on_stored(stored: Carry, step: Array) -> tuple[Carry, Array]:
-                carry, row = self.loop.record(self._transposed(stored), data.validation, step)
-                return self._transposed(carry), row
+            return self.loop.record(carry, data.validation, step)
 
-            return self._natively(on_stored, in_place=True)(carry, step)
+        def whole_row(carry: Carry, inputs: Inputs, step: Array) -> tuple[Carry, Array]:
+            """One full batch and its record in one kernel, which saves starting a second."""
 
-        def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
-            ended, row = self._each(record, 1, shared=1)(carry, step)
+            def both(carry: Carry) -> tuple[Carry, Array]:
+                own = self._transposed(inputs)
+                return record(self._stepping.take_step(carry, own, train), step)
+
+            return self._on_stored(both, carry)
+
+        def written(rows: Array, row: Array, index: Array) -> Array:
             row = row.reshape(1, *rows.shape[1:])
-            return ended[1:], lax.dynamic_update_slice_in_dim(
+            return lax.dynamic_update_slice_in_dim(
                 rows, row, index, 0, allow_negative_indices=False
             )
+
+        def end_row(carry: Carry, rows: Array, index: Array, step: Array) -> tuple[Any, Array]:
+            one = functools.partial(self._on_stored, lambda carry: record(carry, step))
+            ended, row = self._each(one, 1)(carry)
+            return ended[1:], written(rows, row, index)
 
         def one_row(state: _Rows) -> _Rows:
             carry, rows, index, step, _ = state
             row_end = first_row_end + index * schedule.every
             stop = jnp.minimum(row_end, last)
-            carry = self._each(take_steps, 2, shared=2)(carry, inputs, step, stop)
-            if schedule.every == 1:
-                rest, rows = end_row(carry, rows, index, stop)
+            if schedule.every == 1 and schedule.is_full_batch:
+                carry, row = self._each(whole_row, 2, shared=1)(carry, inputs, stop)
+                rows = written(rows, row, index)
             else:
-                is_due = (stop == row_end) | (first == last)
+                carry = self._each(take_steps, 2, shared=2)(carry, inputs, step, stop)
+                is_due = schedule.every == 1 or (stop == row_end) | (first == last)
                 rest, rows = lax.cond(
                     is_due, end_row, lambda c, rows, *_: (c[1:], rows), carry, rows, index, stop
                 )
-            carry = Carry(carry.network, *rest)
+                carry = Carry(carry.network, *rest)
             goes_on = (stop < last) & ((carry.progress.ended_at == 0).sum() > too_few)
             return _Rows(carry, rows, index + 1, stop, goes_on)
 
@@ -199,11 +209,19 @@ class CpuProgram(Program):
         return with_rows(carry) if alone else carry, rows, reached
 
     def _step(self, inputs: Inputs, carry: Carry, take: TakeBatch) -> Carry:
-        def on_stored(stored: Carry) -> Carry:
-            carry, own = map(self._transposed, (stored, inputs))
-            return self._transposed(self._stepping.take_step(carry, own, *take()))
+        def one_step(carry: Carry) -> tuple[Carry, None]:
+            return self._stepping.take_step(carry, self._transposed(inputs), *take()), None
 
-        return self._natively(on_stored, in_place=True)(carry)
+        return self._on_stored(one_step, carry)[0]
+
+    def _on_stored(self, function: Callable, stored: Carry) -> tuple[Carry, Any]:
+        """``function`` takes a carry in Flax's layout, and gives the next and some other result."""
+
+        def in_stored_layout(stored: Carry) -> tuple[Carry, Any]:
+            carry, other = function(self._transposed(stored))
+            return self._transposed(carry), other
+
+        return self._natively(in_stored_layout, in_place=True)(stored)
 
     def _each(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
         in_axes = (0,) * mapped + (None,) * shared
