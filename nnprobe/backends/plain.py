@@ -88,7 +88,11 @@ class PlainProgram(Program):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         model = self.loop.measures.model.rewritten(patches.without_convolutions)
-        self.loop = replace(self.loop, measures=replace(self.loop.measures, model=model))
+        self.loop = replace(
+            self.loop,
+            measures=replace(self.loop.measures, model=model),
+            emulates_bfloat16=self.hardware.on_cpu,  # There, XLA lacks some of those products.
+        )
         schedule = self.loop.schedule
         sample = stretches(schedule, 0, 4 * max(schedule.every, schedule.steps_per_epoch))
         self._usual = collections.Counter(sample).most_common(1)[0][0]

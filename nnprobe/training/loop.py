@@ -66,6 +66,7 @@ class Loop:
     augment: Callable[[Array, Array], Array] | None = None
     precision: str = "float32"
     patience: int | None = None
+    emulates_bfloat16: bool = False
 
     def start(
         self, inputs: Inputs, init_seed: Array, order_seed: Array, weights: Weights | None
@@ -88,7 +89,7 @@ class Loop:
         """One update. If `examples_are_independent`, ``counted`` can leave some examples out."""
         function = self._take_step
         if self.precision == "bfloat16":
-            function = precision.with_bfloat16_products(function)
+            function = precision.with_bfloat16_products(function, emulated=self.emulates_bfloat16)
         return function(carry, inputs, batch, counted)
 
     def record(

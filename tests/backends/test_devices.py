@@ -55,6 +55,7 @@ def planned(model, **settings):
 def test_an_accelerator_gets_many_epochs_in_loops_of_known_length(platform, model, precision):
     configuration, hardware = planned(model, precision=precision, patience=3), Hardware()
     (data,) = put_on_device([configuration.scaling.value.splits], hardware).values()
+    hardware.on_cpu = False
     program = PlainProgram([configuration], data, Layout(4), hardware)
     functions = program.functions([(0, configuration.steps)])
     longest, *_ = functions
@@ -68,7 +69,7 @@ def test_an_accelerator_gets_many_epochs_in_loops_of_known_length(platform, mode
     assert conditions
     assert all(re.match(r"\s*%\S+ = stablehlo.constant dense<\d+>", each) for each in conditions)
     assert not re.search(r"stablehlo\.(case|if|convolution)|callback", steps + score)
-    assert ("xbf16>" in steps) == (precision == "bfloat16")
+    assert bool(re.search("dot_general.*xbf16>", steps)) == (precision == "bfloat16")
     assert "HIGHEST" in score
 
 

@@ -174,6 +174,16 @@ def test_bfloat16_rounds_the_products_and_keeps_float32_weights():
     assert 1e-6 < np.abs(kernels[0] - kernels[1]).max() < 2e-3
 
 
+def test_both_backends_round_a_convolution_to_bfloat16():
+    data, model = noise_images(64, (28, 28, 1)), nnp.CNN(4, activation="tanh")
+    exact, tuned, plain = (
+        train(data, model, optax.sgd(0.1), steps=1, validation=0, precision=precision, backend=way)
+        for precision, way in [("float32", "auto"), ("bfloat16", "auto"), ("bfloat16", "plain")]
+    )
+    exact, tuned, plain = (own.params["Conv_0"]["kernel"] for own in (exact, tuned, plain))
+    assert np.abs(tuned - plain).max() < np.abs(tuned - exact).max() / 10
+
+
 def needs_hessian(updates, state, params=None, *, hessian):
     return updates, state
 
