@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool
 
 from nnprobe.backends.cpu.compiler import machine
 from nnprobe.backends.cpu.compiler.term_lists import HEIGHT
-from nnprobe.backends.cpu.compiler.tiling import Tiling, cycles_for_a_term
+from nnprobe.backends.cpu.compiler.tiling import Tiling, cycles_for_a_term, parts
 from nnprobe.backends.cpu.compiler.views import View
 
 _CYCLES_FOR_A_TILE = 30  # The processor cannot foresee where its list of terms ends.
@@ -39,14 +39,8 @@ class Sparsity:
         if not is_batch or not dense.is_plain or left.size > _CACHED_VALUES:
             return None
         host, down = machine.host(), math.ceil(left.shape[rows] / HEIGHT)
-        axis = 1 if left.strides[rows] == 1 else 0
-        lines = np.moveaxis(self.nonzero, axis, 0)
-        lines = np.resize(lines, (math.ceil(len(lines) / HEIGHT), HEIGHT, lines.shape[1]))
-        needed = lines.any(1)
-        listed, listing = (
-            left.shape[terms] * float(needed.mean()),
-            left.shape[terms] * _CYCLES_TO_LIST,
-        )
+        listed = left.shape[terms] * self._share_listed(1 if left.strides[rows] == 1 else 0)
+        listing = left.shape[terms] * _CYCLES_TO_LIST
         vectors = math.ceil(left.shape[dense.columns] / host.lanes)
         most = (host.registers - 1) // (HEIGHT + 1)
 
@@ -56,9 +50,9 @@ class Sparsity:
 
         def option(width: int, together: int) -> Tiling:
             multiplying = sum(
-                one_tile(own * members)
-                for own in _parts(vectors, width)
-                for members in _parts(self.members, together)
+                across * groups * one_tile(own * members)
+                for across, own in parts(vectors, width)
+                for groups, members in parts(self.members, together)
             )
             return dense._replace(
                 height=HEIGHT,
@@ -70,7 +64,13 @@ class Sparsity:
 
         sizes = [(width, 1) for width in range(1, min(vectors, most) + 1)]
         sizes += [(vectors, n) for n in range(2, min(self.members, most // vectors) + 1)]
-        return min(itertools.starmap(option, sizes), key=lambda own: own.cycles)
+        return min(itertools.starmap(option, sizes), key=lambda own: round(own.cycles))
+
+    def _share_listed(self, axis: int) -> float:
+        """Of a tile's terms, if its rows are neighbouring examples (axis 0) or features (1)."""
+        lines = np.moveaxis(self.nonzero, axis, 0)
+        tiles = np.resize(lines, (math.ceil(len(lines) / HEIGHT), HEIGHT, lines.shape[1]))
+        return float(tiles.any(1).mean())
 
 
 class SparseBatch(NamedTuple):
@@ -78,10 +78,6 @@ class SparseBatch(NamedTuple):
 
     sparsity: Sparsity
     nonzero: View
-
-
-def _parts(length: int, size: int) -> list[int]:
-    return [min(size, length - start) for start in range(0, length, size)]
 
 
 hint = Primitive("nnprobe_sparse")

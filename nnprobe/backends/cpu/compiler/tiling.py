@@ -113,6 +113,11 @@ def tiling(left: View, right: View, result: View) -> Tiling:
     )  # fmt: skip
 
 
+def parts(length: int, size: int) -> list[tuple[int, int]]:
+    """How many whole parts a length has, with their size, and the same for what is left."""
+    return [(length // size, size), (length % size > 0, length % size)]
+
+
 def cycles_for_a_term(height: int, width: int, fetched: int) -> float:
     """In a tile of so many rows and vectors, which reads some from the second-level cache."""
     limits = height * width / 2, (height + width) / 2, _LATENCY, fetched * _CYCLES_TO_FETCH
@@ -133,9 +138,6 @@ def _best_tile(
         all_stays = terms * (rows + width) <= _FIRST_CACHE
         fetched = 0 if all_stays else height + (0 if strip_stays else width)
         return cycles_for_a_term(height, width, fetched)
-
-    def parts(length: int, size: int) -> list[tuple[int, int]]:
-        return [(length // size, size), (length % size > 0, length % size)]
 
     def cycles(height: int, width: int) -> float:
         tiles = itertools.product(parts(rows, height), parts(vectors, width))
