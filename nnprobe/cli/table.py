@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.probes.sampling import interval_note
+from nnprobe.probes.seeds.sampling import interval_note
 from nnprobe.results import metrics
 from nnprobe.results.sweep import Sweep
 

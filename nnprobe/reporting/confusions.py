@@ -9,9 +9,9 @@ from jaxtyping import Int
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
-from nnprobe.probes.agreement import Agreement, agreement_of
-from nnprobe.probes.answers import answers
-from nnprobe.probes.confusion import Confusion, confusion_of
+from nnprobe.probes.network.confusion import Confusion, confusion_of
+from nnprobe.probes.seeds.agreement import Agreement, agreement_of
+from nnprobe.probes.shared.answers import answers
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 

@@ -12,7 +12,7 @@ import numpy as np
 
 import nnprobe
 from nnprobe.data.dataset import Dataset
-from nnprobe.probes.consensus import THRESHOLD, Consensus
+from nnprobe.probes.seeds.consensus import THRESHOLD, Consensus
 from nnprobe.reporting import examples
 from nnprobe.reporting.blocks import pack
 from nnprobe.reporting.data_check import difference, scored_elsewhere

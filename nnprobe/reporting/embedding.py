@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnprobe.errors import NotApplicable
-from nnprobe.probes import layers
+from nnprobe.probes.shared import layers
 from nnprobe.reporting.blocks import pack
 from nnprobe.reporting.weights import weights
 from nnprobe.results.stack import Stack

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.probes.samples import samples
+from nnprobe.probes.network.samples import samples
 from nnprobe.reporting.blocks import Exact, pack
 from nnprobe.reporting.regression import MOST_TARGETS
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
-from nnprobe.probes import matching
-from nnprobe.probes.answers import answers
-from nnprobe.probes.confusion import confusion_of
-from nnprobe.probes.readout import readout
-from nnprobe.probes.residuals import residuals
-from nnprobe.probes.templates import templates
+from nnprobe.probes.network.confusion import confusion_of
+from nnprobe.probes.network.readout import readout
+from nnprobe.probes.network.residuals import residuals
+from nnprobe.probes.network.templates import templates
+from nnprobe.probes.seeds import matching
+from nnprobe.probes.shared.answers import answers
 from nnprobe.reporting.blocks import Exact, pack
 from nnprobe.reporting.confusions import seed_counts, shown_cells
 from nnprobe.reporting.regression import scatter_points

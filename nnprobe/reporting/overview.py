@@ -9,8 +9,8 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.models.head import target_names
-from nnprobe.probes.members import distinguish
-from nnprobe.probes.sampling import interval_note, sampling_error
+from nnprobe.probes.seeds.sampling import interval_note, sampling_error
+from nnprobe.probes.shared.members import distinguish
 from nnprobe.reporting.blocks import Exact
 from nnprobe.reporting.comparisons import comparisons, scores_of
 from nnprobe.reporting.regression import MOST_TARGETS

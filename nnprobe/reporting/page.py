@@ -11,8 +11,8 @@ import jinja2
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.probes.consensus import Consensus
-from nnprobe.probes.members import one_blas_thread
+from nnprobe.probes.seeds.consensus import Consensus
+from nnprobe.probes.shared.members import one_blas_thread
 from nnprobe.reporting.contents import contents
 from nnprobe.reporting.data_check import check_data
 from nnprobe.results import files

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import joblib
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.probes.consensus import Consensus
+from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.reporting.confusions import confusions
 from nnprobe.reporting.data_description import own_training_points
 from nnprobe.reporting.recurrence import recurring_units, seeds_consensus

@@ -6,8 +6,8 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
-from nnprobe.probes.consensus import Consensus, consensus
-from nnprobe.probes.recurrence import OverallRecurrence
+from nnprobe.probes.seeds.consensus import Consensus, consensus
+from nnprobe.probes.seeds.recurrence import OverallRecurrence
 from nnprobe.reporting.units import bars, template_image
 from nnprobe.reporting.weights import for_drawing
 from nnprobe.results.stack import Stack

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
-from nnprobe.probes.residuals import Residuals, residuals
+from nnprobe.probes.network.residuals import Residuals, residuals
 from nnprobe.reporting.blocks import Exact
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep

@@ -12,12 +12,13 @@ from jaxtyping import Float
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
 from nnprobe.models.wiring import Layer
-from nnprobe.probes import layers, matching
-from nnprobe.probes.consensus import THRESHOLD, Consensus, MemberUnits
-from nnprobe.probes.images import image_shape
-from nnprobe.probes.matching import Pairs
-from nnprobe.probes.responses import strongest_examples
-from nnprobe.probes.templates import Templates, templates
+from nnprobe.probes.network.responses import strongest_examples
+from nnprobe.probes.network.templates import Templates, templates
+from nnprobe.probes.seeds import matching
+from nnprobe.probes.seeds.consensus import THRESHOLD, Consensus, MemberUnits
+from nnprobe.probes.seeds.matching import Pairs
+from nnprobe.probes.shared import layers
+from nnprobe.probes.shared.images import image_shape
 from nnprobe.results.network import Network
 
 MOST_OUTPUT_UNITS = 512  # Of a linear model, whose units are its outputs.

@@ -8,7 +8,7 @@ import numpy as np
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
 from nnprobe.models.mlp import MLP
-from nnprobe.probes.templates import templates
+from nnprobe.probes.network.templates import templates
 from nnprobe.reporting.blocks import Exact, Rounded
 from nnprobe.results import forward
 from nnprobe.results.stack import Stack

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from planted import random_layers, stack_of, sweep_of
 
 import nnprobe as nnp
-from nnprobe.probes.noise import sampling_noise
+from nnprobe.probes.seeds.noise import sampling_noise
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 3]))

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnprobe.probes import search
-from nnprobe.probes.recurrence import overall_recurrence
-from nnprobe.probes.rotation import rotated
+from nnprobe.probes.seeds import search
+from nnprobe.probes.seeds.recurrence import overall_recurrence
+from nnprobe.probes.seeds.rotation import rotated
 
 POOL = np.linspace(0.95, 0.05, 24)  # The chance that a seed learns each feature.
 

@@ -4,7 +4,7 @@ from crossed import scored
 from planted import sweep_of
 
 import nnprobe as nnp
-from nnprobe.probes.sampling import interval_note
+from nnprobe.probes.seeds.sampling import interval_note
 
 
 def seeds(values, width=128, **settings):

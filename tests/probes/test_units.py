@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from planted import random_layers, random_network
 
 import nnprobe as nnp
-from nnprobe.probes.responses import strongest
+from nnprobe.probes.network.responses import strongest
 
 RNG = np.random.default_rng(0)
 X = 2 * RNG.normal(size=(1100, 4))
@@ -64,7 +64,7 @@ def test_the_strongest_of_many_blocks_are_those_of_one_sort(seed, k, blocks):
     values, ties = np.random.default_rng(seed).integers(4, size=(2, 20, 3)).astype(float)
     parts = zip(np.array_split(values, blocks), np.array_split(ties, blocks), strict=True)
     expected = np.lexsort((-ties, -values), axis=0)[:k].T
-    with mock.patch("nnprobe.probes.responses._SORTED_AT_ONCE", 3 * (seed % 20)):
+    with mock.patch("nnprobe.probes.network.responses._SORTED_AT_ONCE", 3 * (seed % 20)):
         found = strongest(parts, k)
     np.testing.assert_array_equal(found.positions, expected)
     np.testing.assert_allclose(found[2], values.std(0))

@@ -15,8 +15,8 @@ from nnprobe.plot.drawing.colours import FAINT, MUTED
 from nnprobe.plot.drawing.labels import label_axes, name_ticks
 from nnprobe.plot.drawing.weights import WeightView
 from nnprobe.plot.drawing.words import amount, feature_names, sentences, short
-from nnprobe.probes.ablate import Ablation
-from nnprobe.probes.readout import Readout
+from nnprobe.probes.network.ablate import Ablation
+from nnprobe.probes.network.readout import Readout
 
 MOST_UNITS, MOST_CLASSES, MOST_FEATURES = 12, 20, 12
 PITCH = 0.56  # The height of a row of bars, in column widths.

@@ -14,7 +14,7 @@ from nnprobe.plot.drawing.canvas import bare
 from nnprobe.plot.drawing.colours import SIGNED, signed_map
 from nnprobe.plot.drawing.labels import fit_in_cells, write
 from nnprobe.plot.drawing.words import short
-from nnprobe.probes.images import image_shape
+from nnprobe.probes.shared.images import image_shape
 
 COLOUR_KEY = "Mid-grey is zero, and each channel brightens with its own weight."
 _GAP = 0.07  # Between tiles, as a share of their width.

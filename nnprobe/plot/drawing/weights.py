@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnprobe.probes.templates import times_spread
+from nnprobe.probes.network.templates import times_spread
 
 
 class WeightView:

@@ -1,0 +1,1 @@
+"""Figures that compare the seeds of a sweep."""

@@ -1,0 +1,1 @@
+"""Probes that compare the seeds of a sweep."""

@@ -1,0 +1,253 @@
+"""Two networks' units paired one to one, by how their activations correlate."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+
+from nnprobe.models.activations import ACTIVATIONS
+from nnprobe.models.wiring import INPUT, Layer, Wiring
+from nnprobe.probes.network.responses import response
+from nnprobe.probes.network.templates import Templates, dense_templates, lengths, templates
+from nnprobe.probes.seeds.align import can_align
+from nnprobe.probes.seeds.rotation import rotated
+from nnprobe.probes.seeds.symmetries import MIDDLES, SCALE_FREE
+from nnprobe.probes.shared import layers
+from nnprobe.probes.shared.labels import check_answers
+from nnprobe.probes.shared.members import one_blas_thread, shuffled
+from nnprobe.probes.shared.slopes import in_target_units, logit_slopes
+from nnprobe.results.network import Network
+
+EXAMPLES = 4096
+_FEWEST_TO_HALVE = 32
+_MOST_VALUES = 2**22
+_FEWEST_ROWS, _MOST_ROWS = 1024, 2**16
+_FEWEST_FEATURE_MAPS = 128
+_DEAD = 0.01  # A unit's effect on the logits, as a share of the largest in its layer.
+
+
+class MatchingExamples(NamedTuple):
+    """Examples, with the ``parts`` that choose the pairs and that then measure them.
+
+    Measuring a pair on the examples that chose it would count their luck as similarity. Each of
+    a filter's positions counts as an example, and large feature maps are read only at
+    ``positions``.
+    """
+
+    x: np.ndarray
+    parts: tuple[slice, slice]
+    positions: Int[np.ndarray, "example position"]
+
+
+class Profiles(NamedTuple):
+    """The ``live`` units' activations on each part of the examples, centred and of unit length."""
+
+    parts: tuple[Float[np.ndarray, "row live"], ...]
+    live: Bool[np.ndarray, " unit"]
+    can_flip: bool
+
+
+class Units(NamedTuple):
+    """One network's layer, and the same after a random rotation if that was asked for.
+
+    ``size`` is the length of a unit's template as it is drawn, or without one of its centred
+    activations.
+    """
+
+    profiles: Profiles
+    rotated: Profiles | None
+    templates: Templates | None
+    size: Float[np.ndarray, " unit"]
+    bars: Float[np.ndarray, "output unit"]
+    influence: Float[np.ndarray, " unit"]
+    activation: str | None
+
+    @property
+    def live(self) -> Bool[np.ndarray, " unit"]:
+        """The units that both vary and affect the logits."""
+        return self.profiles.live
+
+
+class Pairs(NamedTuple):
+    """For each unit, its partner or -1, their correlation or NaN, and -1 for a turned partner.
+
+    ``nearest`` is the correlation with the most similar unit, whoever's partner that is.
+    """
+
+    partners: Int[np.ndarray, " unit"]
+    similarity: Float[np.ndarray, " unit"]
+    nearest: Float[np.ndarray, " unit"]
+    signs: Float[np.ndarray, " unit"]
+
+
+def sample(net: Network, x: ArrayLike, layer: Layer, most: int = EXAMPLES) -> MatchingExamples:
+    """At most ``most`` of ``x`` in random halves, and fewer where the layer has many values."""
+    map_size = math.prod(layer.shape[:-1])
+    rows = max(_FEWEST_ROWS, _MOST_VALUES // layer.units)
+    inputs = shuffled(net.inputs(x), min(most, max(_FEWEST_FEATURE_MAPS, rows // map_size)))
+    count = len(inputs)
+    rows = max(count, min(rows, _MOST_ROWS))
+    positions = np.tile(np.arange(map_size, dtype=np.int32), (count, 1))
+    if count * map_size > rows:
+        positions = np.random.default_rng(0).permuted(positions, axis=1)[:, : rows // count].copy()
+    if count < _FEWEST_TO_HALVE:  # A truth table's rows cannot stand for each other.
+        return MatchingExamples(inputs, (slice(None), slice(None)), positions)
+    half = count // 2 * positions.shape[1]
+    return MatchingExamples(inputs, (slice(half), slice(half, None)), positions)
+
+
+def read_units(
+    net: Network,
+    examples: MatchingExamples,
+    layer: Layer,
+    rotation: np.random.Generator | None = None,
+) -> Units:
+    """What matching needs of a layer."""
+    layer = layer_with_weights(net, layer)
+    if layer.shape[:-1]:
+        blocks = layers.in_blocks(
+            net, examples.x, _at_positions, layer.index, along=(examples.positions,)
+        )
+    else:
+        blocks = layers.in_blocks(net, examples.x, response, layer.index)
+    values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
+    check_answers(values, "consensus")
+    parts, variation = _standardised(values, examples)
+    slopes = logit_slopes(net, examples.x, layer)
+    influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
+    influence /= influence.max() or 1
+    live, activation = influence > _DEAD, _activation(net, sums, values)
+    can_flip = activation in (*MIDDLES, "linear") and not layer.is_convolution
+    null = None
+    if rotation is not None:
+        mixed = rotated(sums[:, live], values[:, live], rotation)
+        null = Profiles(_standardised(mixed, examples)[0], live, can_flip)
+    shown = input_templates(net, layer)
+    return Units(
+        profiles=Profiles(
+            parts if live.all() else tuple(p[:, live] for p in parts), live, can_flip
+        ),
+        rotated=null,
+        templates=shown,
+        size=variation if shown is None else lengths(shown.pictures),
+        bars=in_target_units(slopes.mean(0), net),
+        influence=influence,
+        activation=activation,
+    )
+
+
+def layer_with_weights(net: Network, layer: Layer) -> Layer:
+    """The Dense or Conv layer whose activations a submodule or a sown value passes on as they are.
+
+    Its weighted sums and its templates then serve too. Otherwise ``layer`` itself.
+    """
+    graph = net.adapter.graph
+    value = graph.activations[layer.index]
+    return next(each for each in graph.layers if graph.activations[each.index] is value)
+
+
+def input_templates(net: Network, layer: Layer) -> Templates | None:
+    """A layer's templates or filters, if they lie over the network's input."""
+    if layer.is_convolution and layer.sources == {INPUT}:
+        return templates(net, layer=layer.index)
+    return dense_templates(net, layer)
+
+
+@one_blas_thread()
+def pair(ours: Units, theirs: Units) -> Pairs:
+    """The partners of our units among theirs."""
+    return pair_profiles(ours.profiles, theirs.profiles)[0]
+
+
+def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
+    """The best one-to-one pairing of live units that correlate positively, from both sides."""
+    choosing, measuring = (
+        (a.T @ b).astype(float) for a, b in zip(ours.parts, theirs.parts, strict=True)
+    )
+    signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
+    fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
+    # The fifth power keeps a close pair from being broken up for two middling ones.
+    own, other = linear_sum_assignment(fit * np.square(np.square(fit)), maximize=True)
+    own, other = own[fit[own, other] > 0], other[fit[own, other] > 0]
+    return (
+        _by_unit(ours.live, theirs.live, own, other, fit, measured, signs),
+        _by_unit(theirs.live, ours.live, other, own, fit.T, measured.T, signs.T),
+    )
+
+
+def partner_weights(
+    ours: Units, theirs: Units, pairs: Pairs
+) -> tuple[Float[np.ndarray, "unit *input"] | None, Float[np.ndarray, "unit output"]]:
+    """Each partner's template and bars in our unit's scale and sign. NaN without a partner."""
+    factor = np.where(pairs.partners >= 0, pairs.signs, np.nan)
+    if theirs.activation in SCALE_FREE:
+        size = theirs.size[pairs.partners]
+        factor *= np.divide(ours.size, size, out=np.ones_like(size), where=size * ours.size > 0)
+    # A step gives 0 or 1 whatever its weights' length, so its bars stay as they are.
+    bars = theirs.bars[:, pairs.partners] / (
+        np.sign(factor) if theirs.activation == "step" else factor
+    )
+    if theirs.templates is None:
+        return None, bars.T
+    return (theirs.templates.weights[pairs.partners].T * factor).T, bars.T
+
+
+def _by_unit(
+    live: np.ndarray,
+    their_live: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    fit: np.ndarray,
+    measured: np.ndarray,
+    signs: np.ndarray,
+) -> Pairs:
+    """An assignment between live units, spread over all of one side's units."""
+    rows, columns = np.flatnonzero(live), np.flatnonzero(their_live)
+    pairs = Pairs(*(np.full(len(live), unpaired) for unpaired in (-1, np.nan, np.nan, 1.0)))
+    pairs.partners[rows[own]] = columns[other]
+    pairs.similarity[rows[own]] = measured[own, other]
+    pairs.signs[rows[own]] = signs[own, other]
+    if len(columns):
+        pairs.nearest[rows] = measured[np.arange(len(rows)), fit.argmax(1)]
+    return pairs
+
+
+def _at_positions(
+    wire: Callable[..., Wiring], x: jax.Array, positions: jax.Array, index: int
+) -> tuple[jax.Array, ...]:
+    """The layer's activations and its weighted sums, as ``(example, position, unit)``."""
+    _, sums, activations = wire(x).values(index)
+    maps = [each.reshape(len(x), -1, each.shape[-1]) for each in (activations, sums)]
+    if positions.shape[1] == maps[0].shape[1]:
+        return tuple(maps)
+    return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)
+
+
+def _standardised(
+    values: Float[np.ndarray, "row unit"], examples: MatchingExamples
+) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
+    """Each part's columns centred and of unit length, or zero; and how long they were in all."""
+    parts, squares = [], np.zeros(values.shape[1])
+    for part in examples.parts:
+        deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)
+        own = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
+        squares += own
+        deviations /= np.where(own > 0, np.sqrt(own), 1).astype(np.float32)
+        parts.append(deviations)
+    return tuple(parts), np.sqrt(squares)
+
+
+def _activation(net: Network, sums: np.ndarray, values: np.ndarray) -> str | None:
+    """The name of the layer's activation function, which for a user's own its values tell."""
+    if can_align(net) and isinstance(net.model.activation, str):
+        return net.model.activation
+    few = np.linspace(0, len(sums) - 1, 64).astype(int)
+    known: dict[str, Callable] = {**ACTIVATIONS, "linear": np.asarray}
+    fits = (name for name, f in known.items() if np.allclose(f(sums[few]), values[few], atol=1e-5))
+    return next(fits, None)

@@ -1,0 +1,137 @@
+"""One layer of a reference and of a configuration's members, read on the same examples."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models.wiring import Layer
+from nnprobe.probes.seeds import matching, search
+from nnprobe.probes.seeds.matching import MatchingExamples, Units
+from nnprobe.probes.shared import layers
+from nnprobe.probes.shared.members import seed_pairs
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
+from nnprobe.trees import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class UnitReader:
+    """Reads members' units by their rows. ``own_row`` is the reference's, or `search.OUTSIDE`."""
+
+    stack: Stack
+    reference: Network
+    own_row: int
+    layer: Layer
+    sweep_layer: Layer
+    sample: MatchingExamples
+
+    @classmethod
+    def of(
+        cls,
+        stack: Stack,
+        reference: int | Network | None,
+        x: ArrayLike,
+        layer: layers.LayerName | None,
+        examples: int,
+    ) -> "UnitReader":
+        """The reader for `consensus`'s arguments."""
+        if isinstance(reference, Network):
+            row = _row_with_weights(stack, reference)
+        else:
+            row = 0 if reference is None else row_of(stack, reference)
+            reference = stack.network(row)
+        own, theirs = _comparable_layers(reference, stack.network(0), layer)
+        widest = max(own, theirs, key=lambda each: each.units)
+        sample = matching.sample(reference, x, widest, examples)
+        return cls(stack, reference, row, own, theirs, sample)
+
+    def trained(self, row: int, *, rotate: bool = False) -> Units:
+        """A member's units, or the reference's. Each has a rotation of its own."""
+        if row == search.OUTSIDE:
+            net, layer, stream = self.reference, self.layer, [0]
+        else:
+            label = int(self.stack.members.seeds[row]) % 2**32
+            net, layer, stream = self.stack.network(row), self.sweep_layer, [1, label]
+        rotation = np.random.default_rng(stream) if rotate else None
+        return matching.read_units(net, self.sample, layer, rotation)
+
+    def untrained(self, row: int, starts: tuple[Tree, Tree]) -> Units:
+        """The same before training, given the members' stacked starting variables."""
+        if row == search.OUTSIDE:
+            return matching.read_units(self.reference.at(0), self.sample, self.layer)
+        params, state = jax.tree.map(lambda leaf: leaf[row], starts)
+        net = self.stack.network(row).replace(params=params, state=state)
+        return matching.read_units(net, self.sample, self.sweep_layer)
+
+    def rows_to_search(self) -> list[int]:
+        """Never the reference, nor one with its initialisation or order if there are others."""
+        pairs, axes = seed_pairs(self.stack), self.reference.axes
+        others = np.arange(pairs.shape[1]) != self.own_row
+        if not others.any():
+            raise NotApplicable(
+                "consensus needs a second seed that did not diverge. Train with seeds=8 or more."
+            )
+        named = [axes.get(kind, axes.get("seed")) for kind in ("init_seed", "order_seed")]
+        own = np.array(named) if self.own_row == search.OUTSIDE else pairs[:, self.own_row]
+        unrelated = others & search.unrelated(own, pairs)
+        return np.flatnonzero(unrelated if unrelated.any() else others).tolist()
+
+
+def row_of(stack: Stack, seed: object) -> int:
+    """The position among the members of the one with this ``seed``."""
+    seeds = stack.members.seeds.tolist()
+    if not isinstance(seed, Integral) or seed not in seeds:
+        raise NnprobeError(
+            f"Expected the seed of an ok member, such as {seeds[0]}, but got {seed!r}. "
+            "sweep.members lists each seed's status."
+        )
+    return seeds.index(seed)
+
+
+def _row_with_weights(stack: Stack, net: Network) -> int:
+    """The member that ``net`` is, preferably the one with its seed, or `search.OUTSIDE`."""
+    members = stack.members
+    stacked, own = (jax.tree.leaves((each.params, each.state)) for each in (members, net))
+    if type(net.model) is not type(stack.model) or len(stacked) != len(own):
+        return search.OUTSIDE
+    rows = np.argsort(members.seeds != net.axes.get("seed"), kind="stable").tolist()
+    same = (r for r in rows if all(map(np.array_equal, (leaf[r] for leaf in stacked), own)))
+    return next(same, search.OUTSIDE)
+
+
+def _comparable_layers(
+    reference: Network, member: Network, layer: layers.LayerName | None
+) -> tuple[Layer, Layer]:
+    own, theirs = (
+        layers.first(net) if layer is None else layers.find_any(net, layer)
+        for net in (reference, member)
+    )
+    kinds = []
+    for net, chosen in ((reference, own), (member, theirs)):
+        source = matching.layer_with_weights(net, chosen)
+        if source.index == len(layers.layers(net)) - 1 and chosen.is_last:
+            raise NotApplicable(
+                f"consensus matches hidden units, but {chosen.name} gives the logits: its units "
+                "are the same outputs in every seed."
+            )
+        shown = matching.input_templates(net, source)
+        kinds.append(
+            {
+                "input shape": net.input_shape,
+                "classes": net.classes,
+                "number of outputs": net.adapter.outputs,
+                "feature map": chosen.shape[:-1],
+                "template shape": None if shown is None else shown.weights.shape[1:],
+            }
+        )
+    for what, wanted in kinds[1].items():
+        if kinds[0][what] != wanted:
+            raise NotApplicable(
+                f"The reference and the sweep need the same {what}, but they have "
+                f"{kinds[0][what]} and {wanted}. cka_matrix compares layers of any kind."
+            )
+    return own, theirs

@@ -1,0 +1,74 @@
+"""How the logits move with each unit of a layer."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float
+
+from nnprobe.models.wiring import Layer, Wiring
+from nnprobe.probes.shared import layers
+from nnprobe.results.network import Network
+
+_MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 2
+_MOST_SLOPES = 2**22
+_MOST_VALUES_COMPUTED = 2**25
+
+
+def logit_slopes(
+    net: Network, x: np.ndarray, layer: Layer
+) -> Float[np.ndarray, "example output unit"]:
+    """The slopes at a few examples spread evenly over ``x``, centred over classes for softmax.
+
+    A filter's slope is the sum over its positions. Large networks get fewer examples.
+    """
+    model = net.adapter
+    passes = min(model.outputs, layer.units)
+    affordable = min(
+        _MOST_SLOPES // (model.outputs * layer.units),
+        _MOST_VALUES_COMPUTED // (passes * model.values_per_example),
+    )
+    count = int(np.clip(affordable, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
+    few = x[:: -(-len(x) // count)]
+    at_once = int(np.clip(_MOST_VALUES_COMPUTED // (count * model.values_per_example), 1, passes))
+    blocks = layers.in_blocks(net, few, _slopes, layer.index, at_once)
+    slopes = np.concatenate(list(blocks), dtype=float)
+    return centred(slopes) if net.output == "softmax" else slopes
+
+
+def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "*batch class unit"]:
+    """Less the shift common to all classes, which softmax ignores."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return bars - bars.mean(-2, keepdims=True)
+
+
+def in_target_units(
+    bars: Float[np.ndarray, "output unit"], net: Network
+) -> Float[np.ndarray, "output unit"]:
+    """Effects on the logits as effects on a regression's answers. Others stay as they are."""
+    return bars * net.target_scaling.scale.reshape(-1, 1) if net.target_scaling else bars
+
+
+def _slopes(
+    wire: Callable[..., Wiring], x: jax.Array, index: int, at_once: int
+) -> Float[jax.Array, "example output unit"]:
+    """One pass for each output or for each unit, whichever are fewer, ``at_once`` at a time."""
+    wiring = wire(x)
+    whole = wiring.values(index).activations
+    logits, push_forward = jax.linearize(lambda given: wiring.logits_given(index, given), whole)
+    units, outputs = whole.shape[-1], logits.shape[1]
+
+    def of_unit(unit: jax.Array) -> jax.Array:
+        one_hot = jax.nn.one_hot(unit, units, dtype=whole.dtype)
+        return push_forward(jnp.broadcast_to(one_hot, whole.shape))
+
+    def of_output(output: jax.Array) -> jax.Array:
+        one_hot = jax.nn.one_hot(output, outputs, dtype=logits.dtype)
+        pull_back = jax.linear_transpose(push_forward, whole)
+        (gradient,) = pull_back(jnp.broadcast_to(one_hot, logits.shape))
+        return gradient.reshape(len(x), -1, units).sum(1)
+
+    if units < outputs:
+        return jax.lax.map(of_unit, jnp.arange(units), batch_size=at_once).transpose(1, 2, 0)
+    return jax.lax.map(of_output, jnp.arange(outputs), batch_size=at_once).swapaxes(0, 1)
