@@ -5,6 +5,8 @@ import jax
 import pytest
 from hypothesis import settings
 
+# The number of cores decides the chunks. This also reaches the processes that tests start.
+os.environ["LOKY_MAX_CPU_COUNT"] = "2"
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

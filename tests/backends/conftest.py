@@ -1,11 +1,20 @@
 import pytest
 
+from nnprobe.backends import limits
 from nnprobe.backends.cpu.compiler import machine
 
+REGISTERS = {"AVX-512": (16, 32), "AVX2": (8, 16), "NEON": (4, 32)}
 
-@pytest.fixture(params=[(16, 32), (8, 16), (4, 32)], ids=["AVX-512", "AVX2", "NEON"])
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(limits, "cores", lambda: 2)
+
+
+@pytest.fixture(params=REGISTERS)
 def any_registers(request, monkeypatch):
     """Code is written as for another processor's registers, and LLVM fits it to this one."""
-    other = machine.host()._replace(lanes=request.param[0], registers=request.param[1])
+    lanes, registers = REGISTERS[request.param]
+    other = machine.host()._replace(lanes=lanes, registers=registers)
     monkeypatch.setattr(machine, "host", lambda: other)
     return other

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from nnprobe.backends import limits
+from nnprobe.backends.limits import cores
 
 GB = 10**9
 V2 = "30 23 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"
@@ -89,12 +90,12 @@ def test_this_machines_own_files_can_be_read():
 )
 def test_a_quota_of_two_and_a_half_cores_out_of_64_gives_three(monkeypatch, files):
     texts = {f"/sys/fs/cgroup/{name}": text for name, text in files.items()}
-    limits.cores()  # Whatever it imports is read from the real files.
+    cores()  # Whatever it imports is read from the real files.
     with monkeypatch.context() as patch:
         patch.delenv("LOKY_MAX_CPU_COUNT", raising=False)
         patch.setattr(os, "cpu_count", lambda: 64)
         patch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
         patch.setattr(os.path, "exists", texts.__contains__)
         patch.setattr(builtins, "open", lambda name: io.StringIO(texts[name]))
-        cores = limits.cores()
-    assert cores == 3
+        found = cores()
+    assert found == 3

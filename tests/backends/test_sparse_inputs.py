@@ -13,9 +13,12 @@ from nnprobe.backends.cpu.compiler import sparsity, term_lists
 from nnprobe.backends.cpu.compiler.prefetching import prefetch
 from nnprobe.backends.cpu.compiler.sparsity import Sparsity, sparse
 
+# Whether skipping pays depends on the registers, so a test that needs it to pay names them.
+with_avx512 = pytest.mark.parametrize("any_registers", ["AVX-512"], indirect=True)
+
 
 @pytest.fixture
-def listed(monkeypatch):
+def listed(monkeypatch, any_registers):
     """The tilings of the products that skip terms, as their code is written."""
     found, write_code = [], term_lists.TermLists.write_code
 
@@ -60,18 +63,18 @@ def check_layer(batch, features, width, members, share, *, shared=True):
     ("batch", "features", "width", "members", "share"),
     [(64, 200, 16, 7, 0.05), (67, 141, 70, 1, 1), (1500, 90, 32, 2, 0), (37, 2101, 32, 3, 0.01)],
 )
-def test_skipping_zeros_changes_no_bit(
-    any_registers, listed, batch, features, width, members, share
-):
+def test_skipping_zeros_changes_no_bit(listed, batch, features, width, members, share):
     check_layer(batch, features, width, members, share)
     assert len(listed) == 2
 
 
+@with_avx512
 def test_members_with_their_own_batches_do_not_share_a_list(listed):
     check_layer(64, 200, 16, 3, 0.1, shared=False)
     assert listed
 
 
+@with_avx512
 def test_an_input_that_is_not_a_number_is_not_skipped(listed):
     table, weights = np.zeros((64, 200), np.float32), numbers((200, 64))
     table[5, 77], rows = np.nan, np.arange(64, dtype=np.int32)
@@ -87,6 +90,7 @@ def rates_on(x, **settings):
     return nnp.train(data, nnp.MLP(32), rates, seeds=2, epochs=2, progress=False, **settings)
 
 
+@with_avx512
 def test_a_sweep_on_sparse_inputs_learns_the_same_weights(listed, monkeypatch):
     x = mostly_zeros((1600, 300), 0.03)
     skipping, count = rates_on(x, scaling="none"), len(listed)
@@ -98,6 +102,7 @@ def test_a_sweep_on_sparse_inputs_learns_the_same_weights(listed, monkeypatch):
     assert len(listed) == count
 
 
+@with_avx512
 def test_zeros_that_scaling_moves_are_not_looked_for(listed):
     sweep = rates_on(mostly_zeros((1600, 300), 0.1), scaling="standard")
     assert sweep.environment["backend"] == "cpu"

@@ -1,6 +1,8 @@
 """This processor, and LLVM's translation of code for it."""
 
 import functools
+import os
+import re
 from typing import NamedTuple
 
 from llvmlite import binding as llvm
@@ -15,12 +17,23 @@ class Machine(NamedTuple):
     registers: int
 
 
+# Older x86 processors, by LLVM's name for the newest instructions that they have.
+_OLDER = {
+    "sse4.2": Machine("nehalem", "", 4, 16),
+    "avx": Machine("sandybridge", "", 8, 16),
+    "avx2": Machine("haswell", "", 8, 16),
+}
+
+
 @functools.cache
 def host() -> Machine:
-    """The one that this process runs on."""
+    """The processor that this process runs on, or an older one if XLA is limited to that."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features()
+    for limit in re.findall(r"--xla_cpu_max_isa=(\w+)", os.environ.get("XLA_FLAGS", ""))[-1:]:
+        if (newest := limit.lower().replace("_", ".")) in _OLDER and features.get(newest):
+            return _OLDER[newest]
     lanes, registers = (
         (16, 32) if features.get("avx512f")
         else (8, 16) if features.get("avx")
