@@ -16,8 +16,6 @@ from .errors import RunError as RunError
 from .models.cnn import CNN as CNN
 from .models.mlp import MLP as MLP
 from .models.wiring import Layer as Layer
-from .planning.grid import Grid as Grid
-from .planning.grid import grid as grid
 from .planning.seeds import CrossedSeeds as CrossedSeeds
 from .planning.seeds import seeds as seeds
 from .probes.network.ablate import Ablation as Ablation
@@ -78,13 +76,15 @@ from .probes.seeds.variance import variance as variance
 from .probes.shared.layers import activations as activations
 from .probes.shared.layers import layers as layers
 from .reporting.page import report as report
+from .results.grid import Grid as Grid
+from .results.grid import grid as grid
 from .results.intervals import Interval as Interval
 from .results.intervals import interval as interval
 from .results.network import Network as Network
 from .results.scoring import TestSet as TestSet
+from .results.storage.loading import load as load
 from .results.sweep import Sweep as Sweep
 from .results.sweep import concat as concat
-from .runs.loading import load as load
 from .trainer import train as train
 from .training.augmentation import augmentation as augmentation
 from .training.optimizers import adam_l2 as adam_l2

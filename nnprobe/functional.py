@@ -11,10 +11,10 @@ from jaxtyping import Array, Float, Int
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import adapt, seed_key
-from nnprobe.models.head import ClassHead, Head, TargetHead, default_output
 from nnprobe.models.losses import Loss
 from nnprobe.models.measures import Measures
 from nnprobe.models.outputs import decide
+from nnprobe.models.task import ClassHead, Head, TargetHead, default_output
 from nnprobe.training import step as kernel
 from nnprobe.training.optimizer import update
 from nnprobe.training.order import order

@@ -17,8 +17,8 @@ from nnprobe.planning.configuration import Configuration
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import CrossedSeeds, pairs
-from nnprobe.results import files, saving, tensors
 from nnprobe.results.members import MemberArrays, join
+from nnprobe.results.storage import files, saving, tensors
 from nnprobe.results.sweep import Sweep
 from nnprobe.runs.checkpoints import Checkpoints
 from nnprobe.runs.saved_work import SavedWork, saved_settings

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnprobe.backends.chunks import Chunk
 from nnprobe.backends.program import DeviceData, Program
-from nnprobe.planning.configuration import SeedBatch
+from nnprobe.planning.configuration import MemberGroup
 from nnprobe.results import scoring
 from nnprobe.results.members import MemberArrays, join
 from nnprobe.training.loop import Best, Carry, Inputs, Progress
@@ -71,18 +71,18 @@ class ChunkState:
             self._skip_to_the_end()
         return self.step - first
 
-    def part(self) -> list[tuple[SeedBatch, MemberArrays]]:
+    def part(self) -> list[tuple[MemberGroup, MemberArrays]]:
         """A `checkpoint` in which those still training go on alone. `finish` has the others."""
         self.alone = self.leaving = self._on_host(self.carry.progress.ended_at) == 0
         now = self.checkpoint()
         self._skip_to_the_end()
         return now
 
-    def checkpoint(self) -> list[tuple[SeedBatch, MemberArrays]]:
+    def checkpoint(self) -> list[tuple[MemberGroup, MemberArrays]]:
         """Each batch's members as they are now, with no scores."""
         return self._by_batch(self._members(self._training()))
 
-    def finish(self) -> list[tuple[SeedBatch, MemberArrays]]:
+    def finish(self) -> list[tuple[MemberGroup, MemberArrays]]:
         """Each batch's members with their scores.
 
         Where training ends inside a row, that row is ended after the state for training on is
@@ -115,7 +115,7 @@ class ChunkState:
             self.snapshots = self.snapshots | dict.fromkeys(later, weights)
         self.step = self.steps
 
-    def _inputs(self, batch: SeedBatch) -> Inputs:
+    def _inputs(self, batch: MemberGroup) -> Inputs:
         numbers, mask = batch.configuration.optimizer.value.numbers, batch.configuration.mask
         own = {at: np.full(len(batch.rows), numbers[at]) for at in self.program.varying}
         return Inputs(own, take_rows(mask.value, batch.rows) if mask else None)
@@ -225,7 +225,7 @@ class ChunkState:
 
     def _by_batch(
         self, members: MemberArrays, wanted: np.ndarray | None = None
-    ) -> list[tuple[SeedBatch, MemberArrays]]:
+    ) -> list[tuple[MemberGroup, MemberArrays]]:
         found, end = [], 0
         for batch in self.chunk.batches:
             rows = slice(end, end := end + len(batch.rows))

@@ -11,14 +11,14 @@ from nnprobe.backends.cpu import tuning
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
 from nnprobe.backends.program import ALONE, Layout
-from nnprobe.planning.configuration import Configuration, SeedBatch
+from nnprobe.planning.configuration import Configuration, MemberGroup
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
     """Members on the same data that have come equally far, and have equally far to go."""
 
-    batches: Sequence[SeedBatch]
+    batches: Sequence[MemberGroup]
     layout: Layout
 
     @property
@@ -46,7 +46,7 @@ class Chunk:
 
 
 def choose_layout(
-    batches: Sequence[SeedBatch], hardware: Hardware, processes: int, *, tuned: bool
+    batches: Sequence[MemberGroup], hardware: Hardware, processes: int, *, tuned: bool
 ) -> Layout:
     """Equal shares for every core or device, as large as pays and fits.
 
@@ -75,7 +75,7 @@ def choose_layout(
     return Layout(size * len(hardware.devices))
 
 
-def cut(batches: Sequence[SeedBatch], layout: Layout, *, may_part: bool = False) -> list[Chunk]:
+def cut(batches: Sequence[MemberGroup], layout: Layout, *, may_part: bool = False) -> list[Chunk]:
     """The same batches and layout always give the same chunks.
 
     Where members ``may_part``, one that has left a chunk stays alone.
@@ -97,9 +97,9 @@ def halves(chunk: Chunk, devices: int) -> list[Chunk]:
     return cut(chunk.batches, Layout(size, chunk.layout.shares_batches and size > 1))
 
 
-def _groups(batches: Sequence[SeedBatch], *, shares_batches: bool) -> list[list[SeedBatch]]:
+def _groups(batches: Sequence[MemberGroup], *, shares_batches: bool) -> list[list[MemberGroup]]:
     """The members that can share a chunk, those that have come furthest first."""
-    groups: dict[Hashable, list[SeedBatch]] = {}
+    groups: dict[Hashable, list[MemberGroup]] = {}
     for batch in sorted(batches, key=lambda batch: -batch.steps_done):
         own = batch.configuration
         key = (id(own.scaling), own.steps, own.snapshots, own.keeps_optimizer, batch.steps_done)
@@ -112,7 +112,7 @@ def _groups(batches: Sequence[SeedBatch], *, shares_batches: bool) -> list[list[
     return list(groups.values())
 
 
-def _count(batches: Sequence[SeedBatch]) -> int:
+def _count(batches: Sequence[MemberGroup]) -> int:
     return sum(len(batch.rows) for batch in batches)
 
 
@@ -121,9 +121,9 @@ def _even(count: int, most: int) -> int:
     return math.ceil(count / math.ceil(count / most))
 
 
-def _runs(batches: Sequence[SeedBatch], size: int) -> Iterator[list[SeedBatch]]:
+def _runs(batches: Sequence[MemberGroup], size: int) -> Iterator[list[MemberGroup]]:
     """The batches in order, regrouped into runs of ``size`` members."""
-    part: list[SeedBatch] = []
+    part: list[MemberGroup] = []
     for batch in batches:
         ends = np.arange(size - _count(part), len(batch.rows) + size, size)
         for start, end in zip([0, *ends], ends, strict=False):

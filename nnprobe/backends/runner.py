@@ -20,10 +20,10 @@ from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
 from nnprobe.backends.plain import PlainProgram
 from nnprobe.backends.program import ALONE, DeviceData, Layout, Program, put_on_device
-from nnprobe.planning.configuration import Configuration, SeedBatch
+from nnprobe.planning.configuration import Configuration, MemberGroup
 from nnprobe.results.members import MemberArrays
 
-Trained = list[tuple[SeedBatch, MemberArrays]]
+Trained = list[tuple[MemberGroup, MemberArrays]]
 Save = Callable[[Trained, Layout], None]
 
 BACKENDS = {"auto": "nnprobe's compiler for CPUs where it applies", "plain": "XLA alone"}
@@ -69,7 +69,7 @@ class Runner:
 
     def own_chunks(
         self,
-        batches: Sequence[SeedBatch],
+        batches: Sequence[MemberGroup],
         earlier: Mapping[Configuration, Layout],
         size: int | None,
     ) -> list[Chunk]:
@@ -77,7 +77,7 @@ class Runner:
 
         A stopped run goes on in its ``earlier`` layouts, so that it rounds the same way.
         """
-        groups: dict[Hashable, list[SeedBatch]] = {}
+        groups: dict[Hashable, list[MemberGroup]] = {}
         for batch in batches:
             groups.setdefault(batch.configuration.compile_key, []).append(batch)
         known = {each.compile_key: layout for each, layout in earlier.items()}
@@ -212,7 +212,7 @@ class Runner:
                 parted = state.part()
                 if save:
                     save(parted, chunk.layout)
-                batches = [SeedBatch(b.configuration, b.rows, members) for b, members in parted]
+                batches = [MemberGroup(b.configuration, b.rows, members) for b, members in parted]
                 going_on = [
                     c for c in chunks.cut(batches, chunk.layout, may_part=True) if c.layout == ALONE
                 ]

@@ -10,7 +10,7 @@ from nnprobe.checks import choose
 from nnprobe.errors import NnprobeError
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
-from nnprobe.planning.grid import grid
+from nnprobe.results.grid import grid
 from nnprobe.training.optimizers import adam_l2
 
 # Each with its default learning rate.

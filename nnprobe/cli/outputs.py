@@ -17,7 +17,7 @@ import nnprobe as nnp
 from nnprobe import Dataset, Sweep
 from nnprobe.cli.figures import credit, figures, png
 from nnprobe.cli.table import summary as summary
-from nnprobe.results import files, saving
+from nnprobe.results.storage import files, saving
 
 
 def is_first_process() -> bool:

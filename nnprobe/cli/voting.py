@@ -15,8 +15,8 @@ from nnprobe.data.readers.images import is_image
 from nnprobe.data.readers.new_rows import read_new_rows
 from nnprobe.data.readers.table_files import Format
 from nnprobe.errors import NnprobeError
-from nnprobe.models.head import target_names
 from nnprobe.models.outputs import class_scores, decide
+from nnprobe.models.task import target_names
 from nnprobe.results.sweep import Sweep
 from nnprobe.results.tables import to_csv
 

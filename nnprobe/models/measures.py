@@ -12,8 +12,8 @@ from jaxtyping import Array, Bool, Float
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.head import Head
 from nnprobe.models.losses import Logits, Loss
+from nnprobe.models.task import Head
 from nnprobe.trees import Tree
 
 _VALUES_AT_ONCE = 2**22
@@ -21,11 +21,11 @@ _WHOLE_VECTORS = 64  # Such blocks also begin on a cache line, so JAX reads them
 
 
 class Examples(NamedTuple):
-    """Flat inputs, their labels, and what the head must know of their whole split."""
+    """Flat inputs and their labels. ``target_weights`` turn squared errors into R²."""
 
     x: Any
     y: Any
-    split: Any
+    target_weights: Any
 
 
 def reads_only_params(metric: Callable) -> bool:
@@ -71,7 +71,7 @@ class Measures:
         self, logits: Logits, batch: Examples, params: Tree, *, detailed: bool = False
     ) -> dict[str, Float[Array, " example"]]:
         """Each example's values for every metric but the loss."""
-        found = self.head.errors(logits, batch.y, batch.split, detailed=detailed)
+        found = self.head.errors(logits, batch.y, batch.target_weights, detailed=detailed)
         for name, metric in self.metrics.items():
             if not reads_only_params(metric):
                 found[name] = call_on_batch(metric, self.head.for_user(logits), batch.y, params)

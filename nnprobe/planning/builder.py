@@ -11,12 +11,12 @@ from nnprobe.models.adapter import Adapter, adapt
 from nnprobe.models.description import is_plain
 from nnprobe.models.losses import Loss
 from nnprobe.planning import length, masks, parts, scalings
-from nnprobe.planning.configuration import Configuration, Part, Scalings, rows_in_batch
-from nnprobe.planning.grid import GridPoint, identity
+from nnprobe.planning.configuration import Configuration, Scalings, Setting, rows_in_batch
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData, as_dataset
 from nnprobe.planning.warm_start import WarmStart
+from nnprobe.results.grid import GridPoint, identity
 from nnprobe.training.optimizer import Optimizer
 from nnprobe.training.schedule import Schedule
 
@@ -108,7 +108,7 @@ class Builder:
             configuration.loop.schedule.batch_size,
         )
 
-    def _data(self, point: GridPoint, start: WarmStart | None) -> Part[TrainingData]:
+    def _data(self, point: GridPoint, start: WarmStart | None) -> Setting[TrainingData]:
         dataset, share = as_dataset(self._once(GridPoint.build, point)), self.request.validation
         share = start.validation(dataset) if start and share is None else share
         return self._once(_data_part, self._once(TrainingData.of, dataset, share))
@@ -149,7 +149,7 @@ class Builder:
         loss: Loss | None,
         output: str,
         start: WarmStart | None,
-    ) -> Part[Scalings]:
+    ) -> Setting[Scalings]:
         asked, once = self.request.scaling, self._once
         once(scalings.check_tokens, model, data)
         inputs: Scaling | None = None
@@ -179,7 +179,7 @@ class Builder:
         return {"coordinates": (coordinates,), "owners": owners}
 
     def _members(
-        self, start: WarmStart | None, optimizer: Part[Optimizer] | None, model: Adapter
+        self, start: WarmStart | None, optimizer: Setting[Optimizer] | None, model: Adapter
     ) -> dict[str, Any]:
         """The fields that say who the members are and what they begin with.
 
@@ -222,9 +222,9 @@ def _known(data: TrainingData, schedule: Schedule, steps: int) -> dict[str, int]
     }
 
 
-def _data_part(data: TrainingData) -> Part[TrainingData]:
+def _data_part(data: TrainingData) -> Setting[TrainingData]:
     shapes = tuple((name, x.shape, x.dtype) for name, (x, _) in data.splits.items())
-    return Part(data, data.describe(), shapes)
+    return Setting(data, data.describe(), shapes)
 
 
 def _batch_size(given: Any) -> int | str:

@@ -16,9 +16,9 @@ import numpy as np
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.head import Head
 from nnprobe.models.losses import Loss
 from nnprobe.models.measures import Examples, Measures
+from nnprobe.models.task import Head
 from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData
 from nnprobe.results import holdout
@@ -42,7 +42,7 @@ class Role(enum.Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Part(Generic[T]):
+class Setting(Generic[T]):
     """A setting that is no plain value.
 
     Attributes:
@@ -89,21 +89,21 @@ class Configuration:
     code: Mapping[str, Any]
     seeds: MemberSeeds
 
-    data: Part[TrainingData] = setting(Role.TRACED)
+    data: Setting[TrainingData] = setting(Role.TRACED)
     validation: float | None = setting(Role.TRACED)
     batch_size: int | str = setting(Role.COMPILED)
     output: str = setting(Role.COMPILED)
     precision: str = setting(Role.COMPILED)
     patience: int | None = setting(Role.COMPILED)
-    model: Part[Adapter] = setting(Role.COMPILED)
-    optimizer: Part[Optimizer] = setting(Role.TRACED)
-    loss: Part[Loss] = setting(Role.COMPILED)
-    augment: Part[Callable] | None = setting(Role.COMPILED)
-    metrics: Part[Mapping[str, Callable]] | None = setting(Role.COMPILED)
-    scaling: Part[Scalings] = setting(Role.COMPILED, "the scaling differs")
-    start: Part[MemberArrays] | None = setting(Role.TRACED, "the weights to start from differ")
+    model: Setting[Adapter] = setting(Role.COMPILED)
+    optimizer: Setting[Optimizer] = setting(Role.TRACED)
+    loss: Setting[Loss] = setting(Role.COMPILED)
+    augment: Setting[Callable] | None = setting(Role.COMPILED)
+    metrics: Setting[Mapping[str, Callable]] | None = setting(Role.COMPILED)
+    scaling: Setting[Scalings] = setting(Role.COMPILED, "the scaling differs")
+    start: Setting[MemberArrays] | None = setting(Role.TRACED, "the weights to start from differ")
     keeps_optimizer: bool = setting(Role.TRACED, "the optimizer's state to start from differs")
-    mask: Part[Tree] | None = setting(Role.TRACED, "the mask differs")
+    mask: Setting[Tree] | None = setting(Role.TRACED, "the mask differs")
     first_step: int = setting(Role.COMPILED, "the steps behind the start differ")
     every: int = setting(Role.COMPILED)
     steps: int = setting(Role.GROWS)
@@ -114,7 +114,7 @@ class Configuration:
         """Equal for configurations whose members can train in one compiled step."""
         values = [(field.metadata["role"], getattr(self, field.name)) for field in SETTINGS]
         return tuple(
-            value.key if isinstance(value, Part) else value if role is Role.COMPILED else None
+            value.key if isinstance(value, Setting) else value if role is Role.COMPILED else None
             for role, value in values
         )
 
@@ -122,7 +122,7 @@ class Configuration:
     def settings(self) -> dict[str, Any]:
         """The configuration in plain values, as JSON gives them back."""
         values = {field.name: getattr(self, field.name) for field in SETTINGS}
-        described = {n: v.description if isinstance(v, Part) else v for n, v in values.items()}
+        described = {n: v.description if isinstance(v, Setting) else v for n, v in values.items()}
         notes = {
             "steps_per_epoch": self.loop.schedule.steps_per_epoch,
             "scheduled": self.scheduled,
@@ -189,7 +189,7 @@ def rows_in_batch(batch_size: int | str, examples: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class SeedBatch:
+class MemberGroup:
     """Some members of one configuration, with what they have done so far, if anything."""
 
     configuration: Configuration
@@ -200,10 +200,10 @@ class SeedBatch:
     def steps_done(self) -> int:
         return steps_done(self.saved) if self.saved else 0
 
-    def take(self, positions: Any) -> "SeedBatch":
+    def take(self, positions: Any) -> "MemberGroup":
         """Some of these members."""
         saved = self.saved and self.saved.take(positions)
-        return SeedBatch(self.configuration, self.rows[positions], saved)
+        return MemberGroup(self.configuration, self.rows[positions], saved)
 
 
 def steps_done(members: MemberArrays) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from nnprobe.errors import NnprobeError
 from nnprobe.models import tracing
 from nnprobe.models.adapter import Adapter
-from nnprobe.planning.configuration import Configuration, Part
+from nnprobe.planning.configuration import Configuration, Setting
 from nnprobe.planning.seeds import MemberSeeds, pairs, rows_of
 from nnprobe.planning.warm_start import WarmStart
 from nnprobe.results.coordinates import same
@@ -37,13 +37,13 @@ def masked(
         )
 
 
-def inherited_part(start: WarmStart, rows: np.ndarray) -> Part[Tree] | None:
+def inherited_part(start: WarmStart, rows: np.ndarray) -> Setting[Tree] | None:
     """The mask that ``start`` was trained under, which goes on holding."""
     if not start.stack.settings.get("mask"):
         return None
     kept = start.stack.members.training.get("mask")  # A snapshot has only its zeros to show.
     return (
-        Part(take_rows(kept, rows), start.stack.settings["mask"], "masked")
+        Setting(take_rows(kept, rows), start.stack.settings["mask"], "masked")
         if kept
         else _part(start, rows)
     )
@@ -86,7 +86,7 @@ def _counterparts(pruned: WarmStart, seeds: MemberSeeds) -> np.ndarray:
     return rows
 
 
-def _part(pruned: WarmStart, rows: np.ndarray) -> Part[Tree]:
+def _part(pruned: WarmStart, rows: np.ndarray) -> Setting[Tree]:
     """False where a weight is zero. Biases may merely start at zero."""
     kept = jax.tree.map(lambda leaf: (leaf != 0) | (leaf.ndim < 3), pruned.stack.members.params)
-    return Part(take_rows(kept, rows), tracing.array_fingerprint(kept), "masked")
+    return Setting(take_rows(kept, rows), tracing.array_fingerprint(kept), "masked")

@@ -20,13 +20,13 @@ import optax
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description, tracing
 from nnprobe.models.adapter import Adapter, seed_key
-from nnprobe.models.head import Head, TargetHead
 from nnprobe.models.losses import Loss
 from nnprobe.models.measures import call_on_batch, reads_only_params
-from nnprobe.planning.configuration import Part
-from nnprobe.planning.grid import GridPoint
+from nnprobe.models.task import Head, TargetHead
+from nnprobe.planning.configuration import Setting
 from nnprobe.results import metrics as metric_names
 from nnprobe.results.coordinates import label
+from nnprobe.results.grid import GridPoint
 from nnprobe.training import optimizers
 from nnprobe.training.augmentation import Augmentation
 from nnprobe.training.optimizer import Optimizer
@@ -36,18 +36,20 @@ _SEED = jax.ShapeDtypeStruct((), np.int32)
 _LIBRARIES = (optimizers, optax, optax.contrib)
 
 
-def model_part(model: Adapter, sizes: Sequence[int]) -> Part[Adapter]:
+def model_part(model: Adapter, sizes: Sequence[int]) -> Setting[Adapter]:
     """``sizes`` are those of the batches that it will see."""
     if not jax.tree.leaves(model.params):
         raise NnprobeError(f"{model.name} has no parameters to train.")
     described = description.describe(model.module)
     if model.is_declared:
-        return Part(model, described, id(model))
+        return Setting(model, described, id(model))
     model.check_mode()
 
     starts = tracing.fingerprint([tracing.trace(lambda seed: model.init(seed_key(seed)), _SEED)])
     passes = passes_fingerprint(model, sizes)
-    return Part(model, described | {"computes": starts and passes and starts + passes}, id(model))
+    return Setting(
+        model, described | {"computes": starts and passes and starts + passes}, id(model)
+    )
 
 
 def passes_fingerprint(model: Adapter, sizes: Sequence[int]) -> str | None:
@@ -67,7 +69,7 @@ def passes_fingerprint(model: Adapter, sizes: Sequence[int]) -> str | None:
 
 def optimizer_part(
     point: GridPoint, known: Mapping[str, int], model: Adapter, steps_per_epoch: int
-) -> Part[Optimizer]:
+) -> Setting[Optimizer]:
     """``known`` holds the arguments that a factory may ask for."""
     arguments = {**point.arguments, **point.supplied(known)}
     for name in ("learning_rate", "l2"):
@@ -95,7 +97,7 @@ def optimizer_part(
         "opaque": not is_known or len(plain) < len(arguments),
         "computes": optimizer.fingerprint,
     }
-    return Part(optimizer, described, optimizer.structure)
+    return Setting(optimizer, described, optimizer.structure)
 
 
 def rebuilt_optimizer(described: Mapping[str, Any]) -> GridPoint | None:
@@ -104,7 +106,7 @@ def rebuilt_optimizer(described: Mapping[str, Any]) -> GridPoint | None:
     return factory and GridPoint({}, factory=factory, arguments=described["arguments"])
 
 
-def same_optimizer(saved: Mapping[str, Any], asked: Part[Optimizer], model: Adapter) -> bool:
+def same_optimizer(saved: Mapping[str, Any], asked: Setting[Optimizer], model: Adapter) -> bool:
     """Whether a saved optimizer can be shown to be the one asked for, also after an upgrade."""
     own = asked.description
     if own["computes"] is not None and saved.get("computes") == own["computes"]:
@@ -119,21 +121,21 @@ def same_optimizer(saved: Mapping[str, Any], asked: Part[Optimizer], model: Adap
     )
 
 
-def loss_part(loss: Loss, head: Head, model: Adapter, sizes: Sequence[int]) -> Part[Loss]:
+def loss_part(loss: Loss, head: Head, model: Adapter, sizes: Sequence[int]) -> Setting[Loss]:
     """A named loss, or a user's function."""
     if not callable(loss):
         head.check_loss(loss)
-        return Part(loss, {"name": loss, "arguments": {}, "opaque": False}, loss)
+        return Setting(loss, {"name": loss, "arguments": {}, "opaque": False}, loss)
 
     def mean(logits: jax.Array, params: Tree, y: jax.Array) -> jax.Array:
         return jnp.mean(call_on_batch(loss, logits, y, params))
 
     function = jax.value_and_grad(mean, (0, 1))
     programs = _on_batches("The loss", "loss", function, head, model, [*sizes, 1])
-    return Part(loss, _opaque(label(loss), programs), id(loss))
+    return Setting(loss, _opaque(label(loss), programs), id(loss))
 
 
-def augment_part(augment: Any, model: Adapter, sizes: Sequence[int]) -> Part[Callable] | None:
+def augment_part(augment: Any, model: Adapter, sizes: Sequence[int]) -> Setting[Callable] | None:
     """None where nothing is changed."""
     if augment is None or augment == Augmentation():
         return None
@@ -152,16 +154,16 @@ def augment_part(augment: Any, model: Adapter, sizes: Sequence[int]) -> Part[Cal
             f"nnp.augmentation(shift=2). That failed: {error}"
         ) from error
     if not isinstance(augment, Augmentation):
-        return Part(augment, _opaque(label(augment), programs), id(augment))
+        return Setting(augment, _opaque(label(augment), programs), id(augment))
     if augment.noise and model.reads_tokens:
         raise NnprobeError(f"{model.name} embeds its inputs, so no noise can be added to them.")
     described = {"name": "augmentation", "arguments": dataclasses.asdict(augment), "opaque": False}
-    return Part(augment, described, augment)
+    return Setting(augment, described, augment)
 
 
 def metrics_part(
     metrics: Mapping[str, Callable], head: Head, model: Adapter, sizes: Sequence[int]
-) -> Part[Mapping[str, Callable]] | None:
+) -> Setting[Mapping[str, Callable]] | None:
     """The user's metrics, in the order of their names."""
     programs = []
     for name, metric in sorted(metrics.items(), key=str):
@@ -188,7 +190,7 @@ def metrics_part(
         return None
     ordered = dict(sorted(metrics.items()))
     key = tuple((name, id(metric)) for name, metric in ordered.items())
-    return Part(ordered, _opaque(", ".join(ordered), programs), key)
+    return Setting(ordered, _opaque(", ".join(ordered), programs), key)
 
 
 def _on_batches(

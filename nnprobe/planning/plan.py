@@ -16,10 +16,10 @@ from nnprobe.models.mlp import MLP
 from nnprobe.planning import masks
 from nnprobe.planning.builder import Builder, Choice
 from nnprobe.planning.configuration import Configuration
-from nnprobe.planning.grid import GridPoint, check_names, identity, points, values
 from nnprobe.planning.request import Request
 from nnprobe.planning.warm_start import WarmStart, warm_starts
 from nnprobe.results.coordinates import same
+from nnprobe.results.grid import GridPoint, check_names, identity, points, values
 from nnprobe.results.metrics import SPLITS
 from nnprobe.trees import size_in_bytes
 

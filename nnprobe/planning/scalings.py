@@ -7,7 +7,8 @@ from nnprobe.data.scaling import Scaling, default_scaling, input_spread, resolve
 from nnprobe.errors import NnprobeError
 from nnprobe.models import inspection, tracing
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.head import (
+from nnprobe.models.outputs import OUTPUTS
+from nnprobe.models.task import (
     ClassHead,
     Head,
     TargetHead,
@@ -15,8 +16,7 @@ from nnprobe.models.head import (
     standard_targets,
     target_names,
 )
-from nnprobe.models.outputs import OUTPUTS
-from nnprobe.planning.configuration import Part, Scalings
+from nnprobe.planning.configuration import Scalings, Setting
 from nnprobe.planning.training_data import TrainingData
 from nnprobe.results.scoring import as_examples
 
@@ -79,7 +79,7 @@ def check_tokens(model: Adapter, data: TrainingData) -> None:
 
 def scalings_part(
     data: TrainingData, inputs: Scaling, targets: Scaling | None, output: str
-) -> Part[Scalings]:
+) -> Setting[Scalings]:
     """The head and the splits that go with these scalings."""
     dataset = data.dataset
     head: Head = ClassHead(output)
@@ -90,4 +90,4 @@ def scalings_part(
     spread = input_spread(data.splits["train"].x, inputs)
     arrays = [array for each in (inputs, targets) if each for array in (each.offset, each.scale)]
     value = Scalings(inputs, head, on_device, splits, spread)
-    return Part(value, tracing.array_fingerprint(arrays), (head, on_device))
+    return Setting(value, tracing.array_fingerprint(arrays), (head, on_device))

@@ -14,12 +14,12 @@ from nnprobe.errors import NnprobeError
 from nnprobe.models import tracing
 from nnprobe.models.adapter import Adapter
 from nnprobe.planning import parts
-from nnprobe.planning.configuration import Part
-from nnprobe.planning.grid import GridPoint, labelled
+from nnprobe.planning.configuration import Setting
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import CrossedSeeds, MemberSeeds, rows_of
 from nnprobe.planning.training_data import TrainingData
 from nnprobe.results import derived, holdout
+from nnprobe.results.grid import GridPoint, labelled
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -125,7 +125,7 @@ class WarmStart:
         done, earlier = settings["first_step"] + settings["steps"], settings["steps_per_epoch"]
         return done if earlier == steps_per_epoch else -(-done // earlier) * steps_per_epoch
 
-    def keeps_optimizer(self, optimizer: Part[Optimizer], model: Adapter) -> bool:
+    def keeps_optimizer(self, optimizer: Setting[Optimizer], model: Adapter) -> bool:
         """Whether it has the state of this very optimizer, for the weights that it holds."""
         settings = self.stack.settings
         if not self.stack.members.training or settings["patience"]:
@@ -155,12 +155,12 @@ class WarmStart:
         seeds = MemberSeeds.of(CrossedSeeds(init, given.order))
         return seeds, _found(seeds.init_seeds, own.init_seeds)
 
-    def part(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Part[MemberArrays]:
+    def part(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Setting[MemberArrays]:
         """The weights for each member, with the optimizer's state if that is kept."""
         own = self.stack.members
         training = own.training if keeps_optimizer else {}
         members = own._replace(history={}, snapshots={}, scores={}, initial=None, training=training)
-        return Part(members.take(rows), self._fingerprint, "given")
+        return Setting(members.take(rows), self._fingerprint, "given")
 
     @functools.cached_property
     def _fingerprint(self) -> str:

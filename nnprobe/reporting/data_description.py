@@ -7,7 +7,7 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.inputs import input_style
-from nnprobe.models.head import target_names
+from nnprobe.models.task import target_names
 from nnprobe.probes.shared.images import image_shape
 from nnprobe.reporting.blocks import Exact
 from nnprobe.reporting.regression import MOST_TARGETS, scatter_points

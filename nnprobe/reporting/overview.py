@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.models.head import target_names
+from nnprobe.models.task import target_names
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
 from nnprobe.probes.shared.members import distinguish
 from nnprobe.reporting.blocks import Exact

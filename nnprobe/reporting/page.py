@@ -15,7 +15,7 @@ from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.probes.shared.members import one_blas_thread
 from nnprobe.reporting.contents import contents
 from nnprobe.reporting.data_check import check_data
-from nnprobe.results import files
+from nnprobe.results.storage import files
 from nnprobe.results.sweep import Sweep
 
 

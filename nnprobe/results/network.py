@@ -20,9 +20,9 @@ from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models import description, outputs
 from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.cnn import CNN
-from nnprobe.models.head import ClassHead, Head, TargetHead, target_names
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
+from nnprobe.models.task import ClassHead, Head, TargetHead, target_names
 from nnprobe.results import forward
 from nnprobe.trees import Tree
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.scaling import Scaling
-from nnprobe.models.head import Head
 from nnprobe.models.measures import Examples, Measures
+from nnprobe.models.task import Head
 from nnprobe.results.forward import padded
 from nnprobe.trees import Weights, aligned
 

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.results import derived, forward, ranking, saving, tables
+from nnprobe.results import derived, forward, ranking, tables
 from nnprobe.results.coordinates import label, same
 from nnprobe.results.metrics import RESERVED, in_order
 from nnprobe.results.network import Network
 from nnprobe.results.stack import UNSCORED, Stack
+from nnprobe.results.storage import saving
 from nnprobe.trees import Tree
 
 _SEEDS = ("seed", "init_seed", "order_seed")

@@ -1,1 +1,1 @@
-"""A run's folder: loading it, its checkpoints, and how it differs from what is asked for."""
+"""Adding to a saved run: its checkpoints, and how it differs from what is asked for."""

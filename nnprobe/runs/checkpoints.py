@@ -10,10 +10,9 @@ from typing import Any
 import safetensors
 
 from nnprobe.backends.program import Layout
-from nnprobe.planning.configuration import SeedBatch
-from nnprobe.results import files, tensors
+from nnprobe.planning.configuration import MemberGroup
 from nnprobe.results.members import MemberArrays
-from nnprobe.runs import format_1
+from nnprobe.results.storage import files, format_1, tensors
 
 
 class Checkpoints:
@@ -27,7 +26,7 @@ class Checkpoints:
     def paths(self) -> list[Path]:
         return sorted(self.folder.glob(f"{'[0-9a-f]' * 32}.safetensors"))
 
-    def save(self, trained: Sequence[tuple[SeedBatch, MemberArrays]], layout: Layout) -> None:
+    def save(self, trained: Sequence[tuple[MemberGroup, MemberArrays]], layout: Layout) -> None:
         """Write a chunk's checkpoint, then delete its previous one."""
         tree = {str(index): tensors.as_tree(members) for index, (_, members) in enumerate(trained)}
         own = [batch.configuration for batch, _ in trained]

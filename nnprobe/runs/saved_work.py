@@ -11,12 +11,12 @@ import numpy as np
 
 from nnprobe.backends.program import Layout
 from nnprobe.errors import RunError
-from nnprobe.planning.configuration import Configuration, SeedBatch, steps_done
+from nnprobe.planning.configuration import Configuration, MemberGroup, steps_done
 from nnprobe.planning.seeds import pairs, rows_of
-from nnprobe.results import files, saving, tensors
 from nnprobe.results.members import MemberArrays, join
+from nnprobe.results.storage import files, loading, saving, tensors
 from nnprobe.results.sweep import Sweep
-from nnprobe.runs import differences, loading
+from nnprobe.runs import differences
 from nnprobe.runs.checkpoints import Checkpoints
 from nnprobe.trees import take_rows
 
@@ -55,7 +55,7 @@ class SavedWork:
             if layout and not members.training["alone"].all():
                 self.layouts[configuration] = layout
 
-    def unfinished(self) -> list[SeedBatch]:
+    def unfinished(self) -> list[MemberGroup]:
         """The members with work left, in batches that have come equally far."""
         found = []
         for configuration, saved in self._members.items():
@@ -64,7 +64,7 @@ class SavedWork:
             fresh = np.ones(len(configuration.seeds.seeds), bool)
             for batch in batches:
                 fresh[batch.rows] = False
-            found += [SeedBatch(configuration, np.flatnonzero(fresh))] if fresh.any() else []
+            found += [MemberGroup(configuration, np.flatnonzero(fresh))] if fresh.any() else []
         return found
 
     def with_new(self, configuration: Configuration, new: Sequence[MemberArrays]) -> MemberArrays:
@@ -112,7 +112,7 @@ def _is_finished(configuration: Configuration, members: MemberArrays | None) -> 
     )
 
 
-def _furthest(configuration: Configuration, parts: Sequence[MemberArrays]) -> list[SeedBatch]:
+def _furthest(configuration: Configuration, parts: Sequence[MemberArrays]) -> list[MemberGroup]:
     """Each member's latest state, grouped by how far it has come, and in the order of the seeds."""
 
     def how_far(members: MemberArrays) -> tuple[int, bool]:
@@ -136,7 +136,7 @@ def _furthest(configuration: Configuration, parts: Sequence[MemberArrays]) -> li
         if len(found):
             in_order = np.array_equal(rows[rows >= 0], np.arange(len(members.seeds)))
             batches.append(
-                SeedBatch(
+                MemberGroup(
                     configuration, found, members if in_order else members.take(rows[rows >= 0])
                 )
             )

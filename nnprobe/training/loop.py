@@ -190,7 +190,7 @@ class Loop:
             x, y = (lax.dynamic_slice_in_dim(array, start, size) for array in split[:2])
             counted = start + jnp.arange(size) >= first
             return totals + self.measures.totals(
-                *weights, Examples(x, y, split.split), counted
+                *weights, Examples(x, y, split.target_weights), counted
             ), None
 
         zeros = jnp.zeros(len(self.measures.names()), jnp.float32)

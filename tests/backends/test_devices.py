@@ -16,7 +16,7 @@ from nnprobe.backends import chunk_state, chunks, limits, memory
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.plain import PlainProgram
 from nnprobe.backends.program import Layout, put_on_device
-from nnprobe.planning.configuration import SeedBatch
+from nnprobe.planning.configuration import MemberGroup
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 
@@ -79,7 +79,7 @@ def test_the_chunk_size_follows_an_accelerators_free_memory(monkeypatch):
     for fits, expected in ((10_000, 1000), (200, 200), (190, 168)):
         free = fits * memory.Cost.of(configuration).working_bytes
         monkeypatch.setattr(hardware, "free_device_memory", lambda free=free: free)
-        batches = [SeedBatch(configuration, np.arange(1000))]
+        batches = [MemberGroup(configuration, np.arange(1000))]
         assert chunks.choose_layout(batches, hardware, 1, tuned=False).size == expected
 
 

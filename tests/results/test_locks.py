@@ -8,7 +8,7 @@ import time
 import pytest
 
 from nnprobe.errors import RunError
-from nnprobe.results import files, locks
+from nnprobe.results.storage import files, locks
 
 fcntl = pytest.importorskip("fcntl")
 

@@ -11,7 +11,7 @@ import safetensors.numpy
 from plain import Regularised, assert_identical, blobs, train
 
 import nnprobe as nnp
-from nnprobe.results import saving
+from nnprobe.results.storage import saving
 
 # Written by the first release, with the call in its README. Never write it again.
 FIXTURE = Path(__file__).parent / "format-1"

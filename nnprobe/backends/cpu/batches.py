@@ -89,4 +89,6 @@ class Batches:
             for array in train[:2]
         )
         left = self._schedule.examples - (first + index) * size
-        return Examples(x, y, train.split), jnp.arange(count) < left if self._pads else None
+        return Examples(x, y, train.target_weights), jnp.arange(
+            count
+        ) < left if self._pads else None

@@ -36,7 +36,7 @@ class Scorer:
                 lax.dynamic_slice_in_dim(array, first, self._part, allow_negative_indices=False)
                 for array in block[:2]
             )
-            return totals + score(Examples(x, y, block.split), count - first)[0]
+            return totals + score(Examples(x, y, block.target_weights), count - first)[0]
 
         def add_part(state: tuple[Array, Array]) -> tuple[Array, Array]:
             return self._natively(added)(*state), state[1] + self._part

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.head import target_names
+from nnprobe.models.task import target_names
 from nnprobe.models.wiring import INPUT, Layer, Values, Wiring
 from nnprobe.results import forward
 from nnprobe.results.network import Network

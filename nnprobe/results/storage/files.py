@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nnprobe.errors import RunError
-from nnprobe.results import locks
+from nnprobe.results.storage import locks
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"

@@ -14,9 +14,10 @@ import numpy as np
 
 from nnprobe.errors import RunError
 from nnprobe.models.description import describe
-from nnprobe.results import files, tables, tensors
+from nnprobe.results import tables
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
+from nnprobe.results.storage import files, tensors
 
 _MOST_HISTORY_ROWS = 250_000
 _FILES_AT_ONCE = 2  # Each is in memory while it is written.

@@ -13,14 +13,13 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, RunError
 from nnprobe.models import description
 from nnprobe.models.adapter import Module
-from nnprobe.planning.grid import GridPoint, points
-from nnprobe.results import files, saving, tensors
 from nnprobe.results.coordinates import label
+from nnprobe.results.grid import GridPoint, points
 from nnprobe.results.network import Network
 from nnprobe.results.scoring import TestSet
 from nnprobe.results.stack import Stack
+from nnprobe.results.storage import files, format_1, saving, tensors
 from nnprobe.results.sweep import Sweep
-from nnprobe.runs import format_1
 from nnprobe.trees import Tree, take_rows
 
 

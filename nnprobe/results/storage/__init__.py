@@ -1,0 +1,1 @@
+"""A run's folder: saving it, loading it, and reading the older formats."""
