@@ -19,10 +19,11 @@ demo: $(VENV)/installed-core
 test: $(VENV)/installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
-lint: $(VENV)/installed-lint
+lint: $(VENV)/installed-lint node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent lint
 
 benchmark:
 	@set -- $$(exec 2>/dev/null; for python in $(PYTHONS); do \
@@ -32,6 +33,10 @@ benchmark:
 
 run-benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python benchmarks/run.py $(DATA) --cifar $(CIFAR) $(BENCHMARK_ARGS)
+
+node_modules/installed: package-lock.json
+	npm ci --silent --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -14,7 +14,6 @@ import nnprobe
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.consensus import THRESHOLD, Consensus
 from nnprobe.reporting import examples
-from nnprobe.reporting.blocks import pack
 from nnprobe.reporting.data_check import difference, scored_elsewhere
 from nnprobe.reporting.data_description import describe_data
 from nnprobe.reporting.embedding import embed
@@ -23,6 +22,7 @@ from nnprobe.reporting.overview import overview
 from nnprobe.reporting.probing import probe_all
 from nnprobe.reporting.weights import is_runnable
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.blocks import pack
 
 # Bytes of the page. The scores come first, then weights and films; examples get what is left.
 _PAGE = 14_500_000

@@ -9,10 +9,10 @@ from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.inputs import input_style
 from nnprobe.models.task import target_names
 from nnprobe.probes.shared.images import image_shape
-from nnprobe.reporting.blocks import Exact
 from nnprobe.reporting.regression import MOST_TARGETS, scatter_points
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.blocks import Exact
 
 _MOST_POINTS = 1000
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.shared import layers
-from nnprobe.reporting.blocks import pack
 from nnprobe.reporting.weights import weights
 from nnprobe.results.stack import Stack
+from nnprobe.web.blocks import pack
 
 _MOST_NETWORKS = 160
 _MOST_SEEDS = 32  # Of one configuration, as every two of them are matched.

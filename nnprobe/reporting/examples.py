@@ -13,8 +13,8 @@ from PIL import Image
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.network.samples import samples
-from nnprobe.reporting.blocks import Exact, pack
 from nnprobe.reporting.regression import MOST_TARGETS
+from nnprobe.web.blocks import Exact, pack
 
 _CHOICES, _CHOICES_OF_IMAGES = 18, 30
 _SAMPLE_VALUES = 2**20

@@ -15,7 +15,6 @@ from nnprobe.probes.network.residuals import residuals
 from nnprobe.probes.network.templates import templates
 from nnprobe.probes.seeds import matching
 from nnprobe.probes.shared.answers import answers
-from nnprobe.reporting.blocks import Exact, pack
 from nnprobe.reporting.confusions import seed_counts, shown_cells
 from nnprobe.reporting.regression import scatter_points
 from nnprobe.reporting.units import bars, first_templates, is_read_out, template_image
@@ -23,6 +22,7 @@ from nnprobe.reporting.weights import for_drawing, frame_steps
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.blocks import Exact, pack
 
 _MOST_FILMS = 32
 _MOST_UNITS = 32

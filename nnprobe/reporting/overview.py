@@ -11,7 +11,6 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.models.task import target_names
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
 from nnprobe.probes.shared.members import distinguish
-from nnprobe.reporting.blocks import Exact
 from nnprobe.reporting.comparisons import comparisons, scores_of
 from nnprobe.reporting.regression import MOST_TARGETS
 from nnprobe.reporting.settings import model_name, selection_code, settings, value_text
@@ -20,6 +19,7 @@ from nnprobe.results.intervals import Interval
 from nnprobe.results.ranking import has_validation
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.blocks import Exact
 
 _CURVE_POINTS = 60  # Evenly spaced, and as many again on a log scale.
 _SEED_CURVES, _MOST_SEED_CURVES_EACH = 600, 64

@@ -1,13 +1,8 @@
 """The report: its contents, its script and its style in one HTML file."""
 
-import base64
-import hashlib
 import os
-from collections.abc import Callable, Mapping
-from importlib import resources
+from collections.abc import Callable
 from pathlib import Path
-
-import jinja2
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
@@ -17,6 +12,7 @@ from nnprobe.reporting.contents import contents
 from nnprobe.reporting.data_check import check_data
 from nnprobe.results.storage import files
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.pages import page
 
 
 def report(sweep: Sweep, data: Dataset, path: str | os.PathLike[str]) -> Path:
@@ -61,23 +57,4 @@ def write_report(
     title = "Sweep" if data.source == "arrays" else Path(data.source).name or data.source
     with one_blas_thread():
         blocks = contents(sweep, data, advance, on_consensus)
-    files.write(path, _render(title, blocks).encode(errors="replace"))
-
-
-def _render(title: str, blocks: Mapping[str, str]) -> str:
-    folder = resources.files("nnprobe.reporting")
-
-    def joined(name: str, suffix: str) -> str:
-        paths = sorted((folder / name).iterdir(), key=lambda path: path.name)
-        return "\n".join(path.read_text("utf-8") for path in paths if path.name.endswith(suffix))
-
-    sources = {
-        "script": f'"use strict";\n{{\n{joined("script", ".js")}\nstart();\n}}',
-        "style": joined("style", ".css"),
-    }
-    hashes = {
-        name: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-        for name, text in sources.items()
-    }
-    template = jinja2.Template((folder / "page.html").read_text("utf-8"), autoescape=True)
-    return template.render(title=title, blocks=blocks, hashes=hashes, **sources)
+    files.write(path, page("report", blocks, title=title).encode(errors="replace"))

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.network.residuals import Residuals, residuals
-from nnprobe.reporting.blocks import Exact
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.web.blocks import Exact
 
 MOST_TARGETS = 16
 _MOST_POINTS, _MOST_POINTS_IN_ALL_TARGETS = 1000, 2000

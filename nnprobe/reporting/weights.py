@@ -9,10 +9,10 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
 from nnprobe.models.mlp import MLP
 from nnprobe.probes.network.templates import templates
-from nnprobe.reporting.blocks import Exact, Rounded
 from nnprobe.results import forward
 from nnprobe.results.stack import Stack
 from nnprobe.trees import Tree, stacked, take_rows
+from nnprobe.web.blocks import Exact, Rounded
 
 _MOST_TO_RUN = 2_000_000  # Weights; a network with more would fill the page alone.
 _MOST_EXACT = 4096

@@ -1,7 +1,5 @@
 """Parts of the page's script by themselves: its blocks, its numbers, its names, its arithmetic."""
 
-from importlib import resources
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from nnprobe.models.activations import ACTIVATIONS
-from nnprobe.reporting.blocks import Exact, Rounded, pack
+from nnprobe.web.blocks import Exact, Rounded, pack
+from nnprobe.web.pages import bundle
 
 pytestmark = pytest.mark.slow
 
@@ -20,9 +19,10 @@ FINITE = st.floats(width=32, allow_nan=False, allow_infinity=False)
 @pytest.fixture(scope="module")
 def script(browser):
     page = browser.new_page(offline=True)
-    folder = resources.files("nnprobe.reporting") / "script"
     for name in ("blocks", "numbers", "names", "network"):
-        page.add_script_tag(content=(folder / f"{name}.js").read_text("utf-8"))
+        page.evaluate(
+            "(code) => void Object.assign(window, eval(code))", bundle(f"shared/{name}.js")
+        )
     yield page.evaluate
     page.close()
 
@@ -94,3 +94,38 @@ def test_every_named_activation_is_the_models(script, name):
     z = np.linspace(-3, 3, 13)
     found = script("([name, z]) => z.map((value) => ACTIVATIONS[name](value))", [name, z.tolist()])
     np.testing.assert_allclose(found, ACTIVATIONS[name](z), atol=1e-6)
+
+
+def modules(folder, **sources):
+    for name, source in sources.items():
+        (folder / f"{name}.js").write_text(source)
+    return bundle("main.js", folder)
+
+
+def test_a_bundle_runs_each_module_once_in_its_own_scope_and_in_a_worker(script, tmp_path):
+    code = modules(
+        tmp_path,
+        main="""import { calls } from "./log.js";
+import {
+  name as other,
+} from "./other.js";
+const name = "main";
+postMessage([name, other, calls]);""",
+        log="export const calls = [];",
+        other='import { calls } from "./log.js";\ncalls.push(1);\nexport const name = "other";',
+    )
+    run = """(text) => new Promise((done, failed) => {
+      const block = { type: "text/plain", id: "worker", text };
+      document.body.append(Object.assign(document.createElement("script"), block));
+      Object.assign(startWorker("worker"), { onmessage: (e) => done(e.data), onerror: failed });
+    })"""
+    assert script(run, code) == ["main", "other", [1]]
+
+
+@pytest.mark.parametrize(
+    "source",
+    ['import { a } from "./main.js";', 'import a from "./a.js";', "export let a;", '"</script>"'],
+)
+def test_what_cannot_be_inlined_is_refused(tmp_path, source):
+    with pytest.raises(ValueError, match=r"main\.js"):
+        modules(tmp_path, main=source)

@@ -1,0 +1,47 @@
+// A metric's mean over any two axes. Further axes stay at the selected configuration's values.
+
+import { marksAcross } from "../shared/charts.js";
+import { colourScale, css, orderedColour } from "../shared/colours.js";
+import { buttonGroup, card, h, labelled, note } from "../shared/elements.js";
+import { capital } from "../shared/names.js";
+import { amount, range } from "../shared/numbers.js";
+import { chooser, pickerFor } from "./controls.js";
+import { bestRemark, metricAxis, metricLabel, score } from "./metrics.js";
+import { heldAxes } from "./names.js";
+import { index, option } from "./state.js";
+
+export function heatMapCard(chosen, metric) {
+  const { axes, configurations } = index;
+  const rows = option("rows", range(axes.length));
+  const columns = option("columns", range(axes.length).filter((axis) => axis !== rows));
+  const held = range(axes.length).filter((axis) => axis !== rows && axis !== columns);
+  const [here] = chosen.config.places;
+  const cells = new Map(configurations.flatMap((config, at) =>
+    config.places.filter((place) => held.every((axis) => place[axis] === here[axis])).map((place) => [`${place[rows]},${place[columns]}`, at])));
+  const scale = metricAxis(metric, [...cells.values()].map((at) => configurations[at].scores[metric].mean), [], { margin: 0, count: 4 });
+
+  function cell(key) {
+    const at = cells.get(key);
+    if (at === undefined) return h("span.heat.absent", { title: "Not trained" }, "–");
+    const { name, scores, divergedAt: { length: lost } } = configurations[at];
+    const { mean } = scores[metric];
+    const remarks = [bestRemark(at), lost > 0 && `${amount(lost)} diverged`].filter(Boolean);
+    const label = [`${name}: ${score(metric, mean)}`, ...remarks].join(", ");
+    const style = mean === null ? {} : { background: css(orderedColour(scale.share(mean))), color: scale.share(mean) > 0.55 ? "#000" : "#fff" };
+    return chooser("heat", `heat-${key}`, { config: at, unit: null }, { "aria-pressed": at === chosen.at, "aria-label": label, title: label, style },
+      h("span", bestRemark(at) && "★ ", score(metric, mean, 1)), lost > 0 && h("small", `×${lost}`));
+  }
+  const grid = buttonGroup("div.heat-map", `${metricLabel(metric)} by ${axes[rows].name} and ${axes[columns].name}`,
+    h("span.corner", axes[rows].name), axes[columns].values.map((value) => h("span.column-name", value)),
+    axes[rows].values.map((value, down) => [h("span.row-name", value), axes[columns].values.map((_, across) => cell(`${down},${across}`))]));
+  const letters = Math.max(...[...cells.values()].map((at) => score(metric, configurations[at].scores[metric].mean, 1).length));
+  const axisPicker = (name, current, taken) =>
+    labelled(name, pickerFor(name, `Axis of the ${name}`, axes.flatMap((axis, at) => (at === taken ? [] : [[at, axis.name]])), current));
+  return card(`${capital(metricLabel(metric))} over two axes`, [axisPicker("rows", rows), axisPicker("columns", columns, rows)],
+    h("div.scroll.whole", h("div.heat-frame", { style: { "--size": axes[columns].values.length, "--cell": `${Math.max(42, 8 + 6.6 * letters)}px` } }, h("p.axis-name", axes[columns].name), grid)),
+    colourScale(`mean ${metricLabel(metric)}`, marksAcross(scale, 260)),
+    note("Click a cell to select it. ",
+      heldAxes(chosen.config, [rows, columns]),
+      [...cells.values()].some(bestRemark) && `★ is the ${bestRemark(index.ranking[0])}. `,
+      [...cells.values()].some((at) => configurations[at].divergedAt.length) && "× counts the seeds that diverged."));
+}
