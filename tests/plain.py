@@ -24,7 +24,7 @@ def noise_images(examples, shape, classes=3):
     rng = np.random.default_rng(0)
     x = rng.integers(0, 256, (examples, *shape), np.uint8)
     y = np.arange(examples) % classes
-    return nnp.Dataset.from_arrays(x, y, test=(x[:9], y[:9]))
+    return nnp.Dataset.from_arrays(x, y, test=(x[:9], y[:9]), split_copies=True)
 
 
 def cross_entropy(logits, y):

@@ -109,6 +109,9 @@ def train(
     sheet: Sheet = None,
     decimal: Decimal = None,
     task: Annotated[str | None, _text("NAME", "classification or regression.")] = None,
+    split_copies: Annotated[
+        bool, Option("--split-copies", help="Split equal examples like any others.")
+    ] = False,
     resize: Annotated[str | None, _text("SIZE", "Resize images: 32, or 24x32 (h x w).")] = None,
     size: Annotated[int | None, _text("N", "Points in a two-input set.")] = None,
     noise: Annotated[float | None, _text("AMOUNT", "Noise in a two-input set.")] = None,
@@ -171,6 +174,7 @@ def train(
             sheet=sheet,
             decimal=decimal,
             task=task,
+            split_copies=split_copies or None,
             resize=grids.axis(sides),
             size=size,
             noise=noise,

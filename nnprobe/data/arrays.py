@@ -1,14 +1,61 @@
-"""Turn inputs as people give them into the arrays that a data set holds, and check those."""
+"""Turn examples as people give them into the arrays that a data set holds, and check those."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nnprobe.data.labels import TaskName, encode_labels
 from nnprobe.data.scaling import needs_float64
 from nnprobe.errors import DataError
 
+# What sources call each split.
+SPLIT_WORDS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
 
-def as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarray:
+
+class Split(NamedTuple):
+    """Inputs and their labels.
+
+    Attributes:
+        x: ``(example, height, width, channel)`` for images, and ``(example, feature)`` otherwise.
+        y: ``int32`` that indexes the classes, or floats for regression.
+
+    Example:
+        >>> x, y = data.test
+        >>> x.shape, y.shape
+        ((1000, 28, 28, 1), (1000,))
+    """
+
+    x: np.ndarray
+    y: np.ndarray
+
+
+@dataclass(frozen=True)
+class RawData:
+    """What a reader found: ``(x, y)`` for each of the source's splits, not yet checked."""
+
+    pairs: Mapping[str, tuple[Any, Any]]
+    classes: Sequence[Any] | None = None
+    task: TaskName | None = None
+    features: Sequence[str] | None = None
+    files: Mapping[str, tuple[str, ...]] | None = None
+    white_level: int | None = None
+
+    def converted(self) -> tuple[dict[str, Split], tuple[str, ...] | None]:
+        """The splits as a data set holds them, and the names of the classes."""
+        inputs = {"train": _as_inputs("train", self.pairs["train"][0])}
+        precise = inputs["train"].dtype == np.float64
+        for name, (x, y) in self.pairs.items():
+            if name != "train":
+                inputs[name] = _as_inputs(name, x, precise)
+            check_inputs(name, inputs[name], len(np.atleast_1d(y)))
+        given = {name: y for name, (_, y) in self.pairs.items()}
+        labels, classes = encode_labels(given, self.classes, self.task)
+        return {name: Split(inputs[name], labels[name]) for name in inputs}, classes
+
+
+def _as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarray:
     """A split's inputs as bytes or floats. ``precise`` says whether those are float64."""
     try:
         x = np.atleast_1d(values)

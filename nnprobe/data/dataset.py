@@ -8,37 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nnprobe.data.arrays import as_inputs, check_inputs
-from nnprobe.data.copies import notes_on_copies
-from nnprobe.data.derived import Pool
+from nnprobe.checks import whole_number
+from nnprobe.data.arrays import RawData, Split, check_inputs
+from nnprobe.data.copies import find_copies
+from nnprobe.data.derived import noisy_labels, stratified_order
 from nnprobe.data.encoding import TableEncoding
-from nnprobe.data.labels import TaskName, encode_labels
-from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
+from nnprobe.data.labels import TaskName, single_class_error
+from nnprobe.data.splitting import VALIDATION_SHARE, choose_splits, hold_out, is_truth_table
 from nnprobe.errors import DataError, DataWarning
-
-# What sources call each split.
-SPLIT_WORDS = {"train": ("train",), "validation": ("val", "valid", "validation"), "test": ("test",)}
-
-
-class Split(NamedTuple):
-    """Inputs and their labels.
-
-    Attributes:
-        x: ``(example, height, width, channel)`` for images, and ``(example, feature)`` otherwise.
-        y: ``int32`` that indexes the classes, or ``float32`` for regression.
-
-    Example:
-        >>> x, y = data.test
-        >>> x.shape, y.shape
-        ((1000, 28, 28, 1), (1000,))
-    """
-
-    x: np.ndarray
-    y: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,11 +35,14 @@ class Dataset:
         encoding: For a table in a file, how its columns became inputs.
         rows: For a table in a file, each example's row, by the name of its split. Rows count
             from 1 and include the header, as in a spreadsheet.
+        gaps: For a table in a file, where values were missing, as ``(example, column)`` by split.
         files: For image folders, each example's file, by the name of its split.
         source, options: ``load_dataset(source, **options)`` gives the same data again.
             The source of data made from arrays is ``"arrays"``.
         derivation: The calls of `subset` and `with_label_noise` that followed, for `derive`.
-        notes: What was left out, filled in or found twice while the data was read.
+        parent: The data set that the last of those calls was made on.
+        split_copies: Whether equal examples are split and counted like any others.
+        notes: What was left out or filled in while the data was read.
         white_level: For 16-bit image files that use fewer bits, the value that became 255.
 
     Example:
@@ -81,6 +65,9 @@ class Dataset:
     derivation: list[dict[str, Any]] = field(default_factory=list)
     notes: tuple[str, ...] = ()
     white_level: int | None = None
+    gaps: Mapping[str, np.ndarray] | None = None
+    split_copies: bool = False
+    parent: "Dataset | None" = None
 
     def __post_init__(self) -> None:
         if self.classes is not None:
@@ -132,6 +119,7 @@ class Dataset:
         classes: Sequence[Any] | None = None,
         features: Sequence[str] | None = None,
         task: TaskName | None = None,
+        split_copies: bool = False,
     ) -> "Dataset":
         """Build a data set from arrays, lists or pandas tables.
 
@@ -141,6 +129,7 @@ class Dataset:
                 becomes ``float32``, or ``float64`` where that would lose a column, such as one
                 of Unix times.
             y: Words, booleans, integers or one-hot rows for classes; fractions for regression.
+                Targets become ``float32`` or ``float64`` as inputs do.
             test: ``(x, y)``. Without it a seeded, stratified fifth is held out, except from a
                 truth table, which trains and scores on all its rows.
             validation: ``(x, y)``.
@@ -148,9 +137,11 @@ class Dataset:
                 among names given as strings; otherwise labels are matched by value.
             features: The columns' names. By default a pandas table's own.
             task: ``"classification"`` or ``"regression"``, where whole numbers leave it open.
+            split_copies: Treat equal examples as independent draws. By default they stay in one
+                split, so training loses those that ``test`` or ``validation`` has too.
 
         Returns:
-            The data set. A `DataWarning` counts copies of examples across the given splits.
+            The data set. A `DataWarning` counts the copies that were left out.
 
         Example:
             >>> x = np.random.default_rng(0).normal(size=(100, 3))
@@ -166,7 +157,7 @@ class Dataset:
                 raise DataError(f"The {name} columns must be {list(x)}, not {list(pair[0])}.")
         if features is None and hasattr(x, "columns"):
             features = x.columns
-        data = assemble(pairs, classes=classes, features=features, task=task)
+        data = assemble(RawData(pairs, classes, task, features), split_copies)
         heading = getattr(y, "name", None)
         names = getattr(y, "columns", [heading] if isinstance(heading, str) else [])
         announce(data)
@@ -192,7 +183,20 @@ class Dataset:
             >>> np.array_equal(small.train.x, large.train.x[:100]), small.test is large.test
             (True, True)
         """
-        return self._pool.subset(size, seed)
+        size, seed = whole_number("size", size), whole_number("seed", seed, least=0)
+        pool = self._with_validation
+        if size > (count := len(pool.train.y)):
+            held = len(self.train.y) - count
+            aside = f", after {held:,} are held out for validation" if held else ""
+            raise DataError(
+                f"Cannot take a subset of {size:,}: there are {count:,} training examples{aside}."
+            )
+        order, x = self._shuffled(seed)
+        return self._derived(
+            {"step": "subset", "size": size, "seed": seed},
+            train=Split(x[:size], pool.train.y[order[:size]]),
+            **pool._origins({"train": order[:size]}),
+        )
 
     def with_label_noise(self, share: float, *, seed: int = 0) -> "Dataset":
         """Draw a share of the training labels again. Validation and test labels stay as they are.
@@ -212,7 +216,15 @@ class Dataset:
             >>> round(float(np.mean(clean.train.y != noisy.train.y)), 2)
             0.45
         """
-        return self._pool.with_label_noise(share, seed)
+        if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share <= 1:
+            raise DataError(f"The share of labels to draw again is from 0 to 1, not {share!r}.")
+        seed = whole_number("seed", seed, least=0)
+        x, y = self._with_validation.train
+        choices = y if self.classes is None else np.arange(len(self.classes))
+        return self._derived(
+            {"step": "label_noise", "share": float(share), "seed": seed},
+            train=Split(x, noisy_labels(y, choices, float(share), seed)),
+        )
 
     def derive(self, derivation: Sequence[Mapping[str, Any]]) -> "Dataset":
         """Make a subset or noisy set again, from its source or from any other set made of that.
@@ -230,9 +242,9 @@ class Dataset:
         """
         done = len(self.derivation)
         if list(derivation[:done]) != self.derivation:
-            if "_parent" not in vars(self):
+            if self.parent is None:
                 raise DataError("This set was derived in another way. Pass the whole data set.")
-            return vars(self)["_parent"].derive(derivation)
+            return self.parent.derive(derivation)
         data = self
         for step in derivation[done:]:
             if step["step"] == "subset":
@@ -262,11 +274,77 @@ class Dataset:
             share = 0 if settled else VALIDATION_SHARE
         if not isinstance(share, Real) or not 0 <= float(share) < 1:
             raise DataError(f"validation is a share from 0 to below 1, not {share!r}.")
-        return hold_out(*self.train, share)
+        return hold_out(self.copy_groups["train"], self.train.y, share)
+
+    def fit_encoding(self, positions: np.ndarray) -> TableEncoding | None:
+        """`encoding`, with the fills and categories of just these training examples."""
+        if self.encoding is None or self.gaps is None:
+            return self.encoding
+        return self.encoding.refit(self.train.x[positions], self.gaps["train"][positions])
+
+    def encoded_splits(self, encoding: TableEncoding | None) -> dict[str, Split]:
+        """`splits`, with the fills and categories of an encoding from `fit_encoding`."""
+        if encoding in (None, self.encoding) or not self.gaps or encoding.features != self.features:
+            return self.splits
+        return {
+            name: Split(encoding.refill(x, self.gaps[name]), y)
+            for name, (x, y) in self.splits.items()
+        }
 
     @cached_property
-    def _pool(self) -> Pool:
-        return Pool(self)
+    def copy_groups(self) -> dict[str, np.ndarray]:
+        """For each split, a number for each example that it shares with its copies."""
+        splits = {name: (self.unfilled(name), y) for name, (_, y) in self.splits.items()}
+        return find_copies(splits, split_copies=self.split_copies)
+
+    def unfilled(self, split: str) -> np.ndarray:
+        """The inputs of the split with this name, with NaN where a missing value was filled in."""
+        x = self.splits[split].x
+        if self.encoding is None or self.gaps is None:
+            return x
+        widths = [len(column.features) for column in self.encoding.columns]
+        return np.where(np.repeat(self.gaps[split], widths, axis=1), np.nan, x)
+
+    def _take(self, positions: Mapping[str, np.ndarray]) -> "Dataset":
+        """The data set with these splits made anew, from positions in the training split."""
+        x, y = self.train
+        splits: dict[str, Any] = {name: Split(x[at], y[at]) for name, at in positions.items()}
+        return dataclasses.replace(self, **splits, **self._origins(positions))
+
+    def _origins(self, positions: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        """`files`, `rows` and `gaps` for the splits that `_take` would make."""
+        return {
+            name: {**old} | {split: _pick(old["train"], at) for split, at in positions.items()}
+            for name in ("files", "rows", "gaps")
+            if (old := getattr(self, name)) is not None
+        }
+
+    @cached_property
+    def _with_validation(self) -> "Dataset":
+        """The data set with its default validation rows as a split."""
+        kept, held = self.holdout()
+        return self._take({"train": kept, "validation": held}) if len(held) else self
+
+    @cached_property
+    def _shuffles(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
+    def _shuffled(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """The order that subsets take examples in, and the inputs in that order, to be shared."""
+        last = self.derivation[-1] if self.derivation else {}
+        x, y = self._with_validation.train
+        if self.parent is not None and last.get("step") == "label_noise":
+            return self.parent._shuffled(seed)  # The clean labels stratify.
+        if (last.get("step"), last.get("seed")) == ("subset", seed):
+            return np.arange(len(y)), x
+        if seed not in self._shuffles:
+            order = stratified_order(y, seed)
+            self._shuffles[seed] = order, x[order]
+        return self._shuffles[seed]
+
+    def _derived(self, step: dict[str, Any], **changes: Any) -> "Dataset":
+        steps = [*self.derivation, step]
+        return dataclasses.replace(self._with_validation, derivation=steps, parent=self, **changes)
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -301,39 +379,34 @@ class Dataset:
         return f"<Dataset {self.source!r}: {sizes}; inputs {inputs}; {target}>"
 
 
-def assemble(
-    pairs: Mapping[str, tuple[Any, Any]],
-    *,
-    classes: Sequence[Any] | None = None,
-    features: Sequence[str] | None = None,
-    files: Mapping[str, Sequence[str]] | None = None,
-    task: TaskName | None = None,
-) -> Dataset:
-    """Build a `Dataset` from raw ``(x, y)`` pairs by split, holding out a test split if needed."""
-    inputs = {"train": as_inputs("train", pairs["train"][0])}
-    precise = inputs["train"].dtype == np.float64
-    inputs |= {name: as_inputs(name, pairs[name][0], precise) for name in pairs if name != "train"}
-    for name, x in inputs.items():
-        check_inputs(name, x, len(np.atleast_1d(pairs[name][1])))
-    labels, names = encode_labels({name: y for name, (_, y) in pairs.items()}, classes, task)
-    if classes is None:
-        check_varied(labels["train"], names)
-    check_shared_classes(labels, names)
-    splits = {name: Split(inputs[name], labels[name]) for name in pairs}
-    paths = None if files is None else {name: tuple(files[name]) for name in pairs}
-    scored_on_itself = is_truth_table(inputs["train"])
-    notes = () if scored_on_itself else notes_on_copies(splits)
+def assemble(raw: RawData, split_copies: bool = False) -> Dataset:
+    """Build a `Dataset`, with no copies across its splits and with a test split."""
+    given, classes = raw.converted()
+    positions, notes = choose_splits(given, split_copies)
+    splits, files = {}, {}
+    for name, at in positions.items():
+        source = name if name in given else "train"
+        x, y = given[source]
+        splits[name] = Split(x, y) if len(at) == len(y) else Split(x[at], y[at])
+        if raw.files is not None:
+            files[name] = _pick(raw.files[source], at)
+    return Dataset(
+        splits["train"],
+        splits["test"],
+        splits.get("validation"),
+        classes,
+        features=None if raw.features is None else tuple(map(str, raw.features)),
+        files=files or None,
+        notes=tuple(notes),
+        white_level=raw.white_level,
+        split_copies=split_copies,
+    )
 
-    if "test" not in splits:
-        x, y = splits["train"]
-        kept, held = split_off_test(x, y)
-        splits |= {"train": Split(x[kept], y[kept]), "test": Split(x[held], y[held])}
-        if paths is not None:
-            every = paths["train"]
-            paths |= {"train": tuple(every[i] for i in kept), "test": tuple(every[i] for i in held)}
-    columns = None if features is None else tuple(map(str, features))
-    train, test, validation = splits["train"], splits["test"], splits.get("validation")
-    return Dataset(train, test, validation, names, columns, paths, notes=notes)
+
+def _pick(values: Any, positions: np.ndarray) -> Any:
+    if isinstance(values, np.ndarray):
+        return values[positions]
+    return tuple(values[i] for i in positions.tolist())
 
 
 def announce(data: Dataset) -> None:
@@ -342,32 +415,7 @@ def announce(data: Dataset) -> None:
         warnings.warn(note, DataWarning, stacklevel=3)
 
 
-def check_varied(y: np.ndarray, classes: Sequence[str] | None) -> None:
-    """Refuse training labels that are all one class."""
-    if classes is not None and np.ptp(y) == 0:
-        raise single_class_error([classes[y[0]]])
-
-
-def check_shared_classes(labels: Mapping[str, np.ndarray], classes: Sequence[str] | None) -> None:
-    """Refuse a split on which nothing that training teaches could be right."""
-    for name, y in labels.items():
-        if classes is not None and not np.isin(y, labels["train"]).any():
-            own, trained = ([classes[i] for i in np.unique(v)[:5]] for v in (y, labels["train"]))
-            raise DataError(
-                f"The {name} split shares no class with the train split: it has {own}, and train "
-                f"has {trained}. Name the classes alike in every split."
-            )
-
-
 def name_labels(data: Dataset, names: Sequence[str]) -> Dataset:
     """The data with the names of its label's columns."""
     targets = tuple(names) if names and data.classes is None else None
     return dataclasses.replace(data, label=names[0] if len(names) == 1 else None, targets=targets)
-
-
-def single_class_error(found: Sequence[str]) -> DataError:
-    """The error for data with nothing to tell apart."""
-    return DataError(
-        f"The training examples have a single class, {', '.join(map(repr, found))}. "
-        "A classifier needs at least two."
-    )

@@ -32,7 +32,7 @@ class ColumnEncoding:
 
     name: str
     number: int
-    fill: float | str | None = None
+    fill: Any = None
     categories: tuple[str, ...] | None = None
 
     @property
@@ -92,6 +92,8 @@ class TableEncoding:
             usual ones.
         decimal: The file's decimal mark, if it showed one.
         label: The heading of the label's column, if that is one column and has one.
+        untrained: The positions of the inputs for which no training row has a value, as may happen
+            in a subset. They are always 0.
 
     Example:
         >>> import pandas as pd
@@ -111,6 +113,7 @@ class TableEncoding:
     missing: tuple[str, ...] | None = None
     decimal: str | None = None
     label: str | None = None
+    untrained: tuple[int, ...] = ()
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -155,7 +158,35 @@ class TableEncoding:
     def encode_columns(self, columns: Sequence["Column"]) -> np.ndarray:
         """The inputs for a `Column` of cells for each of ``self.columns``."""
         parts = [own.encode(column) for own, column in zip(self.columns, columns, strict=True)]
-        return np.concatenate(parts, axis=1, dtype=np.float64)
+        x = np.concatenate(parts, axis=1, dtype=np.float64)
+        x[:, self.untrained] = 0
+        return x
+
+    def refit(self, x: np.ndarray, gaps: np.ndarray) -> "TableEncoding":
+        """The encoding with the same inputs, learned from other rows that this one has encoded."""
+        columns, untrained = [], list[int]()
+        for column, span, is_gap in zip(self.columns, self.spans.values(), gaps.T, strict=True):
+            known, fill = x[~is_gap, span.start : span.stop], column.fill
+            if column.categories is not None:
+                counts = np.count_nonzero(known, axis=0)
+                fill = column.categories[counts.argmax()]
+                untrained += [span[i] for i in np.flatnonzero(counts == 0)]
+            elif not len(known):
+                untrained += span
+            elif abs((median := np.median(known)) - fill) > 2 * abs(np.spacing(median)):
+                fill = float(median)  # Otherwise the two differ only in the rounding of x.
+            columns.append(dataclasses.replace(column, fill=fill))
+        return dataclasses.replace(self, columns=tuple(columns), untrained=tuple(untrained))
+
+    def refill(self, x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """Rows that were encoded before `refit`, as this encoding gives them."""
+        x = x.copy()
+        for column, span, is_gap in zip(self.columns, self.spans.values(), gaps.T, strict=True):
+            x[is_gap, span.start : span.stop] = (
+                np.equal(column.categories, column.fill) if column.categories else column.fill
+            )
+        x[:, self.untrained] = 0
+        return x
 
     def notes(self, columns: Sequence["Column"], x: np.ndarray) -> list[str]:
         """What `encode_columns` filled in and did not know, in giving ``x``."""

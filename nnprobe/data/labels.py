@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nnprobe.data.options import spell
+from nnprobe.data.scaling import needs_float64
 from nnprobe.errors import DataError
 
 TaskName = Literal["classification", "regression"]
@@ -50,8 +51,9 @@ def encode_labels(
     if task == "regression":
         if joined.dtype.kind == "U":
             raise DataError(f"Regression needs numbers, but found the label {joined.item(0)!r}.")
+        floats = np.float64 if needs_float64(joined) else np.float32
         with np.errstate(over="ignore"):
-            encoded = joined.astype(np.float32).reshape(-1, *arrays["train"].shape[1:])
+            encoded = joined.astype(floats).reshape(-1, *arrays["train"].shape[1:])
     elif joined.shape[1] != 1:
         raise DataError(
             f"Expected one label for each example, but found {joined.shape[1]}. "
@@ -60,7 +62,30 @@ def encode_labels(
     else:
         encoded, names = _index(joined[:, 0], classes)
     ends = np.cumsum([len(y) for y in arrays.values()])[:-1]
-    return dict(zip(arrays, np.split(encoded, ends), strict=True)), names
+    by_split = dict(zip(arrays, np.split(encoded, ends), strict=True))
+    if names is not None:
+        if classes is None and np.ptp(by_split["train"]) == 0:
+            raise single_class_error([names[by_split["train"][0]]])
+        _check_shared_classes(by_split, names)
+    return by_split, names
+
+
+def single_class_error(found: Sequence[str]) -> DataError:
+    """The error for data with nothing to tell apart."""
+    return DataError(
+        f"The training examples have a single class, {', '.join(map(repr, found))}. "
+        "A classifier needs at least two."
+    )
+
+
+def _check_shared_classes(labels: Mapping[str, np.ndarray], classes: Sequence[str]) -> None:
+    for name, y in labels.items():
+        if not np.isin(y, labels["train"]).any():
+            found, trained = ([classes[i] for i in np.unique(v)[:5]] for v in (y, labels["train"]))
+            raise DataError(
+                f"The {name} split shares no class with the train split: it has {found}, and train "
+                f"has {trained}. Name the classes alike in every split."
+            )
 
 
 def _as_array(labels: Any, split: str) -> np.ndarray:

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset, announce
+from nnprobe.data.arrays import RawData
+from nnprobe.data.dataset import Dataset, announce, assemble
 from nnprobe.data.options import on_command_line, option_name
 from nnprobe.data.readers.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
 from nnprobe.data.readers.cifar import ARCHIVES, is_cifar, read_cifar
@@ -26,7 +27,7 @@ from nnprobe.data.readers.npz import read_npz
 from nnprobe.data.two_inputs import TWO_INPUT_SETS, generate
 from nnprobe.errors import DataError
 
-Reader = Callable[..., Dataset]
+Reader = Callable[..., Dataset | RawData]
 
 _NAMED: dict[str, Reader] = {
     "mnist-5k": lambda: read_npz(Path(__file__).parent / "embedded" / "mnist-5k.npz"),
@@ -48,6 +49,8 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
             ``"./mnist"``.
         **options: An option that is None is left out.
 
+            - Every source: ``split_copies=True`` treats equal examples as independent draws. By
+              default they stay in one split, and count once in a sampling error.
             - Tables: ``label``, ``ignore`` and ``keep`` take columns by name, by number from 1 or
               as a range such as ``"13-16"``. ``task`` is ``"classification"`` or ``"regression"``.
               ``test`` is a second file with the test rows. ``missing`` lists the words for a
@@ -57,8 +60,8 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
             - Two-input sets: ``size``, ``noise`` and ``seed``.
 
     Returns:
-        The data set. What was left out, filled in or found in two splits is in its ``notes``,
-        each of which is also given as a `DataWarning`.
+        The data set. What was left out or filled in is in its ``notes``, each of which is also
+        given as a `DataWarning`.
 
     Raises:
         DataError: The source is unknown or cannot be read, or an option does not belong to it.
@@ -76,7 +79,7 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
     options = {key: _plain(value) for key, value in options.items() if value is not None}
     parameters = inspect.signature(reader).parameters.values()
     allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-    for key in sorted(set(options) - set(allowed)):
+    for key in sorted(set(options) - {*allowed, "split_copies"}):
         flags = on_command_line.get()
         listed = ", ".join(map(option_name, allowed) if flags else allowed)
         has = f"Its options are {listed}." if allowed else "It has no options."
@@ -87,7 +90,9 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
             raise DataError(f"test must be the path of a table, not {options['test']!r:.40}.")
         options["test"] = os.path.abspath(os.path.expanduser(options["test"]))
     try:
-        data = reader(**options)
+        data = reader(**{key: options[key] for key in allowed if key in options})
+        if isinstance(data, RawData):
+            data = assemble(data, options.get("split_copies", False))
     except NotInCatalogue as error:
         raise _unknown(source, error.names) from None
     except DataError as error:

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.arrays import RawData
 from nnprobe.errors import DataError
 
 # Function number k answers the inputs 00, 01, 10 and 11 with the four binary digits of k.
@@ -25,7 +25,7 @@ _CLASSES = ("0", "1")
 
 def generate(
     name: str, *, size: int | None = None, noise: float | None = None, seed: int = 0
-) -> Dataset:
+) -> RawData:
     """Draw `size` points, of which a fifth is held out, and move each by Gaussian `noise`.
 
     A Boolean function without `size` and `noise` is its four-row truth table.
@@ -42,14 +42,14 @@ def generate(
     if name in _NUMBERS:
         answers = (_NUMBERS[name] >> np.arange(3, -1, -1)) & 1
         if size is None and not noise:
-            return Dataset.from_arrays(_CORNERS, answers, classes=_CLASSES, features=("a", "b"))
+            return RawData({"train": (_CORNERS, answers)}, _CLASSES, features=("a", "b"))
         x, y, features = _CORNERS[order % 4], answers[order % 4], ("a", "b")
         noise = 0.1 if noise is None else noise
     else:
         y, features = order % 2, ("x1", "x2")
         x = _points(name, y, random)
     x = x + random.normal(0, noise or 0, x.shape)
-    return Dataset.from_arrays(x, y, classes=_CLASSES, features=features)
+    return RawData({"train": (x, y)}, _CLASSES, features=features)
 
 
 def _points(name: str, y: np.ndarray, random: np.random.Generator) -> np.ndarray:

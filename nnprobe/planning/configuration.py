@@ -164,7 +164,7 @@ class Configuration:
             features=dataset.features,
             targets=dataset.targets,
             target_shape=getattr(scalings.head, "shape", None),
-            encoding=dataset.encoding,
+            encoding=data.encoding,
             input_spread=scalings.input_spread,
             held_out=holdout.held_out(dataset, self.validation),
             adapter=model,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.inputs import input_style
 from nnprobe.errors import NnprobeError
 from nnprobe.results.scoring import TestSet, splits_of
@@ -15,13 +16,17 @@ _DEFAULT_SHARE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """``share`` is what was held out of the training split, or None for the data's own split."""
+    """``share`` is what was held out of the training split, or None for the data's own split.
+
+    A table's ``encoding``, and so its ``splits``, are learned from the rows that are trained on.
+    """
 
     dataset: Dataset
     share: float | None
     splits: dict[str, Split]
     validation_indices: np.ndarray
     test_set: TestSet
+    encoding: TableEncoding | None
 
     @classmethod
     def of(cls, dataset: Dataset, validation: float | None) -> "TrainingData":
@@ -37,7 +42,9 @@ class TrainingData:
                 "A subset or a noisy copy brings its validation rows with it, and holding out more "
                 "would shrink it. Leave validation= out."
             )
-        return cls(dataset, validation, *splits_of(dataset, validation), TestSet.of(dataset))
+        encoding = dataset.encoding and dataset.fit_encoding(dataset.holdout(validation)[0])
+        splits, held = splits_of(dataset, validation, encoding)
+        return cls(dataset, validation, splits, held, TestSet.of(dataset), encoding)
 
     @property
     def examples(self) -> int:

@@ -99,7 +99,7 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     # Networks from elsewhere may have learned any row of the training split.
     share = net.held_out.get(data.fingerprint, 0 if data.validation is None else None)
     share = 0 if holdout.validates_on_learned(net.held_out, data, share) else share
-    splits, held = scoring.splits_of(data, share)
+    splits, held = scoring.splits_of(data, share, net.encoding)
     examples, scaling = scoring.as_examples(splits, net.head, stack.scaling)
     named = stack.settings.get("loss", {"name": net.head.default_loss, "opaque": False})
     if net.output == "linear" and named["name"] == "cross_entropy":

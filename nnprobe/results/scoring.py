@@ -8,7 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from nnprobe.data.copies import effective_size
 from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.measures import Examples, Measures
 from nnprobe.models.task import Head
@@ -25,6 +27,8 @@ class TestSet(NamedTuple):
         fingerprint: A hash of them, where it is known.
         examples: How many they are.
         is_training_rows: True for a truth table, which is scored on what it was trained on.
+        effective: How many independent examples they are worth, since copies count once. None in
+            runs saved before 0.3.0.
 
     Example:
         >>> seeds.stacks[0].test_set.examples
@@ -34,6 +38,7 @@ class TestSet(NamedTuple):
     fingerprint: str | None
     examples: int
     is_training_rows: bool
+    effective: int | None = None
 
     @classmethod
     def of(cls, data: Dataset) -> "TestSet":
@@ -41,15 +46,21 @@ class TestSet(NamedTuple):
         digest = hashlib.sha256()
         for array in data.test:
             digest.update(np.ascontiguousarray(array).data)
-        return cls(digest.hexdigest(), len(data.test.y), data.is_truth_table)
+        effective = effective_size(data.copy_groups["test"])
+        return cls(digest.hexdigest(), len(data.test.y), data.is_truth_table, effective)
 
 
-def splits_of(data: Dataset, share: float | None) -> tuple[dict[str, Split], np.ndarray]:
-    """The splits once ``share`` is held out for validation, and the positions of those rows."""
-    kept, held = data.holdout(share)
-    splits = {"train": data.train}
+def splits_of(
+    data: Dataset, share: float | None, encoding: TableEncoding | None
+) -> tuple[dict[str, Split], np.ndarray]:
+    """The splits once ``share`` is held out for validation, and the positions of those rows.
+
+    A table's missing values are filled in as ``encoding`` says.
+    """
+    (kept, held), given = data.holdout(share), data.encoded_splits(encoding)
+    splits = {"train": given["train"]}
     if len(held):
-        x, y = data.train
+        x, y = given["train"]
         splits = {
             "train": Split(
                 np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip"), y[kept]
@@ -57,8 +68,8 @@ def splits_of(data: Dataset, share: float | None) -> tuple[dict[str, Split], np.
             "validation": Split(x[held], y[held]),
         }
     elif share is None and data.validation is not None:
-        splits["validation"] = data.validation
-    return splits | {"test": data.test}, held
+        splits["validation"] = given["validation"]
+    return splits | {"test": given["test"]}, held
 
 
 def as_examples(

@@ -85,7 +85,7 @@ def summary_note(stacks: Sequence[Stack], table: pd.DataFrame) -> str:
     if stacks[0].classes is None:
         return f"{opening} sampling_error(sweep, data) gives that set's own error."
     ends = [
-        wilson_interval(mean, test.examples)
+        wilson_interval(mean, test.effective or test.examples)
         for mean, test in zip(table["mean"], tests, strict=True)
     ]
     margin = pd.Series([high - low for low, high in ends]).max() / 2

@@ -1,4 +1,4 @@
-"""No example is scored on after it was trained on, unless the user hears of it."""
+"""No example is scored on after it was trained on, and copies count once."""
 
 import itertools
 import warnings
@@ -6,8 +6,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import nnprobe as nnp
+from nnprobe.data.copies import example_hashes
 from nnprobe.data.splitting import stratified_holdout
 
 from_arrays = nnp.Dataset.from_arrays
@@ -57,34 +59,83 @@ def test_copies_in_a_table_are_found_behind_identifiers_words_and_gaps(load):
     assert (len(train), len(test), train & test) == (80, 20, set())
 
 
-@pytest.mark.parametrize(
-    "x",
-    [
-        np.tile(design(2), (25, 1)),
-        RNG.integers(0, 2, (500, 8)),
-        np.eye(4)[RNG.integers(0, 4, (600, 4))].reshape(600, 16),
-        RNG.integers(0, 50, (400, 1)),
-        RNG.integers(0, 12, (1000, 3))[:, [0, 1, 2, 0, 0]],
-    ],
-    ids=["xor", "bits", "one-hot categories", "doses", "correlated"],
-)
-def test_rows_that_coincide_by_chance_are_split_like_any_others(x):
-    y = x[:, :2].sum(axis=1).astype(int) % 2
-    data = from_arrays(x, y)
+@pytest.mark.parametrize("seed", range(10))
+def test_even_a_few_equal_rows_among_coarse_values_stay_together(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 2 + seed, (rng.integers(60, 400), 5))
+    data = from_arrays(x, x.sum(axis=1) % 2)
+    kept, held = data.holdout()
+    assert not shared(data.train.x, data.test.x) | shared(data.train.x[kept], data.train.x[held])
+    assert len(data.train.y) + len(data.test.y) == len(x)
+
+
+def test_a_row_that_fills_half_the_data_is_trained_on():
+    for start in range(0, 200, 10):
+        x = np.insert(np.arange(1.0, 201), start, np.zeros(200))
+        data = from_arrays(x, x % 2)
+        assert (len(data.test.y), data.test.x.all()) == (40, True)
+
+
+@pytest.mark.parametrize(("factors", "split_copies"), [(2, False), (4, False), (6, True)])
+def test_a_few_recurring_patterns_are_split_like_any_rows(factors, split_copies):
+    x = np.tile(design(factors), (25, 1))
+    y = x.sum(axis=1) % 2
+    data = from_arrays(x, y, split_copies=split_copies)
     np.testing.assert_array_equal(data.test.x, x[stratified_holdout(y, 0.2, stratify=True)[1]])
-    assert from_arrays(*data.train, test=data.test).notes == ()
+    again = from_arrays(*data.train, test=data.test, split_copies=split_copies)
+    assert (again.fingerprint, again.notes) == (data.fingerprint, ())
 
 
-def test_copies_across_given_splits_are_counted_aloud():
-    x, y = np.random.default_rng(0).integers(0, 256, (60, 4, 4)), np.arange(60) % 2
+def test_copies_across_given_splits_stay_only_in_the_later_one():
+    x, y = np.random.default_rng(0).integers(0, 256, (60, 4, 4, 1)), np.arange(60) % 2
+    given = {"test": (x[33:53], y[33:53]), "validation": (x[52:], y[52:])}
     with pytest.warns(nnp.DataWarning) as caught:
-        from_arrays(x[:40], y[:40], test=(x[33:53], y[33:53]), validation=(x[52:], y[52:]))
+        data = from_arrays(x[:40], y[:40], **given)
     first, second = (str(warning.message) for warning in caught)
-    assert first.startswith("7 of the 20 test examples (35.0%) are copies of examples in the train")
-    assert second.startswith("1 of the 20 test examples (5.0%) is a copy of examples in the valid")
+    assert first.startswith("Left out 1 of the 8 validation examples, which the test split has")
+    assert second.startswith("Left out 7 of the 40 train examples")
+    for name, rows in {
+        "train": slice(33),
+        "test": slice(33, 53),
+        "validation": slice(53, 60),
+    }.items():
+        np.testing.assert_array_equal(data.splits[name].x, x[rows])
+        np.testing.assert_array_equal(data.splits[name].y, y[rows])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert from_arrays(x[:40], y[:40], test=(x[40:], y[40:])).notes == ()
+        assert len(from_arrays(x[:40], y[:40], **given, split_copies=True).train.y) == 40
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_copies_count_once_in_a_sampling_error(regression):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2))
+    y = x[:, 0] + rng.normal(size=200)
+    y = y if regression else y > 0
+    once, four = (
+        from_arrays(x[:100], y[:100], test=(x[100:].repeat(n, 0), y[100:].repeat(n)))
+        for n in (1, 4)
+    )
+    sweep = nnp.train(once, nnp.MLP(2), seeds=2, steps=5, progress=False)
+    expected, found = nnp.sampling_error(sweep, once), nnp.sampling_error(sweep.score(four), four)
+    assert found.margin == pytest.approx(expected.margin, rel=1e-4)
+    assert "400 examples, which copies make worth 100," in found.note
+    if not regression:
+        half = stats.norm.ppf(0.975) * np.sqrt(found.score * (1 - found.score) / 100)
+        assert found.margin == pytest.approx(half, rel=0.05)
+        notes = [nnp.confusion(sweep, *data.test).note for data in (once, four)]
+        assert notes[0].split("±")[1] == notes[1].split("±")[1]
+
+
+def test_hashes_follow_the_values_alone():
+    x = np.vstack([design(12), 0.5 - design(12), 255 * design(12)[1:], -design(12)[1:]])
+    hashes = example_hashes(x)
+    assert len(set(hashes)) == len(x)
+    np.testing.assert_array_equal(example_hashes(np.asfortranarray(x, np.float32)), hashes)
+    np.testing.assert_array_equal(example_hashes(np.uint8(design(12))), hashes[:4096])
+    assert example_hashes(np.array([[-0.0, 0.5]])) == example_hashes(np.array([[0.0, 0.5]]))
+    # Saved runs hold hashes. This is SplitMix64's first output for the seed 0.
+    assert example_hashes(np.zeros((1, 8))).tolist() == [0xE220A8397B1DCDAF]
 
 
 def test_a_full_design_of_more_than_sixteen_rows_is_ordinary_data():
@@ -93,4 +144,4 @@ def test_a_full_design_of_more_than_sixteen_rows_is_ordinary_data():
     data = from_arrays(x, y)
     assert (data.is_truth_table, len(data.test.y)) == (False, 26)
     assert not shared(data.train.x, data.test.x)
-    assert from_arrays(x, y, test=(x, y)).notes[0].startswith("128 of the 128 test examples")
+    assert from_arrays(x, y, test=(x, y)).notes[0].startswith("Every train example is a test")

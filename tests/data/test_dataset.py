@@ -57,7 +57,7 @@ def test_a_hold_out_is_a_partition_that_keeps_every_class(labels, share):
     ],
 )
 def test_labels_index_the_classes(labels, classes, names, indices):
-    data = from_arrays(X[:4], labels * 2, test=(X[:1], labels[:1]), classes=classes)
+    data = from_arrays(X[:4], labels * 2, test=(X[4:5], labels[:1]), classes=classes)
     assert data.classes == names
     np.testing.assert_array_equal(data.train.y, np.int32(indices * 2), strict=True)
     assert data.test.y.tolist() == indices[:1]
@@ -68,6 +68,15 @@ def test_regression_keeps_real_targets(y, task):
     data = from_arrays(X, y, test=(X, y), task=task)
     assert data.classes is None
     np.testing.assert_array_equal(data.train.y, y.astype(np.float32), strict=True)
+
+
+def test_targets_keep_the_digits_that_tell_them_apart(load, tmp_path):
+    y = 1.7e9 + np.arange(20) * 2.5
+    np.savez(tmp_path / "a.npz", x=X, y=y)
+    table = pd.DataFrame({"a": X[:, 0] / 7, "target": y})
+    for data in (from_arrays(X, y), nnp.load_dataset(tmp_path / "a.npz"), load(table.to_csv())):
+        assert sorted([*data.train.y, *data.test.y]) == y.tolist()
+        assert data.subset(5).with_label_noise(0.5).train.y.dtype == np.float64
 
 
 def test_images_get_a_channel_and_stay_bytes():

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import nnprobe as nnp
 
@@ -47,7 +48,7 @@ def test_every_example_is_its_row_with_gaps_filled_from_the_training_rows(load, 
 
 def test_held_out_rows_shape_nothing(load):
     table = birds()
-    table.loc[5:9, "mass"] = None
+    table.loc[5, "mass"] = None
     data = load(table.to_csv(index=False))
     held = table.index.difference(fitted_rows(data))
     table.loc[held, "mass"], table.loc[held, "site"] = 1000.5 + held, "moon"
@@ -55,6 +56,29 @@ def test_held_out_rows_shape_nothing(load):
     assert changed.encoding == data.encoding
     assert not changed.test.x[:, :3].any()
     assert "28 words that no training row has" in changed.notes[-1]
+
+
+@pytest.mark.parametrize(("size", "validation"), [(None, 0.5), (None, 0), (None, None), (12, None)])
+def test_a_network_is_filled_in_from_the_rows_that_it_trains_on(load, size, validation):
+    table = birds()
+    table.loc[5:24, "mass"], table.loc[20:39, "site"] = None, None
+    table.loc[40:69, "site"] = [f"isle {i // 2}" for i in range(30)]
+    whole = load(table.to_csv(index=False))
+    data = whole.subset(size) if size else whole
+    sweep = nnp.train(data, nnp.MLP(2), seeds=1, steps=3, validation=validation, progress=False)
+    net = sweep.network(seed=0)
+
+    trained = table.loc[np.array(data.rows["train"])[data.holdout(validation)[0]]]
+    site, mass = net.encoding.columns
+    assert mass.fill == pytest.approx(trained.mass.dropna().median())
+    assert (trained.site == site.fill).sum() == trained.site.value_counts().max()
+    inputs = net.encoding.encode(table)[:, :-1].any(axis=0)
+    assert set(np.array(site.categories)[inputs]) == set(trained.site) & set(site.categories)
+    assert net.scaling.offset[-1] == pytest.approx(trained.mass.fillna(mass.fill).mean())
+    logits = net.logits(table.loc[list(data.rows["test"])])
+    loss = -special.log_softmax(logits, axis=1)[np.arange(len(logits)), data.test.y].mean()
+    for each in (sweep, sweep.score(whole)):
+        assert each.members.test_loss[0] == pytest.approx(loss, rel=1e-5)
 
 
 def test_na_is_a_name_among_codes_and_other_markers_can_be_given(load):
@@ -102,12 +126,12 @@ def test_a_separate_test_file(load, tmp_path, header):
     spelled = other.assign(species=other.species + ".")  # As in the adult set's test file.
     (spelled.iloc[:, ::-1] if header else spelled).to_csv(path, index=False, header=header)
     data = load(table.to_csv(index=False, header=header), test=path, label=3)
-    assert (len(data.train.y), data.rows["test"][0]) == (100, 1 + header)
+    assert (len(data.train.y), data.rows["test"][0]) == (99, 1 + header)
     assert [data.classes[k] for k in data.test.y] == other.species.tolist()
     fill = data.encoding.columns[1].fill
     np.testing.assert_array_equal(data.test.x[:, 3], np.float32([fill, *other.mass[1:]]))
     assert not data.test.x[1, :3].any()
-    assert data.notes[0].startswith("1 of the 30 test examples")
+    assert data.notes[0].startswith("Left out 1 of the 100 train examples")
     options = json.loads(json.dumps(data.options))
     assert nnp.load_dataset(data.source, **options).fingerprint == data.fingerprint
 

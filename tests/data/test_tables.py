@@ -290,7 +290,7 @@ def test_a_cut_off_binary_table_is_refused(tmp_path, name):
 
 
 def test_amounts_as_spreadsheets_show_them(load):
-    text = 'price,share,class\n"$1,200.50",5%,a\n-$3.00,12.5%,b\n' + "$1.00,1%,a\n" * 3
+    text = 'price,share,class\n"$1,200.50",5%,a\n-$3.00,12.5%,b\n' + "$1.00,1%,a\n" * 4
     data = load(text)
     for spelled in ("($3.00)", "3.00-", "－３．００"):
         assert load(text.replace("-$3.00", spelled)).fingerprint == data.fingerprint

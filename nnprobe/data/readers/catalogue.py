@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.arrays import RawData
 from nnprobe.data.options import on_command_line
 from nnprobe.data.readers.images import Resize, Size, parse_size
 from nnprobe.data.readers.npz import read_npz
@@ -72,7 +72,7 @@ def cache_file(name: str, size: Size | None) -> Path:
     return cache_folder() / f"{base}-{digest[:16]}.npz"
 
 
-def load_by_name(name: str, *, resize: Resize | None = None) -> Dataset:
+def load_by_name(name: str, *, resize: Resize | None = None) -> RawData:
     """Load a set from the cache, filling that first if need be."""
     size = None if resize is None else parse_size(resize)
     if name.split(":")[0] == "emnist/letters":

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset, assemble, single_class_error
-from nnprobe.data.labels import natural_order
+from nnprobe.data.arrays import RawData
+from nnprobe.data.labels import natural_order, single_class_error
 from nnprobe.data.readers.files import Stream, check_size, open_data, reading, visible
 from nnprobe.errors import DataError
 
@@ -26,7 +26,7 @@ def is_cifar(path: Path) -> bool:
     return bool(_BATCH.fullmatch(path.name) or _PICKLED.fullmatch(path.name)) and path.is_file()
 
 
-def read_cifar(path: Path) -> Dataset:
+def read_cifar(path: Path) -> RawData:
     """Read every batch in a folder or archive. Nothing is extracted to disk."""
     contents: dict[str, bytes] = {}
     total, pickled = 0, False
@@ -68,7 +68,7 @@ def read_cifar(path: Path) -> Dataset:
     }
     if np.ptp(pairs["train"][1]) == 0:
         raise single_class_error([classes[pairs["train"][1][0]]])
-    return assemble(pairs, classes=classes)
+    return RawData(pairs, classes)
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, Stream]]:

@@ -1,6 +1,5 @@
 """Folders of images, one folder for each class, with or without ``train/`` and ``test/``."""
 
-import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -10,8 +9,8 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from nnprobe.data.dataset import Dataset, assemble, single_class_error
-from nnprobe.data.labels import natural_order
+from nnprobe.data.arrays import RawData
+from nnprobe.data.labels import natural_order, single_class_error
 from nnprobe.data.readers.files import visible
 from nnprobe.data.readers.images import (
     Named,
@@ -30,7 +29,7 @@ _SPLIT = re.compile(
 )
 
 
-def read_image_folders(root: Path, *, resize: Resize | None = None) -> Dataset:
+def read_image_folders(root: Path, *, resize: Resize | None = None) -> RawData:
     """Read every image, in the natural order of its class's and its own name."""
     size = None if resize is None else parse_size(resize)
     files: dict[str, list[Path]] = {}
@@ -73,11 +72,11 @@ def read_image_folders(root: Path, *, resize: Resize | None = None) -> Dataset:
 
     x, white = stack_images(decode, len(paths), size)
     parts = np.split(x, np.cumsum([len(split) for split in files.values()])[:-1])
-    data = assemble(
+    return RawData(
         {split: (part, labels[split]) for split, part in zip(files, parts, strict=True)},
-        files={split: [str(path) for path in files[split]] for split in files},
+        files={split: tuple(map(str, files[split])) for split in files},
+        white_level=white,
     )
-    return dataclasses.replace(data, white_level=white)
 
 
 def _split_folders(root: Path) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnprobe.data.dataset import Dataset, assemble
+from nnprobe.data.arrays import RawData
 from nnprobe.data.readers.files import check_size, open_data, read_at_most, visible
 from nnprobe.errors import DataError
 
@@ -26,7 +26,7 @@ def is_idx(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name)) and path.is_file()
 
 
-def read_idx_folder(folder: Path, classes: Sequence[str] | None = None) -> Dataset:
+def read_idx_folder(folder: Path, classes: Sequence[str] | None = None) -> RawData:
     """Read the training files, and the test files if there are any."""
     found: dict[tuple[str, str], Path] = {}
     sets = set()
@@ -62,7 +62,7 @@ def read_idx_folder(folder: Path, classes: Sequence[str] | None = None) -> Datas
         if images.name.lower().startswith("emnist"):  # EMNIST stores its images by column.
             x = x.swapaxes(1, 2)
         pairs[split] = x, y
-    return assemble(pairs, classes=classes, task="classification")
+    return RawData(pairs, classes, "classification")
 
 
 def read_idx(path: Path) -> np.ndarray:

@@ -1,6 +1,5 @@
 """NumPy ``.npz`` files with Keras's or MedMNIST's keys. Nothing is unpickled."""
 
-import dataclasses
 import math
 import tokenize
 import zipfile
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
+from nnprobe.data.arrays import SPLIT_WORDS, RawData
 from nnprobe.data.labels import TaskName
 from nnprobe.data.readers.files import check_size, open_data
 from nnprobe.errors import DataError
@@ -17,7 +16,7 @@ _PATTERNS = (("x_{}", "y_{}"), ("{}_images", "{}_labels"), ("{}_x", "{}_y"))
 _UNSPLIT = (("x", "y"), ("images", "labels"))
 
 
-def read_npz(path: Path, *, task: TaskName | None = None) -> Dataset:
+def read_npz(path: Path, *, task: TaskName | None = None) -> RawData:
     """Read the splits that the file has, and its class names from the key ``classes``."""
     with open_data(path) as stream, zipfile.ZipFile(stream) as archive:
         members = {info.filename.removesuffix(".npy").lower(): info for info in archive.infolist()}
@@ -35,15 +34,15 @@ def read_npz(path: Path, *, task: TaskName | None = None) -> Dataset:
             "Save a slice of each, or each as one row: x.reshape(len(x), -1)."
         )
     white = int(arrays["white_level"].max()) if "white_level" in arrays else None
-    return dataclasses.replace(assemble(pairs, classes=classes, task=task), white_level=white)
+    return RawData(pairs, classes, task, white_level=white)
 
 
-def write_npz(data: Dataset, path: Path) -> None:
+def write_npz(data: RawData, path: Path) -> None:
     """Write a classification set so that `read_npz` gives it back."""
     arrays = {"classes": np.array(data.classes)}
     if data.white_level:
         arrays["white_level"] = np.array(data.white_level)
-    for name, (x, y) in data.splits.items():
+    for name, (x, y) in data.pairs.items():
         arrays |= {f"x_{name}": x, f"y_{name}": y}
     with path.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]

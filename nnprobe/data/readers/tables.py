@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from nnprobe.data.cells import Column, is_numeral, spelling_key, tidy
-from nnprobe.data.copies import notes_on_copies
-from nnprobe.data.dataset import Dataset, Split, check_shared_classes, check_varied, name_labels
+from nnprobe.data.copies import find_copies
+from nnprobe.data.dataset import Dataset, Split, name_labels
 from nnprobe.data.encoding import ColumnEncoding, TableEncoding
 from nnprobe.data.labels import TaskName, encode_labels, is_one_hot
 from nnprobe.data.options import spell
@@ -19,7 +19,7 @@ from nnprobe.data.readers.files import check_size
 from nnprobe.data.readers.table_files import Format, Table, open_table
 from nnprobe.data.readers.table_roles import LABEL_NAMES, Wanted, assign_roles, image_side
 from nnprobe.data.scaling import needs_float64
-from nnprobe.data.splitting import VALIDATION_SHARE, hold_out, is_truth_table, split_off_test
+from nnprobe.data.splitting import VALIDATION_SHARE, choose_splits, hold_out, is_truth_table
 from nnprobe.errors import DataError
 
 
@@ -36,6 +36,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,
+    split_copies: bool = False,
 ) -> Dataset:
     """Read a table. `load_dataset` describes the options."""
     markers = None if missing is None else tuple(map(tidy, _listed(missing)))
@@ -66,19 +67,23 @@ def read_table(
     side = image_side(features)
     x = _comparable(features) if side is None else pixels(features, side)
     y, classes = _encode_labels(labels, task, in_test)
-    if test is None:
-        kept, held = split_off_test(x, y)
-    else:
-        kept, held = np.flatnonzero(~in_test), np.flatnonzero(in_test)
-        if not is_truth_table(x[kept]):
-            notes += notes_on_copies({"train": (x[kept], y[kept]), "test": (x[held], y[held])})
+    sources = {"train": ~in_test} | ({"test": in_test} if test else {})
+    at, more = choose_splits({name: (x[s], y[s]) for name, s in sources.items()}, split_copies)
+    kept, held = at["train"], at["test"] + (int((~in_test).sum()) if test else 0)
+    notes += more
+    gaps = None
     fitted = None
     if side is None:
         numbers = tuple(column.number for column in labels)
         width = table.columns[-1].number
         name = labels[0].name if len(labels) == 1 and labels[0].name else None
         blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal, name)
-        fitted, x, more = _encode(blank, features, y, kept, _default_kept(x[kept], y[kept]))
+        fitted, x, more = _encode(
+            blank, features, y, kept, _default_kept(x, y, kept, held, split_copies)
+        )
+        used = {column.number for column in fitted.columns}
+        is_gap = np.column_stack([c.gaps for c in features if c.number in used])
+        gaps = {"train": is_gap[kept], "test": is_gap[held]}
         notes += more
     rows = labels[0].cells.index.to_numpy()
     data = Dataset(
@@ -89,6 +94,8 @@ def read_table(
         encoding=fitted,
         rows={"train": tuple(rows[kept].tolist()), "test": tuple(rows[held].tolist())},
         notes=tuple(notes),
+        gaps=gaps,
+        split_copies=split_copies,
     )
     return name_labels(data, [column.title for column in labels])
 
@@ -222,11 +229,9 @@ def _encode_labels(
     else:
         is_boolean = set(first.levels) <= {0, 1} and first.words[0].lower() in ("true", "false")
         y = first.values.astype(bool) if is_boolean else first.values
-    encoded, names = encode_labels({"train": y}, classes, task)
-    y = encoded["train"]
-    check_varied(y[~in_test], names)
-    if in_test.any():
-        check_shared_classes({"train": y[~in_test], "test": y[in_test]}, names)
+    given = {"train": y[~in_test]} | ({"test": y[in_test]} if in_test.any() else {})
+    encoded, names = encode_labels(given, classes, task)
+    y = np.concatenate(list(encoded.values()))
     return y, names
 
 
@@ -238,29 +243,27 @@ def _comparable(columns: list[Column]) -> np.ndarray:
     )
 
 
-def _default_kept(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _default_kept(
+    x: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray, split_copies: bool
+) -> np.ndarray:
     """The positions that `Dataset.holdout` keeps by default."""
-    return hold_out(x, y, 0 if is_truth_table(x) else VALIDATION_SHARE)[0]
+    splits = {"train": (x[train], y[train]), "test": (x[test], y[test])}
+    groups = find_copies(splits, split_copies=split_copies)["train"]
+    return hold_out(groups, y[train], 0 if is_truth_table(x[train]) else VALIDATION_SHARE)[0]
 
 
 def _encode(
     blank: TableEncoding, features: list[Column], y: np.ndarray, train: np.ndarray, fit: np.ndarray
 ) -> tuple[TableEncoding, np.ndarray, list[str]]:
     """Learn the encoding from the positions ``fit`` of the rows ``train``, and apply it to all."""
-    while True:
-        fitted = {column: ColumnEncoding.fit(column, train[fit]) for column in features}
-        used = {column: own for column, own in fitted.items() if own is not None}
-        if not used:
-            raise DataError("The training rows have no value in any column of features.")
-        encoding = dataclasses.replace(blank, columns=tuple(used.values()))
-        check_size("The table's inputs", 16 * len(y) * len(encoding.features))
-        x = encoding.encode_columns(list(used))
-        x = x if needs_float64(x[train]) else x.astype(np.float32)
-        # Filling can make rows equal, which moves the validation rows. None may have had a say.
-        kept = _default_kept(x[train], y[train])
-        if np.isin(fit, kept).all():
-            break
-        fit = np.intersect1d(fit, kept)
+    fitted = {column: ColumnEncoding.fit(column, train[fit]) for column in features}
+    used = {column: own for column, own in fitted.items() if own is not None}
+    if not used:
+        raise DataError("The training rows have no value in any column of features.")
+    encoding = dataclasses.replace(blank, columns=tuple(used.values()))
+    check_size("The table's inputs", 16 * len(y) * len(encoding.features))
+    x = encoding.encode_columns(list(used))
+    x = x if needs_float64(x[train]) else x.astype(np.float32)
     notes = encoding.notes(list(used), x)
     if empty := [repr(column.title) for column in features if column not in used]:
         notes.append(f"Left out {', '.join(empty)}: no training row has a value there.")

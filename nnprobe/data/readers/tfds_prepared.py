@@ -1,6 +1,5 @@
 """Read a set that tensorflow-datasets has prepared, without TensorFlow. For `tfds_worker` only."""
 
-import dataclasses
 import io
 import struct
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import hashing
 from tensorflow_datasets.proto import tf_example_pb2
 
-from nnprobe.data.dataset import SPLIT_WORDS, Dataset, assemble
+from nnprobe.data.arrays import SPLIT_WORDS, RawData
 from nnprobe.data.readers.files import read_at_most, reading
 from nnprobe.data.readers.images import Named, Size, decode_image, stack_images
 from nnprobe.errors import DataError
@@ -34,7 +33,7 @@ def image_and_label(info: Any) -> tuple[str, str]:
     return keys[0], keys[1]
 
 
-def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -> Dataset:
+def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -> RawData:
     """Read the labelled examples of the training, validation and test splits.
 
     With `unshuffle`, a set whose examples are keyed by position regains its files' order.
@@ -86,7 +85,7 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
     names = info.features[label_key].names
     if len(set(names)) < len(names):  # ImageNet has two classes called "crane".
         names = [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names)]
-    return dataclasses.replace(assemble(pairs, classes=names), white_level=white)
+    return RawData(pairs, names, white_level=white)
 
 
 def _records(builder: Any, split: str) -> Iterator[bytes]:

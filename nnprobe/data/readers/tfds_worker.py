@@ -24,7 +24,7 @@ from tensorflow_datasets.core import read_only_builder, registered
 from tensorflow_datasets.core.download import download_manager, downloader
 from tensorflow_datasets.core.utils import gcs_utils
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.arrays import RawData
 from nnprobe.data.options import on_command_line
 from nnprobe.data.readers.catalogue import (
     ANSWER_SECONDS,
@@ -165,7 +165,7 @@ def _cannot_download(builder: Any, url: str, cause: str) -> str:
     )
 
 
-def _original(builder: Any, prepared: Any) -> Dataset:
+def _original(builder: Any, prepared: Any) -> RawData:
     """One of the four sets that need no TensorFlow, in the order of its published files."""
     folder = cache_folder() / builder.name
     infos = builder.url_infos

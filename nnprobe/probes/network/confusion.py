@@ -9,6 +9,7 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
+from nnprobe.data.copies import effective_size, find_copies
 from nnprobe.probes.seeds.noise import is_truth_table
 from nnprobe.probes.shared import notes
 from nnprobe.probes.shared.answers import Answers, answers
@@ -191,7 +192,8 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     cells = pd.DataFrame({"actual": codes // size, "predicted": codes % size})
     cells["count"] = mean if given.is_sweep else counts[0].astype(np.int64)
     cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, np.bincount(actual)[cells.actual])
-    least, most = wilson_interval(float(np.mean(given.predicted == actual)), len(actual))
+    independent = effective_size(find_copies({"given": (given.inputs, actual)})["given"])
+    least, most = wilson_interval(float(np.mean(given.predicted == actual)), independent)
     error = notes.margins_in_words([(most - least) / 2], is_share=True) + " to the accuracy"
     note = notes.on_given_examples(
         given.seed_pairs, len(actual), error, is_truth_table=is_truth_table(given.inputs)

@@ -1,5 +1,6 @@
 """How far a score could be off because its examples are only a sample."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -75,7 +76,8 @@ def sampling_error(
     """The test set's own sampling error of a configuration's score.
 
     All seeds are scored on the same examples, so more seeds never make this error smaller. For
-    accuracy it is Wilson's binomial interval, and for regression the delta method's.
+    accuracy it is Wilson's binomial interval, and for regression the delta method's. Copies of an
+    example count once.
 
     Args:
         sweep: One configuration.
@@ -145,6 +147,8 @@ def _note(sweep: Sweep, metric: str, margins: list[float]) -> str:
     where, subject = f"one {split} set for each configuration", "Their examples"
     if len(scored) == 1:
         where, subject = f"one {split} set", f"Its {f'{count:,} ' * bool(count)}examples"
+        if (worth := _independent_examples(sweep.stacks[0], metric)) < count:
+            subject += f", which copies make worth {worth:,},"
     opening = notes.over_seeds(seeds, where) or f"Scored on {where}."
     amount = notes.margins_in_words(margins, is_share=is_share(metric)) or "their own"
     return f"{opening} {subject} add a sampling error of {amount}."
@@ -160,15 +164,23 @@ def _interval_over_examples(
     if split in ("", "train") or is_truth_table or not np.isfinite(score):
         return score, np.nan, np.nan
     if is_share(metric) and count:
-        return score, *wilson_interval(score, count)
+        return score, *wilson_interval(score, _independent_examples(stack, metric))
     if stack.classes is not None or split != "test" or not _is_test_set(stack, data):
         return score, np.nan, np.nan
     assert data is not None
     influence = _influence(sweep, data, metric)
     if influence is None:
         return score, np.nan, np.nan
-    _, _, low, high = interval(score + influence - influence.mean(), bounds=metrics.bounds(metric))
+    groups = np.unique(data.copy_groups["test"], return_inverse=True)[1]
+    by_group = np.bincount(groups, influence - influence.mean()) / np.bincount(groups).mean()
+    _, _, low, high = interval(score + by_group, bounds=metrics.bounds(metric))
     return score, float(low), float(high)
+
+
+def _independent_examples(stack: Stack, metric: str) -> int:
+    """A score's examples with copies counted once. Copies are as common as in the test split."""
+    count, test = scored_examples(stack, metric).examples, stack.test_set
+    return math.ceil(count * test.effective / test.examples) if test and test.effective else count
 
 
 def _is_test_set(stack: Stack, data: Dataset | None) -> bool:
