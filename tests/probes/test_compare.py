@@ -95,3 +95,17 @@ def test_what_cannot_be_paired_is_refused():
     ]:
         with pytest.raises(nnp.NnprobeError, match=message):
             nnp.compare(a, other, metric=metric)
+
+
+@pytest.mark.parametrize("metric", ["test_accuracy", "test_error"])
+@pytest.mark.parametrize(
+    ("narrow", "verdict"),
+    [
+        ([0.9] * 6, "The two tie in every seed."),
+        ([0.89] * 5 + [0.1], "8 in 6 of 6 seeds. The interval includes zero, so the size of the"),
+        ([0.95] * 5 + [0.9], "is better with width 4 in 5 of 6 seeds, and tied in 1."),
+        ([0.95] + [0.89] * 4 + [0.9], "8 in 4 of 6 seeds, with width 4 in 1, and tied in 1. The"),
+    ],
+)
+def test_the_verdict_names_the_better_one_and_counts_ties(metric, narrow, verdict):
+    assert verdict in nnp.compare(scored([0.9] * 6, 8), scored(narrow, 4), metric=metric).verdict

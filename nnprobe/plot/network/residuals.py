@@ -64,7 +64,8 @@ def residuals(
         "and the line marks exact answers.",
         f"Always guessing the mean gives an RMSE of {guesses}.",
         result.seeds > 1
-        and f"Dots and scores are means over {result.seeds:,} seeds, and the RMSE is {spans}.",
+        and f"Dots are the mean answer of {result.seeds:,} seeds. Scores are not of that answer: "
+        f"each is the mean of the seeds' own, and the RMSE's interval is {spans}.",
         left_out(result.diverged),
         result.note,
         target is None and some_of(shown, count, "targets that come first"),

@@ -66,6 +66,7 @@ def compare(
     first, second = short(result.names, 24)
     note = sentences(
         count > 1 and f"The 95% interval is {signed(low)} to {signed(high)}, over {result.over}.",
+        count > 1 and result.verdict,
         result.note,
     )
     return canvas.finish(f"{capital(first)} against {second}: {signed(mean)}{unit}", note)

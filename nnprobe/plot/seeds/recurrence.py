@@ -91,10 +91,9 @@ def recurrence(
 def headline(result: Consensus) -> str:
     """The recurrence over all references beside both nulls, and what the brackets mean."""
     has_interval = np.isfinite(result.overall.ci_low)
-    how = "These are means over reference seeds"
     return sentences(
         result.headline,
-        f"{how}{', with 95% intervals' * bool(has_interval)}.",
+        "Brackets are 95% intervals." * bool(has_interval),
         result.note,
     )
 

@@ -18,7 +18,7 @@ from nnprobe.probes.shared.members import (
 )
 from nnprobe.probes.shared.notes import margins_in_words
 from nnprobe.results.intervals import estimate, independent_count, interval
-from nnprobe.results.metrics import bounds
+from nnprobe.results.metrics import bounds, higher_is_better
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -71,6 +71,24 @@ class Comparison(ShownAsFigure):
     targets: tuple[str, ...] | None
 
     @property
+    def verdict(self) -> str:
+        """Which side is better in how many seeds, with the ties, and how certain that is."""
+        direction = higher_is_better(self.metric)
+        leads = np.sign(self.a - self.b) * (-1 if direction is False else 1)
+        wins, count = [int((leads == sign).sum()) for sign in (1, -1)], len(leads)
+        if not any(wins):
+            return "The two tie in every seed."
+        first, ties = int(wins[1] > wins[0]), count - sum(wins)
+        word = "higher" if direction is None else "better"
+        text = f"The score is {word} with {self.names[first]} in {wins[first]:,} of {count:,} seeds"
+        text += f", with {self.names[1 - first]} in {wins[1 - first]:,}" * all(wins)
+        text += f", and tied in {ties:,}" * bool(ties)
+        if not self.ci_low <= 0 <= self.ci_high:
+            return f"{text}."
+        doubt = "either may be ahead" if all(wins) else "the size of the difference is uncertain"
+        return f"{text}. The interval includes zero, so {doubt}."
+
+    @property
     def note(self) -> str:
         """What the numbers leave out, in words. Empty if nothing."""
         parts = ["One seed gives no interval."] if len(self.seeds) == 1 else []
@@ -89,9 +107,10 @@ class Comparison(ShownAsFigure):
 
     def __repr__(self) -> str:
         text = f"{self.metric}, ({self.names[0]}) − ({self.names[1]}): {self.difference:+.4g}"
-        if len(self.seeds) > 1:
-            text += f", 95% interval {self.ci_low:+.4g} to {self.ci_high:+.4g} over {self.over}"
-        return f"{text}. {self.note}".strip()
+        if len(self.seeds) == 1:
+            return f"{text}. {self.note}"
+        text += f", 95% interval {self.ci_low:+.4g} to {self.ci_high:+.4g} over {self.over}"
+        return f"{text}. {self.verdict} {self.note}".strip()
 
 
 class PairedScores(NamedTuple):
@@ -121,7 +140,7 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
     Example:
         >>> print(nnp.compare(sweep.select(width=16), sweep.select(width=8), metric="test_error"))
         test_error, (width 16) − (width 8): -0..., 95% interval ... over 4 paired seeds on one
-        test set. The examples add a sampling error of ±... points to each side's score.
+        test set. The score is better with width 16 in 4 of 4 seeds. ...
     """
     first, second = (configuration(sweep, "compare") for sweep in (a, b))
     metric = metric or a.default_metric

@@ -127,7 +127,10 @@ class Consensus(Recurrence, ShownAsFigure):
     @property
     def headline(self) -> str:
         """The configuration's recurrence beside both nulls, in words."""
-        text = f"{self.overall} of units recur; after a random rotation, {self.overall_rotated}"
+        text = (
+            f"On average, {self.overall} of a seed's units recur in any one other seed; "
+            f"after a random rotation, {self.overall_rotated}"
+        )
         before = f"; before training, {self.overall_untrained}" if self.overall_untrained else ""
         return f"{text}{before}."
 
