@@ -69,9 +69,8 @@ def test_examples_give_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, outdated = {"__name__": "example"}, []
     for code, quoted in examples(page):
-        for module, line in {"torch": "import torch", "flax.nnx": "from flax import nnx"}.items():
-            if line in code:
-                pytest.importorskip(module, exc_type=ImportError)
+        if "import torch" in code:
+            pytest.importorskip("torch")
         run(code, names)
         plt.close("all")
         printed = capsys.readouterr().out

@@ -6,13 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 from plain import assert_close, batches, blobs, cross_entropy, noise_images, train
 
 import nnprobe as nnp
-
-nnx = pytest.importorskip(
-    "flax.nnx", reason="this Flax cannot load NNX with this JAX", exc_type=ImportError
-)
 
 
 class Net(nnx.Module):

@@ -3,6 +3,7 @@
 import flax.linen as nn
 import numpy as np
 import pytest
+from flax import nnx
 from planted import random_network
 
 import nnprobe as nnp
@@ -66,7 +67,6 @@ def test_tokens_have_no_templates_and_no_plane_but_all_else(adder):
 
 
 def test_an_nnx_module_gives_what_the_same_weights_give_in_linen():
-    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
 
     class Small(nnx.Module):
         def __init__(self, outputs, rngs):

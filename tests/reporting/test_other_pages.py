@@ -3,6 +3,7 @@
 import flax.linen as nn
 import numpy as np
 import pytest
+from flax import nnx
 from PIL import Image
 from planted import random_layers, random_network
 from reports import PHONE, card, planted
@@ -166,7 +167,6 @@ def test_a_cnn_on_a_folder_of_colour_images_with_little_room(write, visit, tmp_p
 
 
 def test_a_pruned_nnx_model_is_scored_and_read(write, visit):
-    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
 
     def model(*, outputs, rngs):
         return nnx.Sequential(
