@@ -120,7 +120,7 @@ def train(
         checkpoints = Checkpoints(folder, device) if folder else None
         saved = SavedWork(asked, checkpoints)
 
-        chunks = runner.own_chunks(saved.unfinished(), saved.layouts, chunk_size)
+        chunks = runner.local_chunks(saved.unfinished(), saved.layouts, chunk_size)
         trained: dict[Configuration, list[MemberArrays]] = {each: [] for each in asked}
         save = checkpoints.save if checkpoints else None
         finished = runner.run(chunks, save, progress=progress)

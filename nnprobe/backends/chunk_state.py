@@ -12,9 +12,11 @@ from nnprobe.backends.program import DeviceData, Program
 from nnprobe.planning.configuration import MemberGroup
 from nnprobe.results import scoring
 from nnprobe.results.members import MemberArrays, join
-from nnprobe.training.loop import Best, Carry, Inputs, Progress
+from nnprobe.training.loop import Best, Carry, Hyperparameters, Progress
 from nnprobe.training.step import State
 from nnprobe.trees import Tree, Weights, finite_rows, take_rows
+
+Trained = list[tuple[MemberGroup, MemberArrays]]
 
 
 class ChunkState:
@@ -23,43 +25,34 @@ class ChunkState:
     def __init__(self, chunk: Chunk, program: Program, data: DeviceData) -> None:
         self.chunk, self.program, self.data, self.loop = chunk, program, data, program.loop
         self.step, self.steps = chunk.steps_done, chunk.configuration.steps
-        self.seeds = _joined([take_rows(b.configuration.seeds, b.rows) for b in chunk.batches])
-        self.host_inputs = _joined(list(map(self._inputs, chunk.batches)))
+        self.seeds = _joined([take_rows(g.configuration.seeds, g.rows) for g in chunk.groups])
+        self.host_hyper = _joined(list(map(self._hyperparameters, chunk.groups)))
         self.history: list[dict[str, np.ndarray]] = []
         self.snapshots: dict[int, Weights] = {}
         self.initial: Weights | None = None
-        self.alone = self.leaving = np.zeros(chunk.count, bool)
-        saved = [batch.saved for batch in chunk.batches if batch.saved]
-        inputs = self._on_device(self.host_inputs)
-        carry = self._resume(join(saved)) if saved else self._start(inputs)
-        self.stored, self.inputs = program.store(carry, inputs)
+        self._before_last_row: Trained | None = None
+        saved = [group.saved for group in chunk.groups if group.saved]
+        hyper = self._on_device(self.host_hyper)
+        carry = self._resume(join(saved)) if saved else self._start(hyper)
+        self.stored, self.hyper = program.store(carry, hyper)
 
     @property
     def carry(self) -> Carry:
-        """In Flax's layout."""
+        """The current carry, in Flax's axis order."""
         return self.program.restore(self.stored)
 
     @property
     def is_trained(self) -> bool:
         return self.step == self.steps
 
-    @property
-    def is_thinned_out(self) -> bool:
-        """Whether so many members have ended that the others should leave the chunk."""
-        return 0 < (np.asarray(self.stored.progress.ended_at) == 0).sum() <= self._too_few
-
-    @property
-    def _too_few(self) -> int:
-        return self.program.too_few(self.steps - self.step)
-
     def advance(self) -> int:
-        """Train for a fraction of a second, and say how many steps that got done."""
+        """Train for a fraction of a second, and give the number of steps taken."""
         first, began = self.step, time.perf_counter()
         kept = self.chunk.configuration.snapshots
         last = next((step for step in kept if step > first), self.steps)
-        about = max(1, int(self.program.seconds_per_call / self.program.seconds_per_step))
+        steps = max(1, int(self.program.seconds_per_call / self.program.seconds_per_step))
         self.stored, rows, self.step = self.program.advance(
-            self.stored, self.inputs, self.data, first, last, about, self._too_few
+            self.stored, self.hyper, self.data, first, last, steps
         )
         has_ended = np.asarray(self.stored.progress.ended_at).all()
         self.program.seconds_per_step = (time.perf_counter() - began) / (self.step - first)
@@ -71,28 +64,20 @@ class ChunkState:
             self._skip_to_the_end()
         return self.step - first
 
-    def part(self) -> list[tuple[MemberGroup, MemberArrays]]:
-        """A `checkpoint` in which those still training go on alone. `finish` has the others."""
-        self.alone = self.leaving = self._on_host(self.carry.progress.ended_at) == 0
-        now = self.checkpoint()
-        self._skip_to_the_end()
-        return now
+    def checkpoint(self) -> Trained:
+        """The members as they are now, with no scores. It still works after `finish` has failed."""
+        return self._before_last_row or self._by_group(self._members(self._training()))
 
-    def checkpoint(self) -> list[tuple[MemberGroup, MemberArrays]]:
-        """Each batch's members as they are now, with no scores."""
-        return self._by_batch(self._members(self._training()))
+    def finish(self) -> Trained:
+        """The members with their scores.
 
-    def finish(self) -> list[tuple[MemberGroup, MemberArrays]]:
-        """Each batch's members with their scores.
-
-        Where training ends inside a row, that row is ended after the state for training on is
-        taken. So a run that is given more steps goes on as if it had never ended.
+        If training ends between two regular rows of history, a last row is recorded. The state to
+        resume from is taken before that, so an extended run equals an unbroken one.
         """
         training, every = self._training(), self.loop.schedule.every
         if self.steps % every and not training["ended_at"].all():
-            self.stored, rows = self.program.end_row(
-                self.stored, self.inputs, self.data, self.steps
-            )
+            self._before_last_row = self._by_group(self._members(training))
+            self.stored, rows = self.program.end_row(self.stored, self.hyper, self.data, self.steps)
             self._add_rows(rows, self.steps - self.steps % every)
         members = self._members(training, rows=-(-self.steps // every))
         weights = self._on_device((members.params, members.state))
@@ -107,7 +92,7 @@ class ChunkState:
         # The test split has no say, even in whether a member diverged.
         losses = [scores[name] for name in ("train_loss", "validation_loss") if name in scores]
         diverged = members.diverged | ~finite_rows([members.params, members.state, losses])
-        return self._by_batch(members._replace(scores=scores, diverged=diverged), ~self.leaving)
+        return self._by_group(members._replace(scores=scores, diverged=diverged))
 
     def _skip_to_the_end(self) -> None:
         if later := [step for step in self.chunk.configuration.snapshots if step > self.step]:
@@ -115,17 +100,17 @@ class ChunkState:
             self.snapshots = self.snapshots | dict.fromkeys(later, weights)
         self.step = self.steps
 
-    def _inputs(self, batch: MemberGroup) -> Inputs:
-        numbers, mask = batch.configuration.optimizer.value.numbers, batch.configuration.mask
-        own = {at: np.full(len(batch.rows), numbers[at]) for at in self.program.varying}
-        return Inputs(own, take_rows(mask.value, batch.rows) if mask else None)
+    def _hyperparameters(self, group: MemberGroup) -> Hyperparameters:
+        constants, mask = group.configuration.optimizer.value.constants, group.configuration.mask
+        varying = {at: np.full(len(group.rows), constants[at]) for at in self.program.varying}
+        return Hyperparameters(varying, take_rows(mask.value, group.rows) if mask else None)
 
-    def _start(self, inputs: Inputs) -> Carry:
+    def _start(self, hyper: Hyperparameters) -> Carry:
         configuration = self.chunk.configuration
-        starts = [s.value.take(b.rows) for b in self.chunk.batches if (s := b.configuration.start)]
+        starts = [s.value.take(g.rows) for g in self.chunk.groups if (s := g.configuration.start)]
         weights = _joined([_training_weights(each) for each in starts]) if starts else None
         given = self._on_device((self.seeds.init_seeds, self.seeds.order_seeds, weights))
-        carry = self.program.compiled["start"](inputs, *given)
+        carry = self.program.compiled["start"](hyper, *given)
         if configuration.keeps_optimizer:
             leaves = _joined([self._optimizer_state(each) for each in starts])
             carry = carry._replace(
@@ -142,7 +127,6 @@ class ChunkState:
         schedule, training, count = self.loop.schedule, saved.training, self.chunk.count
         self.history = [saved.history]
         self.snapshots, self.initial = dict(saved.snapshots), saved.initial
-        self.alone = training["alone"]
         steps: Any = np.full(count, schedule.first_step + self.step, np.int32)
         network = State(
             *_training_weights(saved), self._optimizer_state(saved), self.seeds.order_seeds, steps
@@ -157,7 +141,7 @@ class ChunkState:
         return [saved[str(at)].astype(like.dtype, copy=False) for at, like in enumerate(shapes)]
 
     def _training(self) -> Tree:
-        """All that it takes to train on, beside the members' own weights."""
+        """The state that resuming needs, apart from the members' final weights."""
         network, totals, (ended_at, diverged, best) = self._on_host(self.carry)
         training = {
             "steps": np.full(self.chunk.count, self.step, np.int32),
@@ -165,8 +149,7 @@ class ChunkState:
             "totals": totals,
             "ended_at": ended_at,
             "diverged": diverged,
-            "alone": self.alone,
-            "mask": self.host_inputs.mask,
+            "mask": self.host_hyper.mask,
         }
         if best or self.loop.optimizer.is_schedule_free:
             training |= {"params": network.params, "state": network.state}
@@ -176,7 +159,7 @@ class ChunkState:
         return _without_empty(training)
 
     def _members(self, training: Tree, rows: int | None = None) -> MemberArrays:
-        """A member has no history after it has ended."""
+        """The members without scores. A member's history is NaN after it has ended."""
         count, every = self.chunk.count, self.loop.schedule.every
         ended_at, diverged = self._on_host(self.carry.progress[:2])
         last_rows = np.where(ended_at > 0, -(-ended_at // every), np.iinfo(np.int32).max)
@@ -198,14 +181,14 @@ class ChunkState:
         )  # fmt: skip
 
     def _weights(self, carry: Carry, *, only_stopped: bool) -> Weights:
-        """With patience they are the best so far: for every member, or those that have stopped."""
+        """The weights to save. With patience, the best so far: for all, or ``only_stopped``."""
         network = carry.network
         evaluated = self.program.compiled.get("weights", lambda _: network[:2])(network)
         weights, (ended_at, _, best) = self._on_host((evaluated, carry.progress))
         if best:
-            rows = ended_at > 0 if only_stopped else slice(None)
+            chosen = ended_at > 0 if only_stopped else slice(None)
             for leaf, kept in zip(*map(jax.tree.leaves, (weights, best.weights)), strict=True):
-                leaf[rows] = kept[rows]
+                leaf[chosen] = kept[chosen]
         return weights
 
     @property
@@ -223,35 +206,29 @@ class ChunkState:
             rows, steps, len(self.data.validation.y) if self.data.validation else 0
         )
 
-    def _by_batch(
-        self, members: MemberArrays, wanted: np.ndarray | None = None
-    ) -> list[tuple[MemberGroup, MemberArrays]]:
+    def _by_group(self, members: MemberArrays) -> Trained:
         found, end = [], 0
-        for batch in self.chunk.batches:
-            rows = slice(end, end := end + len(batch.rows))
-            if wanted is None or wanted[rows].all():
-                found.append((batch, members.take(rows)))
-            elif wanted[rows].any():
-                found.append((batch.take(wanted[rows]), members.take(rows).take(wanted[rows])))
+        for group in self.chunk.groups:
+            found.append((group, members.take(slice(end, end := end + len(group.rows)))))
         return found
 
     def _on_device(self, tree: Any) -> Any:
-        """With the last member repeated to fill the chunk."""
-        rows = np.minimum(np.arange(self.chunk.layout.size), self.chunk.count - 1)
-        return jax.device_put(take_rows(tree, rows), self.program.hardware.sharded, may_alias=False)
+        """Copy to the device, repeating the last member to fill the chunk."""
+        members = np.minimum(np.arange(self.chunk.layout.size), self.chunk.count - 1)
+        return jax.device_put(
+            take_rows(tree, members), self.program.hardware.sharded, may_alias=False
+        )
 
     def _on_host(self, tree: Any) -> Any:
         return jax.tree.map(lambda leaf: np.array(leaf)[: self.chunk.count], tree)
 
 
 def _training_weights(members: MemberArrays) -> Weights:
-    """They differ from the members' own under patience, and for schedule-free optimizers."""
-    own = members.training
-    return (
-        (own["params"], own.get("state", {}))
-        if "params" in own
-        else (members.params, members.state)
-    )
+    """The weights to resume from. Under patience or a schedule-free optimizer, not the final."""
+    training = members.training
+    if "params" in training:
+        return training["params"], training.get("state", {})
+    return members.params, members.state
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -259,5 +236,5 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 
 def _without_empty(tree: Tree) -> Tree:
-    """As a file gives it back."""
+    """Without empty entries, which a saved file would not keep either."""
     return {name: value for name, value in tree.items() if jax.tree.leaves(value)}

@@ -10,34 +10,34 @@ from nnprobe.backends import memory
 from nnprobe.backends.cpu import tuning
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
-from nnprobe.backends.program import ALONE, Layout
+from nnprobe.backends.program import Layout
 from nnprobe.planning.configuration import Configuration, MemberGroup
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Members on the same data that have come equally far, and have equally far to go."""
+    """Members that train together: on the same data, from the same step, to the same step."""
 
-    batches: Sequence[MemberGroup]
+    groups: Sequence[MemberGroup]
     layout: Layout
 
     @property
     def configuration(self) -> Configuration:
         """The first member's. The others' differ at most in their traced settings."""
-        return self.batches[0].configuration
+        return self.groups[0].configuration
 
     @property
     def count(self) -> int:
-        """Its members, which may be fewer than its layout has room for."""
-        return sum(len(batch.rows) for batch in self.batches)
+        """The number of members, which may be below the layout's size."""
+        return sum(len(group.rows) for group in self.groups)
 
     @property
     def steps_done(self) -> int:
-        return self.batches[0].steps_done
+        return self.groups[0].steps_done
 
     @property
     def spans(self) -> list[tuple[int, int]]:
-        """What is left to train, as first and last steps, cut at the snapshots."""
+        """The training that is left, as first and last steps, cut at the snapshots."""
         configuration, done = self.configuration, self.steps_done
         stops = sorted(
             {step for step in configuration.snapshots if step > done} | {configuration.steps}
@@ -46,74 +46,58 @@ class Chunk:
 
 
 def choose_layout(
-    batches: Sequence[MemberGroup], hardware: Hardware, processes: int, *, tuned: bool
+    groups: Sequence[MemberGroup], hardware: Hardware, processes: int, *, tuned: bool
 ) -> Layout:
     """Equal shares for every core or device, as large as pays and fits.
 
-    ``batches`` have one compile key, and ``tuned`` tells whether the CPU backend trains them.
+    ``groups`` have one compile key, and ``tuned`` tells whether the CPU backend trains them.
     """
-    first = batches[0].configuration
+    first = groups[0].configuration
     cost, slots = Cost.of(first), hardware.workers * len(hardware.devices) * processes
-    most, total = memory.members_that_fit(hardware, cost), sum(len(each.rows) for each in batches)
+    most, total = memory.members_that_fit(hardware, cost), sum(len(each.rows) for each in groups)
     if tuned and not first.patience and not first.loop.measures.model.size.patch_values:
-        sharing = min(_count(group) for group in _groups(batches, shares_batches=True))
-        size = _even(
-            sharing,
-            min(
-                most,
-                tuning.most_sharing_batches(cost, math.prod(first.model.value.input_shape)),
-                total // slots or 1,
-            ),
-        )
+        sharing = min(_count(each) for each in _compatible(groups, shares_batches=True))
+        pays = tuning.most_sharing_batches(cost, math.prod(first.model.value.input_shape))
+        size = _even(sharing, min(most, pays, total // slots or 1))
         if size > 1:
             return Layout(size, shares_batches=True)
     if hardware.on_cpu:
         most = min(most, tuning.most_members(cost, stop_early=bool(first.patience)))
-    largest = max(_count(group) for group in _groups(batches, shares_batches=False))
+    largest = max(_count(each) for each in _compatible(groups, shares_batches=False))
     slots = math.ceil(slots * largest / total)
     size = math.ceil(largest / (math.ceil(largest / (most * slots)) * slots))
     return Layout(size * len(hardware.devices))
 
 
-def cut(batches: Sequence[MemberGroup], layout: Layout, *, may_part: bool = False) -> list[Chunk]:
-    """The same batches and layout always give the same chunks.
-
-    Where members ``may_part``, one that has left a chunk stays alone.
-    """
-    together, alone = [], []
-    for batch in batches:
-        has_left = batch.saved.training["alone"] if batch.saved else np.zeros(len(batch.rows), bool)
-        has_left = has_left & may_part
-        together += [batch.take(~has_left) if has_left.any() else batch] * (not has_left.all())
-        alone += [batch.take([row]) for row in np.flatnonzero(has_left)]
-    groups = _groups(together, shares_batches=layout.shares_batches)
-    chunks = [Chunk(part, layout) for group in groups for part in _runs(group, layout.size)]
-    return chunks + [Chunk([batch], ALONE) for batch in alone]
+def cut(groups: Sequence[MemberGroup], layout: Layout) -> list[Chunk]:
+    """The same groups and layout always give the same chunks."""
+    compatible = _compatible(groups, shares_batches=layout.shares_batches)
+    return [Chunk(some, layout) for each in compatible for some in _regrouped(each, layout.size)]
 
 
 def halves(chunk: Chunk, devices: int) -> list[Chunk]:
     """The same members in chunks of half the size, as far as the devices allow."""
     size = math.ceil(chunk.layout.size / devices / 2) * devices
-    return cut(chunk.batches, Layout(size, chunk.layout.shares_batches and size > 1))
+    return cut(chunk.groups, Layout(size, chunk.layout.shares_batches and size > 1))
 
 
-def _groups(batches: Sequence[MemberGroup], *, shares_batches: bool) -> list[list[MemberGroup]]:
-    """The members that can share a chunk, those that have come furthest first."""
-    groups: dict[Hashable, list[MemberGroup]] = {}
-    for batch in sorted(batches, key=lambda batch: -batch.steps_done):
-        own = batch.configuration
-        key = (id(own.scaling), own.steps, own.snapshots, own.keeps_optimizer, batch.steps_done)
-        if not shares_batches or own.loop.schedule.is_full_batch:
-            groups.setdefault(key, []).append(batch)
+def _compatible(groups: Sequence[MemberGroup], *, shares_batches: bool) -> list[list[MemberGroup]]:
+    """Lists of groups that can share a chunk, with those that have trained longest first."""
+    found: dict[Hashable, list[MemberGroup]] = {}
+    for group in sorted(groups, key=lambda group: -group.steps_done):
+        c = group.configuration
+        key = (id(c.scaling), c.steps, c.snapshots, c.keeps_optimizer, group.steps_done)
+        if not shares_batches or c.loop.schedule.is_full_batch:
+            found.setdefault(key, []).append(group)
             continue
-        order_seeds = own.seeds.order_seeds[batch.rows]
+        order_seeds = c.seeds.order_seeds[group.rows]
         for seed in dict.fromkeys(order_seeds.tolist()):
-            groups.setdefault((key, seed), []).append(batch.take(order_seeds == seed))
-    return list(groups.values())
+            found.setdefault((key, seed), []).append(group.take(order_seeds == seed))
+    return list(found.values())
 
 
-def _count(batches: Sequence[MemberGroup]) -> int:
-    return sum(len(batch.rows) for batch in batches)
+def _count(groups: Sequence[MemberGroup]) -> int:
+    return sum(len(group.rows) for group in groups)
 
 
 def _even(count: int, most: int) -> int:
@@ -121,15 +105,15 @@ def _even(count: int, most: int) -> int:
     return math.ceil(count / math.ceil(count / most))
 
 
-def _runs(batches: Sequence[MemberGroup], size: int) -> Iterator[list[MemberGroup]]:
-    """The batches in order, regrouped into runs of ``size`` members."""
-    part: list[MemberGroup] = []
-    for batch in batches:
-        ends = np.arange(size - _count(part), len(batch.rows) + size, size)
+def _regrouped(groups: Sequence[MemberGroup], size: int) -> Iterator[list[MemberGroup]]:
+    """The groups in order, cut into lists of ``size`` members."""
+    current: list[MemberGroup] = []
+    for group in groups:
+        ends = np.arange(size - _count(current), len(group.rows) + size, size)
         for start, end in zip([0, *ends], ends, strict=False):
-            part.append(batch.take(slice(start, end)))
-            if _count(part) == size:
-                yield part
-                part = []
-    if part:
-        yield part
+            current.append(group.take(slice(start, end)))
+            if _count(current) == size:
+                yield current
+                current = []
+    if current:
+        yield current

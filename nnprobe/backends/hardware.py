@@ -22,7 +22,7 @@ class Hardware:
         self.cores = limits.cores()
         self.is_one_cpu = self.on_cpu and len(self.devices) == 1
         self.workers = self.cores if self.is_one_cpu else 1
-        self.has_spare_cores = False  # Whether the sweep has a member for at most half of them.
+        self.has_spare_cores = False  # Whether there are at least two cores for each member.
         self.mesh = Mesh(np.array(self.devices), ("member",))
         self.sharded = NamedSharding(self.mesh, PartitionSpec("member"))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())
@@ -35,29 +35,28 @@ class Hardware:
         return min(stat["bytes_limit"] - stat["bytes_in_use"] for stat in stats)
 
     def over_members(self, function: Callable, size: int, mapped: Sequence[bool]) -> Callable:
-        """``function`` for a chunk. Its ``mapped`` arguments have a row for each member."""
+        """``function`` for a chunk. Its ``mapped`` arguments have a leading member axis."""
 
-        def alone(*args: Any) -> Any:
-            own = [
-                without_rows(arg) if rows else arg for arg, rows in zip(args, mapped, strict=True)
-            ]
-            return with_rows(function(*own))
+        def one_member(*args: Any) -> Any:
+            pairs = zip(args, mapped, strict=True)
+            args = tuple(without_member_axis(arg) if is_mapped else arg for arg, is_mapped in pairs)
+            return with_member_axis(function(*args))
 
-        in_axes = tuple(0 if rows else None for rows in mapped)
-        local = alone if size == len(self.devices) else jax.vmap(function, in_axes)
+        in_axes = tuple(0 if is_mapped else None for is_mapped in mapped)
+        local = one_member if size == len(self.devices) else jax.vmap(function, in_axes)
         if len(self.devices) == 1:
             return local
-        specs = tuple((self.sharded if rows else self.replicated).spec for rows in mapped)
+        specs = tuple((self.sharded if each else self.replicated).spec for each in mapped)
         return jax.shard_map(
             local, mesh=self.mesh, in_specs=specs, out_specs=self.sharded.spec, check_vma=False
         )
 
 
-def without_rows(tree: Any) -> Any:
+def without_member_axis(tree: Any) -> Any:
     """The only member of a chunk."""
     return jax.tree.map(lambda leaf: leaf[0], tree)
 
 
-def with_rows(tree: Any) -> Any:
+def with_member_axis(tree: Any) -> Any:
     """One member as a chunk."""
     return jax.tree.map(lambda leaf: leaf[None], tree)

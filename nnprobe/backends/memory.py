@@ -18,7 +18,7 @@ class Cost:
     operations: int  # in one step
     state_bytes: int  # its weights and its optimizer's state
     working_bytes: int  # while it trains or is scored
-    result_bytes: int  # afterwards
+    result_bytes: int  # once it is trained
 
     @classmethod
     def of(cls, configuration: Configuration) -> "Cost":
@@ -67,8 +67,9 @@ def members_that_fit(hardware: Hardware, cost: Cost) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether XLA could not allocate something."""
-    return isinstance(error, RuntimeError | ValueError) and "RESOURCE_EXHAUSTED" in str(error)
+    """Whether NumPy or XLA could not allocate something."""
+    is_xlas = isinstance(error, RuntimeError | ValueError) and "RESOURCE_EXHAUSTED" in str(error)
+    return is_xlas or isinstance(error, MemoryError)
 
 
 def _check(kind: str, needed: int, free: int) -> None:

@@ -1,6 +1,6 @@
 """Convolutions as patches and a matrix product.
 
-Under ``vmap`` over members, XLA's own become grouped convolutions, whose gradient is slow on GPUs.
+Under ``vmap`` over members, XLA's convolutions become grouped ones, whose gradient is slow on GPUs.
 """
 
 import itertools
@@ -16,8 +16,15 @@ from nnprobe.models import tracing
 
 
 def without_convolutions(function: Callable) -> Callable:
-    """``function``, with each convolution that is not grouped by itself rewritten."""
-    return tracing.rewritten(function, _rule, ["jit"])
+    """``function``, with its ungrouped convolutions rewritten, or unchanged if rewriting fails."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return tracing.rewritten(function, _rule, ["jit"])(*arguments)
+        except Exception:  # A fault in the function itself is raised again here.
+            return function(*arguments)
+
+    return call
 
 
 def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:

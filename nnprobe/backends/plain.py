@@ -1,7 +1,8 @@
 """The plain backend: ``vmap`` over members, and ``scan`` over steps.
 
 Every loop's length is known when it is compiled, and no call waits for the one before, which is
-what keeps an accelerator busy.
+what keeps an accelerator busy. It is the reference for the CPU backend, and works without
+`tracing.bind`, which depends on JAX's internals.
 """
 
 import collections
@@ -19,7 +20,7 @@ from jaxtyping import Array
 from nnprobe.backends import patches
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.models.measures import Examples
-from nnprobe.training.loop import Carry, Inputs, Loop
+from nnprobe.training.loop import Carry, Hyperparameters, Loop
 from nnprobe.training.order import order_at
 from nnprobe.training.schedule import Schedule
 
@@ -40,33 +41,40 @@ class Stretch(NamedTuple):
 
 
 def train_stretch(
-    loop: Loop, stretch: Stretch, carry: Carry, inputs: Inputs, data: DeviceData, first: Array
+    loop: Loop,
+    stretch: Stretch,
+    carry: Carry,
+    hyper: Hyperparameters,
+    data: DeviceData,
+    first: Array,
 ) -> tuple[Carry, Array | None]:
     """One member's training from step ``first``, with the rows of history that it ends."""
     schedule, size = loop.schedule, loop.schedule.batch_size
     x, y, split = data.train
 
-    def step(carry: Carry, rows: Array) -> tuple[Carry, None]:
-        return loop.take_step(carry, inputs, Examples(x[rows], y[rows], split)), None
+    def step(carry: Carry, indices: Array) -> tuple[Carry, None]:
+        return loop.take_step(carry, hyper, Examples(x[indices], y[indices], split)), None
 
     def once(carry: Carry, first: Array) -> tuple[Carry, Array | None]:
         epoch, batch = schedule.position(first)
         in_full = stretch.full_batches * size
-        rows = jnp.arange(in_full + stretch.short_batch * schedule.short_batch)
+        indices = jnp.arange(in_full + stretch.short_batch * schedule.short_batch)
         if schedule.is_full_batch:
-            rows = rows % size
+            indices = indices % size
         else:
-            rows = order_at(carry.network.seed, epoch, schedule.examples, batch * size + rows)
+            indices = order_at(carry.network.seed, epoch, schedule.examples, batch * size + indices)
         if stretch.full_batches:
-            carry, _ = lax.scan(step, carry, rows[:in_full].reshape(-1, size))
+            carry, _ = lax.scan(step, carry, indices[:in_full].reshape(-1, size))
         if stretch.short_batch:
-            carry, _ = step(carry, rows[in_full:])
+            carry, _ = step(carry, indices[in_full:])
         return (
-            loop.record(carry, data.validation, first + each) if stretch.ends_row else (carry, None)
+            loop.record(carry, data.validation, first + length)
+            if stretch.ends_row
+            else (carry, None)
         )
 
-    each = stretch.steps // stretch.repeats
-    return lax.scan(once, carry, first + each * jnp.arange(stretch.repeats, dtype=jnp.int32))
+    length = stretch.steps // stretch.repeats
+    return lax.scan(once, carry, first + length * jnp.arange(stretch.repeats, dtype=jnp.int32))
 
 
 def stretches(schedule: Schedule, first: int, last: int) -> Iterator[Stretch]:
@@ -81,18 +89,14 @@ def stretches(schedule: Schedule, first: int, last: int) -> Iterator[Stretch]:
 
 
 class PlainProgram(Program):
-    """It compiles the usual stretch, and four small ones from which any other is put together."""
+    """Compiles the most common stretch, and four short ones from which any other is built."""
 
     backend = "plain"
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         model = self.loop.measures.model.rewritten(patches.without_convolutions)
-        self.loop = replace(
-            self.loop,
-            measures=replace(self.loop.measures, model=model),
-            emulates_bfloat16=self.hardware.on_cpu,  # There, XLA lacks some of those products.
-        )
+        self.loop = replace(self.loop, measures=replace(self.loop.measures, model=model))
         schedule = self.loop.schedule
         sample = stretches(schedule, 0, 4 * max(schedule.every, schedule.steps_per_epoch))
         self._usual = collections.Counter(sample).most_common(1)[0][0]
@@ -101,7 +105,7 @@ class PlainProgram(Program):
         needed = {stretch for span in set(spans) for stretch in self._calls(*span)}
         if any(last % self.loop.schedule.every for _, last in spans):
             needed.add(Stretch(0, ends_row=True))
-        arguments = (self.carry, self.inputs, self.data, self.shared(INTEGER))
+        arguments = (self.carry, self.hyper, self.data, self.shared(INTEGER))
         return {
             stretch: Function(
                 self.over_members(
@@ -116,28 +120,30 @@ class PlainProgram(Program):
     def advance(
         self,
         carry: Carry,
-        inputs: Inputs,
+        hyper: Hyperparameters,
         data: DeviceData,
         first: int,
         last: int,
-        about: int,
-        too_few: int,
+        steps: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
         rows, step = [], first
-        for stretch in self._calls(first, last, first + about):
-            carry, ended = self.compiled[stretch](carry, inputs, data, np.int32(step))
+        for stretch in self._calls(first, last, first + steps):
+            carry, ended = self.compiled[stretch](carry, hyper, data, np.int32(step))
             rows += [ended] * stretch.ends_row
             step += stretch.steps
         return carry, np.concatenate(jax.device_get(rows), axis=1) if rows else None, step
 
     def end_row(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
+        self, carry: Carry, hyper: Hyperparameters, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
-        carry, rows = self.compiled[Stretch(0, ends_row=True)](carry, inputs, data, np.int32(step))
+        carry, rows = self.compiled[Stretch(0, ends_row=True)](carry, hyper, data, np.int32(step))
         return carry, np.asarray(rows)
 
     def _calls(self, first: int, last: int, enough: float = np.inf) -> Iterator[Stretch]:
-        """It stops once ``enough`` is reached, at a step from which the same calls would follow."""
+        """The compiled stretches that lead from step ``first`` to ``last``.
+
+        They end early once step ``enough`` is passed, at a point that does not alter later calls.
+        """
         usual, waiting = self._usual, 0
         many = usual._replace(repeats=_LONGEST // usual.steps)
         for stretch in stretches(self.loop.schedule, first, last):

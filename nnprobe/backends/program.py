@@ -3,6 +3,7 @@
 import abc
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +14,7 @@ from nnprobe.backends.memory import Cost
 from nnprobe.models.measures import Examples
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
-from nnprobe.training.loop import Carry, Inputs
+from nnprobe.training.loop import Carry, Hyperparameters
 from nnprobe.trees import aligned
 
 _SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
@@ -29,18 +30,15 @@ class Layout(NamedTuple):
     shares_batches: bool = False
 
 
-ALONE = Layout(1)
-
-
 class DeviceData(NamedTuple):
-    """The splits that training reads. ``train.x`` may go on beyond the training rows."""
+    """The splits that training reads. ``train.x`` may go on beyond the training examples."""
 
     train: Examples
     validation: Examples | None
 
 
 class Function(NamedTuple):
-    """A function of a whole chunk, with its arguments' shapes. One that ``trains`` runs often."""
+    """A function of a chunk and its arguments' shapes. If it ``trains``, it updates in place."""
 
     function: Callable
     arguments: tuple
@@ -50,8 +48,8 @@ class Function(NamedTuple):
 class Program(abc.ABC):
     """The functions for chunks of ``configurations``, which have one compile key.
 
-    ``varying`` holds the positions of the optimizer's numbers in which they differ.
-    ``seconds_per_step`` is at first a guess, and then what the last call of any chunk took.
+    ``varying`` holds the positions of the optimizer's constants in which they differ.
+    ``seconds_per_step`` is at first a guess, and then the latest measurement from any chunk.
     """
 
     backend: str
@@ -66,9 +64,10 @@ class Program(abc.ABC):
         self.configurations, self.layout, self.hardware = configurations, layout, hardware
         first, self.data = configurations[0], self.shared(data)
         self.cost = Cost.of(first)
-        numbers = np.stack([each.optimizer.value.numbers.view(np.int32) for each in configurations])
-        self.varying: list[int] = np.flatnonzero((numbers != numbers[0]).any(0)).tolist()
-        self.loop = first.loop
+        bits = np.stack([each.optimizer.value.constants.view(np.int32) for each in configurations])
+        self.varying: list[int] = np.flatnonzero((bits != bits[0]).any(0)).tolist()
+        # On a CPU, XLA lacks some bfloat16 products.
+        self.loop = replace(first.loop, emulates_bfloat16=hardware.on_cpu)
         self.compiled: dict[Hashable, Callable] = {}
         self.seconds_per_call = _SECONDS_PER_CALL
         work = self.cost.operations * layout.size / _OPERATIONS_PER_SECOND
@@ -76,48 +75,47 @@ class Program(abc.ABC):
 
         model, number = self.loop.measures.model, jax.ShapeDtypeStruct((), np.float32)
         mask = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, bool), model.params)
-        inputs = Inputs(dict.fromkeys(self.varying, number), mask if first.mask else None)
+        hyper = Hyperparameters(dict.fromkeys(self.varying, number), mask if first.mask else None)
         weights = model.params, model.state
-        carry = jax.eval_shape(self.loop.start, inputs, INTEGER, INTEGER, weights)
-        self.inputs, self.weights, self.carry = self.each((inputs, weights, carry))
+        carry = jax.eval_shape(self.loop.start, hyper, INTEGER, INTEGER, weights)
+        self.hyper, self.weights, self.carry = self.per_member((hyper, weights, carry))
 
     @abc.abstractmethod
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        """What `advance` and `end_row` call, for training from one step to another in each span."""
+        """The functions that `advance` and `end_row` need for these spans of steps."""
 
     @abc.abstractmethod
     def advance(
         self,
         carry: Carry,
-        inputs: Inputs,
+        hyper: Hyperparameters,
         data: DeviceData,
         first: int,
         last: int,
-        about: int,
-        too_few: int,
+        steps: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
-        """Train from step ``first`` for ``about`` so many steps, and at most to ``last``.
+        """Train from step ``first`` for roughly ``steps`` steps, and at most to step ``last``.
 
-        Gives the rows that ended on the way as ``(member, row, column)``, and the step reached.
-        It may stop at a row after which only ``too_few`` members are still training.
+        Gives the next carry, the new rows of history as ``(member, row, column)``, and the step
+        reached.
         """
 
     @abc.abstractmethod
     def end_row(
-        self, carry: Carry, inputs: Inputs, data: DeviceData, step: int
+        self, carry: Carry, hyper: Hyperparameters, data: DeviceData, step: int
     ) -> tuple[Carry, np.ndarray]:
-        """End a row before its time, because training ends."""
+        """Record a last row of history, when training ends between two regular ones."""
 
-    def store(self, carry: Carry, inputs: Inputs) -> tuple[Carry, Inputs]:
-        """Both in the layout that `advance` and `end_row` take and give."""
-        return carry, inputs
+    def store(self, carry: Carry, hyper: Hyperparameters) -> tuple[Carry, Hyperparameters]:
+        """Both in the axis order that `advance` and `end_row` take and give."""
+        return carry, hyper
 
     def restore(self, carry: Carry) -> Carry:
-        """A stored carry in Flax's layout, to be read before the next call."""
+        """A stored carry in Flax's axis order. It is valid until the next call."""
         return carry
 
     def rewritten(self, function: Callable) -> Callable:
-        """A function of one member, in this backend's fastest form that keeps each bit."""
+        """A function of one member, made faster if this backend can do so with the same bits."""
         return function
 
     def scorer(self) -> tuple[Callable, int]:
@@ -126,21 +124,17 @@ class Program(abc.ABC):
         score = functools.partial(scoring.score_block, measures)
         return score, scoring.block_size(measures, splits)
 
-    def too_few(self, steps_left: int) -> int:
-        """With only so many members still training, they had better go on one by one."""
-        return 0
-
     def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         """Everything to compile, the slowest first."""
-        first, seeds = self.configurations[0], self.each(INTEGER)
-        score, rows = self.scorer()
+        first, seeds = self.configurations[0], self.per_member(INTEGER)
+        score, block_size = self.scorer()
         x, y, split = first.scaling.value.splits["train"]
-        x, y = (jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype) for a in (x, y))
+        x, y = (jax.ShapeDtypeStruct((block_size, *a.shape[1:]), a.dtype) for a in (x, y))
         block = Examples(x, y, split)
         functions: dict[Hashable, Function] = {
             "start": Function(
                 self.over_members(self.rewritten(self.loop.start), 4),
-                (self.inputs, seeds, seeds, first.start and self.weights),
+                (self.hyper, seeds, seeds, first.start and self.weights),
             ),
             "score": Function(
                 self.over_members(score, 1, shared=2),
@@ -166,13 +160,13 @@ class Program(abc.ABC):
         self.compiled[name] = lowered.compile()
 
     def over_members(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
-        """``function`` for a chunk, where only its first arguments have a row for each member."""
+        """``function`` for a chunk, whose first ``mapped`` arguments have a member axis."""
         return self.hardware.over_members(
             function, self.layout.size, [True] * mapped + [False] * shared
         )
 
-    def each(self, tree: Any) -> Any:
-        """The shapes of a tree with a row for each member."""
+    def per_member(self, tree: Any) -> Any:
+        """The shapes of a tree with a leading member axis added."""
         return self._shapes(tree, (self.layout.size,), self.hardware.sharded)
 
     def shared(self, tree: Any) -> Any:
@@ -180,9 +174,11 @@ class Program(abc.ABC):
         return self._shapes(tree, (), self.hardware.replicated)
 
     @staticmethod
-    def _shapes(tree: Any, rows: tuple[int, ...], sharding: Any) -> Any:
+    def _shapes(tree: Any, leading: tuple[int, ...], sharding: Any) -> Any:
         return jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct((*rows, *leaf.shape), leaf.dtype, sharding=sharding),
+            lambda leaf: jax.ShapeDtypeStruct(
+                (*leading, *leaf.shape), leaf.dtype, sharding=sharding
+            ),
             tree,
         )
 
@@ -199,7 +195,7 @@ def put_on_device(
     def put(key: Hashable) -> jax.Array:
         x = longest[key]
         if hardware.is_one_cpu and x.ctypes.data % 64:
-            # JAX would copy it too, but NumPy asks for huge pages, which speed up gathering rows.
+            # JAX would copy it too, but NumPy asks for huge pages, which speed up gathering.
             x = np.positive(x, out=aligned(x.shape, x.dtype))
         return jax.device_put(x, hardware.replicated)
 

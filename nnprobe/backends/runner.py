@@ -7,35 +7,26 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import replace
 
 import jax
 from tqdm import tqdm
 
 from nnprobe.backends import chunks, memory
-from nnprobe.backends.chunk_state import ChunkState
+from nnprobe.backends.chunk_state import ChunkState, Trained
 from nnprobe.backends.chunks import Chunk
 from nnprobe.backends.cluster import Cluster
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
 from nnprobe.backends.plain import PlainProgram
-from nnprobe.backends.program import ALONE, DeviceData, Layout, Program, put_on_device
+from nnprobe.backends.program import DeviceData, Layout, Program, put_on_device
 from nnprobe.planning.configuration import Configuration, MemberGroup
-from nnprobe.results.members import MemberArrays
 
-Trained = list[tuple[MemberGroup, MemberArrays]]
 Save = Callable[[Trained, Layout], None]
 
 BACKENDS = {"auto": "nnprobe's compiler for CPUs where it applies", "plain": "XLA alone"}
 _SECONDS_BETWEEN_SAVES = 2.0
 _TRAINING_PER_SAVING = 20
-
-
-class Outcome(NamedTuple):
-    """A chunk's finished members, and the chunks in which its others train on."""
-
-    trained: Trained
-    going_on: list[Chunk]
 
 
 class Runner:
@@ -66,10 +57,12 @@ class Runner:
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._busy = self._scoring = 0.0
+        self._finished: dict[Chunk, Trained] = {}
+        self._checkpoints: dict[Chunk, Trained] = {}  # the latest of each unfinished chunk
 
-    def own_chunks(
+    def local_chunks(
         self,
-        batches: Sequence[MemberGroup],
+        groups: Sequence[MemberGroup],
         earlier: Mapping[Configuration, Layout],
         size: int | None,
     ) -> list[Chunk]:
@@ -77,17 +70,17 @@ class Runner:
 
         A stopped run goes on in its ``earlier`` layouts, so that it rounds the same way.
         """
-        groups: dict[Hashable, list[MemberGroup]] = {}
-        for batch in batches:
-            groups.setdefault(batch.configuration.compile_key, []).append(batch)
+        by_key: dict[Hashable, list[MemberGroup]] = {}
+        for group in groups:
+            by_key.setdefault(group.configuration.compile_key, []).append(group)
         known = {each.compile_key: layout for each, layout in earlier.items()}
         tuned, devices = self.backend == "cpu", len(self.hardware.devices)
         layouts = [
             Layout(size + -size % devices)
             if size
             else known.get(key)
-            or chunks.choose_layout(group, self.hardware, self.cluster.size, tuned=tuned)
-            for key, group in groups.items()
+            or chunks.choose_layout(alike, self.hardware, self.cluster.size, tuned=tuned)
+            for key, alike in by_key.items()
         ]
         agreed = self.cluster.agree([int(number) for layout in layouts for number in layout])
         layouts = [
@@ -95,39 +88,40 @@ class Runner:
         ]
         cut = [
             chunk
-            for group, layout in zip(groups.values(), layouts, strict=True)
-            for chunk in chunks.cut(group, layout, may_part=tuned)
+            for alike, layout in zip(by_key.values(), layouts, strict=True)
+            for chunk in chunks.cut(alike, layout)
         ]
         cut.sort(key=lambda chunk: -self._costs[chunk.configuration].operations)
         return cut[self.cluster.rank :: self.cluster.size]
 
     def run(self, waiting: Sequence[Chunk], save: Save | None, *, progress: bool) -> Trained:
-        """Train the chunks, saving as it goes. If memory runs out, carry on in smaller ones."""
-        trained: Trained = []
-        while waiting:
-            outcomes: dict[Chunk, Outcome] = {}
-            smaller = []
-            try:
-                self._run(waiting, outcomes, save, progress=progress and self.cluster.rank == 0)
-            except Exception as error:
-                left = [chunk for chunk in waiting if chunk not in outcomes]
-                devices = len(self.hardware.devices)
-                can_shrink = any(chunk.layout.size > devices for chunk in left)
-                if not (memory.is_out_of_memory(error) and can_shrink):
-                    raise
-                smaller = [half for chunk in left for half in chunks.halves(chunk, devices)]
-            trained += [pair for outcome in outcomes.values() for pair in outcome.trained]
-            waiting = smaller + [chunk for each in outcomes.values() for chunk in each.going_on]
-        return trained
+        """Train the chunks, saving as it goes.
 
-    def _run(
-        self,
-        waiting: Sequence[Chunk],
-        outcomes: dict[Chunk, Outcome],
-        save: Save | None,
-        *,
-        progress: bool,
-    ) -> None:
+        If memory runs out, each unfinished chunk carries on from its latest checkpoint, at half the
+        size. Once no chunk can shrink, half as many train at a time.
+        """
+        devices = len(self.hardware.devices)
+        while waiting:
+            try:
+                self._run(waiting, save, progress=progress and self.cluster.rank == 0)
+                break
+            except Exception as error:
+                left = [self._resumed(chunk) for chunk in waiting if chunk not in self._finished]
+                can_shrink = any(chunk.layout.size > devices for chunk in left)
+                workers = min(self.hardware.workers, len(waiting))
+                if not (memory.is_out_of_memory(error) and (can_shrink or workers > 1)):
+                    raise
+                if not can_shrink:
+                    self.hardware.workers = workers // 2
+                waiting = [half for chunk in left for half in chunks.halves(chunk, devices)]
+        finished, self._finished = self._finished, {}
+        return [pair for trained in finished.values() for pair in trained]
+
+    def _resumed(self, chunk: Chunk) -> Chunk:
+        groups = [replace(group, saved=saved) for group, saved in self._checkpoints.pop(chunk, ())]
+        return Chunk(groups or chunk.groups, chunk.layout)
+
+    def _run(self, waiting: Sequence[Chunk], save: Save | None, *, progress: bool) -> None:
         count = sum(chunk.count for chunk in waiting)
         networks = f"{count:,} network{'s' * (count > 1)}"
         bar = tqdm(
@@ -147,13 +141,11 @@ class Runner:
             bar.set_description_str(f"Training {networks}", refresh=False)
             bar.reset()
 
-            def train(chunk: Chunk) -> None:
-                if outcome := self._train(chunk, programs[chunk], save, bar.update):
-                    outcomes[chunk] = outcome
-
             began = time.perf_counter()
             with self._pool(self.hardware.workers) as pool:
-                self._wait([pool.submit(train, chunk) for chunk in waiting])
+                self._wait(
+                    [pool.submit(self._train, c, programs[c], save, bar.update) for c in waiting]
+                )
             seconds = time.perf_counter() - began
         self.timings["score"] += seconds * self._scoring / self._busy
         self.timings["train"] += seconds * (1 - self._scoring / self._busy)
@@ -182,16 +174,14 @@ class Runner:
         """Trace here, where the caller's JAX settings apply, and compile on the other cores."""
         groups: dict[Hashable, list[Chunk]] = {}
         for chunk in waiting:
-            key = chunk.configuration.compile_key, chunk.layout, self._data_of(chunk).train.x.shape
-            groups.setdefault(key, []).append(chunk)
+            shapes = chunk.layout, self._data_of(chunk).train.x.shape
+            groups.setdefault((chunk.configuration.compile_key, shapes), []).append(chunk)
         programs: dict[Chunk, Program] = {}
         jobs = []
         with self._pool(self.hardware.cores) as pool:
             for group in groups.values():
-                own = group[0].configuration
-                alike = [
-                    each for each in self.configurations if each.compile_key == own.compile_key
-                ]
+                key = group[0].configuration.compile_key
+                alike = [each for each in self.configurations if each.compile_key == key]
                 program = kind(alike, self._data_of(group[0]), group[0].layout, self.hardware)
                 programs |= dict.fromkeys(group, program)
                 spans = [span for chunk in group for span in chunk.spans]
@@ -202,40 +192,40 @@ class Runner:
 
     def _train(
         self, chunk: Chunk, program: Program, save: Save | None, report: Callable[[int], object]
-    ) -> Outcome | None:
+    ) -> None:
+        def checkpoint() -> None:
+            self._checkpoints[chunk] = state.checkpoint()
+            if save:
+                save(self._checkpoints[chunk], chunk.layout)
+
         began = time.perf_counter()
         state = ChunkState(chunk, program, self._data_of(chunk))
-        due, going_on = began + _SECONDS_BETWEEN_SAVES, []
+        due = began + _SECONDS_BETWEEN_SAVES
         while not state.is_trained:
-            if state.is_thinned_out:
-                report((state.steps - state.step) * self._weight(chunk))
-                parted = state.part()
-                if save:
-                    save(parted, chunk.layout)
-                batches = [MemberGroup(b.configuration, b.rows, members) for b, members in parted]
-                going_on = [
-                    c for c in chunks.cut(batches, chunk.layout, may_part=True) if c.layout == ALONE
-                ]
-                break
             steps = state.advance()
             with self._lock:
                 report(steps * self._weight(chunk))
             now, stopping = time.perf_counter(), self._stop.is_set()
-            if save and (stopping or (now > due and not state.is_trained)):
-                save(state.checkpoint(), chunk.layout)
+            if stopping or (save and now > due and not state.is_trained):
+                checkpoint()
                 saving = time.perf_counter() - now
                 due = now + max(_SECONDS_BETWEEN_SAVES, _TRAINING_PER_SAVING * saving)
             if stopping:
-                return None
+                return
         trained_at = time.perf_counter()
-        trained = state.finish()
+        try:
+            trained = state.finish()
+        except Exception:
+            checkpoint()
+            raise
         scoring = time.perf_counter() - trained_at
         if save:
             save(trained, chunk.layout)
         with self._lock:
+            self._finished[chunk] = trained
+            self._checkpoints.pop(chunk, None)
             self._scoring += scoring
             self._busy += time.perf_counter() - began
-        return Outcome(trained, going_on)
 
     def _data_of(self, chunk: Chunk) -> DeviceData:
         return self._data[id(chunk.configuration.scaling.value.splits)]

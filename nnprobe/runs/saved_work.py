@@ -52,7 +52,7 @@ class SavedWork:
         remedy = f"Repeat its settings, or delete its unfinished work in {checkpoints.folder}."
         for heading, members, layout in checkpoints.read():
             configuration = self._add(heading, members, remedy)
-            if layout and not members.training["alone"].all():
+            if layout:
                 self.layouts[configuration] = layout
 
     def unfinished(self) -> list[MemberGroup]:

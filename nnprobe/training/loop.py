@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from nnprobe.models.adapter import seed_key
 from nnprobe.models.measures import Examples, Measures
 from nnprobe.training import precision, step
-from nnprobe.training.optimizer import Numbers, Optimizer
+from nnprobe.training.optimizer import Constants, Optimizer
 from nnprobe.training.schedule import Schedule
 from nnprobe.training.step import State
 from nnprobe.trees import Tree, Weights
@@ -49,10 +49,10 @@ class Carry(NamedTuple):
     progress: Progress
 
 
-class Inputs(NamedTuple):
-    """What sets a network apart from the others that share its compiled step, beside its seeds."""
+class Hyperparameters(NamedTuple):
+    """One member's hyperparameters: the optimizer's constants and the pruning mask."""
 
-    numbers: Numbers
+    constants: Constants
     mask: Tree | None
 
 
@@ -69,12 +69,12 @@ class Loop:
     emulates_bfloat16: bool = False
 
     def start(
-        self, inputs: Inputs, init_seed: Array, order_seed: Array, weights: Weights | None
+        self, hyper: Hyperparameters, init_seed: Array, order_seed: Array, weights: Weights | None
     ) -> Carry:
         """Fresh weights from the seed, or given ones, with a fresh optimizer."""
         params, state = weights or self.measures.model.init(seed_key(init_seed))
-        params = step.masked(params, inputs.mask)
-        optimizer_state = self.optimizer.init(params, inputs.numbers)
+        params = step.masked(params, hyper.mask)
+        optimizer_state = self.optimizer.init(params, hyper.constants)
         steps = jnp.int32(self.schedule.first_step)
         best = Best(jnp.float32(jnp.inf), jnp.int32(0), (params, state)) if self.patience else None
         return Carry(
@@ -84,13 +84,13 @@ class Loop:
         )
 
     def take_step(
-        self, carry: Carry, inputs: Inputs, batch: Examples, counted: Array | None = None
+        self, carry: Carry, hyper: Hyperparameters, batch: Examples, counted: Array | None = None
     ) -> Carry:
         """One update. If `examples_are_independent`, ``counted`` can leave some examples out."""
         function = self._take_step
         if self.precision == "bfloat16":
             function = precision.with_bfloat16_products(function, emulated=self.emulates_bfloat16)
-        return function(carry, inputs, batch, counted)
+        return function(carry, hyper, batch, counted)
 
     def record(
         self, carry: Carry, validation: Examples | None, steps: Int[Array, ""]
@@ -149,7 +149,7 @@ class Loop:
         )
 
     def _take_step(
-        self, carry: Carry, inputs: Inputs, batch: Examples, counted: Array | None
+        self, carry: Carry, hyper: Hyperparameters, batch: Examples, counted: Array | None
     ) -> Carry:
         measures, before = self.measures, carry.network.params
         count = len(batch.y) if counted is None else counted.sum(dtype=jnp.float32)
@@ -168,9 +168,9 @@ class Loop:
             measures.scaled(batch.x),
             apply=measures.model.apply_in_training,
             loss=loss,
-            update=functools.partial(self.optimizer.update, numbers=inputs.numbers),
+            update=functools.partial(self.optimizer.update, constants=hyper.constants),
             augment=self.augment,
-            mask=inputs.mask,
+            mask=hyper.mask,
             precision=self.precision,
         )
         with jax.default_matmul_precision("float32"):

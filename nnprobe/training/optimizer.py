@@ -1,8 +1,8 @@
 """Any Optax optimizer, with its state as a flat list of arrays.
 
-An optimizer is always built from plain values, and then traced. Those that differ only in the
-numbers of their traced programs, as a grid over learning rates does, can share a compiled step:
-the numbers become its inputs. So a user's factory never sees a tracer.
+An optimizer is always built from plain values, so a user's factory never sees a tracer. Optimizers
+whose traces differ only in float constants, as in a grid over learning rates, share a compiled
+step: it replays the trace, with each member's constants as arguments.
 """
 
 import copy
@@ -23,7 +23,7 @@ from nnprobe.models import tracing
 from nnprobe.trees import Tree
 
 Leaves = list[Array]
-Numbers = Mapping[int, Any]  # by their position in `Optimizer.numbers`
+Constants = Mapping[int, Any]  # values to replace, by their position in `Optimizer.constants`
 
 
 def update(
@@ -57,31 +57,36 @@ class Optimizer:
 
     Attributes:
         leaves: The shapes of its state.
-        numbers: The float constants in its programs.
-        fingerprint: A hash of all that it computes.
-        structure: Equal for optimizers that differ only in their ``numbers``.
+        constants: The float constants in its traces.
+        fingerprint: A hash of its traces.
+        structure: Equal for optimizers that differ only in their ``constants``.
     """
 
     def __init__(self, transformation: optax.GradientTransformation, params: Tree) -> None:
         self._transformation, self._params = transformation, params
         self._evaluates_loss = False
-        self._rule: tracing.Rule = tracing.bind
+        self._rule: tracing.Rule | None = None
         self._init_program = tracing.trace(self._init, params)
         self.leaves = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in self._init_program.out_avals]
         value = jax.ShapeDtypeStruct((), np.float32)
         update = functools.partial(self._update, value_fn=self._stand_in_for_loss)
         self._update_program = tracing.trace(update, params, self.leaves, params, value)
         programs = self._init_program, self._update_program
-        self._in_init = len(tracing.numbers(self._init_program))
-        self.numbers = np.array([n for p in programs for n in tracing.numbers(p)], np.float32)
+        in_init, in_update = map(tracing.numbers, programs)
+        self._constants_in_init = len(in_init)
+        self.constants = np.array([*in_init, *in_update], np.float32)
         self.fingerprint = tracing.fingerprint(programs)
-        shared = None if self._evaluates_loss else tracing.fingerprint(programs, with_numbers=False)
-        self.structure = shared or id(self)
+        can_share = not self._evaluates_loss and self._can_replay(value)
+        self.structure = (can_share and tracing.fingerprint(programs, with_numbers=False)) or id(
+            self
+        )
         self.is_schedule_free = self._check_schedule_free()
 
-    def init(self, params: Tree, numbers: Numbers) -> Leaves:
+    def init(self, params: Tree, constants: Constants) -> Leaves:
         """A fresh state."""
-        return self._run(self._init_program, params, numbers, 0)
+        if not (constants or self._rule):
+            return self._init(params)
+        return self._replay(self._init_program, params, constants, 0)
 
     def update(
         self,
@@ -91,13 +96,13 @@ class Optimizer:
         value: Array,
         value_fn: Callable[[Tree], Array],
         *,
-        numbers: Numbers,
+        constants: Constants,
     ) -> tuple[Tree, Leaves]:
         """The updates for the parameters, and the next state."""
-        if self._evaluates_loss:
+        if self._evaluates_loss or not (constants or self._rule):
             return self._update(grads, leaves, params, value, value_fn)
         arguments = grads, leaves, params, value.astype(jnp.float32)
-        results = self._run(self._update_program, arguments, numbers, self._in_init)
+        results = self._replay(self._update_program, arguments, constants, self._constants_in_init)
         return jax.tree.unflatten(jax.tree.structure((params, leaves)), results)
 
     def rewritten(self, rule: tracing.Rule) -> "Optimizer":
@@ -107,7 +112,7 @@ class Optimizer:
         return optimizer
 
     def evaluation_params(self, leaves: Leaves, params: Tree) -> Tree:
-        """The parameters to score and to keep. Schedule-free optimizers train on others."""
+        """The parameters to score and to save. A schedule-free optimizer trains on other ones."""
         if not self.is_schedule_free:
             return params
         (state,) = _find(self._as_tree(leaves), optax.contrib.ScheduleFreeState)
@@ -151,15 +156,26 @@ class Optimizer:
         self._evaluates_loss = True
         return sum(jnp.sum(jnp.sin(leaf)) for leaf in jax.tree.leaves(params))
 
-    def _run(self, program: Any, arguments: Any, numbers: Numbers, first: int) -> list[Array]:
+    def _can_replay(self, value: jax.ShapeDtypeStruct) -> bool:
+        """Replaying depends on JAX's internals. Where it fails, no compiled step is shared."""
+        arguments = self._params, self.leaves, self._params, value
+        try:
+            jax.eval_shape(lambda *a: self._replay(self._update_program, a, {}, 0), *arguments)
+        except Exception:
+            return False
+        return True
+
+    def _replay(self, program: Any, arguments: Any, constants: Constants, first: int) -> Leaves:
+        """Run a trace with some constants replaced. Its first constant has position ``first``."""
         positions = itertools.count(first)
 
         def constant(value: Any) -> Any:
-            return numbers.get(next(positions), value) if tracing.is_number(value) else value
+            return constants.get(next(positions), value) if tracing.is_number(value) else value
 
-        return tracing.run(
-            program, jax.tree.leaves(arguments), self._rule, inline=["jit"], constant=constant
-        )
+        leaves, rule = jax.tree.leaves(arguments), self._rule or tracing.bind
+        results = tracing.run(program, leaves, rule, inline=["jit"], constant=constant)
+        # A result that is a literal comes back as a Python scalar.
+        return [jnp.asarray(x, a.dtype) for x, a in zip(results, program.out_avals, strict=True)]
 
     def _as_leaves(self, state: Any) -> Leaves:
         pairs = zip(*map(jax.tree.leaves, (state, self._state)), strict=True)

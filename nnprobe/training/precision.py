@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from nnprobe.models import tracing
 
@@ -26,13 +27,28 @@ def with_bfloat16_products(function: Callable, *, emulated: bool) -> Callable:
 
 
 def _rule(emulated: bool, eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
-    product = eqn.primitive.name in ("dot_general", "conv_general_dilated")
-    if not product or eqn.params["precision"] != (lax.Precision.DEFAULT,) * 2:
-        return tracing.bind(eqn, inputs)
-    if any(value.dtype != jnp.float32 for value in inputs):
+    if eqn.primitive.name not in ("dot_general", "conv_general_dilated"):
+        settings = {name: _in_bodies(emulated, value) for name, value in eqn.params.items()}
+        return tracing.bind(eqn.replace(params=settings), inputs)
+    is_float32 = all(value.dtype == jnp.float32 for value in inputs)
+    if not is_float32 or eqn.params["precision"] != (lax.Precision.DEFAULT,) * 2:
         return tracing.bind(eqn, inputs)
     widened = eqn.replace(params={**eqn.params, "preferred_element_type": jnp.dtype("float32")})
     rounded = [value.astype(jnp.bfloat16) for value in inputs]
     if emulated:  # Without the barrier, XLA may drop the rounding.
         rounded = [value.astype(jnp.float32) for value in lax.optimization_barrier(rounded)]
     return tracing.bind(widened, rounded)
+
+
+def _in_bodies(emulated: bool, setting: Any) -> Any:
+    """An operation's setting, rewritten if it is the body of a loop, a branch or a ``remat``."""
+    if isinstance(setting, ClosedJaxpr):
+        rule = functools.partial(_rule, emulated)
+        return jax.make_jaxpr(lambda *a: tracing.run(setting, a, rule, inline=tracing.ALL_CALLS))(
+            *setting.in_avals
+        )
+    if isinstance(setting, Jaxpr):
+        return _in_bodies(emulated, ClosedJaxpr(setting, ())).jaxpr
+    if isinstance(setting, tuple) and any(isinstance(item, ClosedJaxpr) for item in setting):
+        return jax.tree.map(functools.partial(_in_bodies, emulated), setting)
+    return setting

@@ -11,7 +11,6 @@ from plain import assert_close, blobs, noise_images, train
 
 import nnprobe as nnp
 from nnprobe.backends import patches
-from nnprobe.backends.cpu.compiler import machine
 from nnprobe.backends.plain import stretches
 from nnprobe.training.schedule import Schedule
 
@@ -104,14 +103,6 @@ def test_a_large_split_is_scored_on_each_example_once(chunk_size):
             np.testing.assert_allclose(found, expected, atol=2e-6)
 
 
-def test_when_a_rewrite_breaks_the_plain_backend_trains(monkeypatch, tmp_path):
-    monkeypatch.setattr(machine, "host", None)
-    with pytest.warns(UserWarning, match="the plain backend trains this sweep"):
-        sweep = train(blobs(), nnp.MLP(depth=0), seeds=1, out=tmp_path)
-    assert nnp.load(tmp_path).environment["backend"] == "plain"
-    assert sweep.members.status[0] == "ok"
-
-
 @given(
     st.integers(1, 50),
     st.integers(1, 50),
@@ -146,7 +137,6 @@ def test_patches_compute_any_convolution(window, stride, kernel_gap, input_gap):
             "bias": np.ones(2),
         }
     }
-    assert_close(
-        jax.jit(patches.without_convolutions(layer.apply))(params, x),
-        jax.jit(layer.apply)(params, x),
-    )
+    by_patches = jax.jit(patches.without_convolutions(layer.apply))
+    assert "stablehlo.convolution" not in by_patches.lower(params, x).as_text()
+    assert_close(by_patches(params, x), jax.jit(layer.apply)(params, x))

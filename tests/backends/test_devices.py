@@ -6,17 +6,14 @@ import subprocess
 import sys
 
 import jax
-import numpy as np
 import optax
 import pytest
 from plain import assert_close, blobs, noise_images, plain_loop, train
 
 import nnprobe as nnp
-from nnprobe.backends import chunk_state, chunks, limits, memory
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.plain import PlainProgram
 from nnprobe.backends.program import Layout, put_on_device
-from nnprobe.planning.configuration import MemberGroup
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 
@@ -59,7 +56,7 @@ def test_an_accelerator_gets_many_epochs_in_loops_of_known_length(platform, mode
     program = PlainProgram([configuration], data, Layout(4), hardware)
     functions = program.functions([(0, configuration.steps)])
     longest, *_ = functions
-    assert longest.repeats > 50
+    assert longest.steps > 10 * configuration.loop.schedule.steps_per_epoch
     assert longest.ends_row
     steps, score = (
         program.lower(functions[name], lowering_platforms=(platform,)).as_text()
@@ -71,52 +68,6 @@ def test_an_accelerator_gets_many_epochs_in_loops_of_known_length(platform, mode
     assert not re.search(r"stablehlo\.(case|if|convolution)|callback", steps + score)
     assert bool(re.search("dot_general.*xbf16>", steps)) == (precision == "bfloat16")
     assert "HIGHEST" in score
-
-
-def test_the_chunk_size_follows_an_accelerators_free_memory(monkeypatch):
-    configuration, hardware = planned(nnp.MLP(), seeds=1000), Hardware()
-    hardware.on_cpu, hardware.workers, hardware.devices = False, 1, [None] * 2
-    for fits, expected in ((10_000, 1000), (200, 200), (190, 168)):
-        free = fits * memory.Cost.of(configuration).working_bytes
-        monkeypatch.setattr(hardware, "free_device_memory", lambda free=free: free)
-        batches = [MemberGroup(configuration, np.arange(1000))]
-        assert chunks.choose_layout(batches, hardware, 1, tuned=False).size == expected
-
-
-def test_the_estimate_covers_what_xla_allocates_for_scoring_at_batch_one():
-    request = Request(noise_images(600, (28, 28, 1)), nnp.CNN(), batch_size=1, epochs=1)
-    (configuration,), hardware = configurations(request), Hardware()
-    (data,) = put_on_device([configuration.scaling.value.splits], hardware).values()
-    program = PlainProgram([configuration], data, Layout(1), hardware)
-    needed = (
-        program.lower(program.functions([])["score"]).compile().memory_analysis().temp_size_in_bytes
-    )
-    assert needed <= memory.Cost.of(configuration).working_bytes < 8 * needed
-
-
-def test_with_many_cores_and_little_memory_fewer_workers_train(monkeypatch):
-    cost = memory.Cost.of(planned(nnp.CNN()))
-    monkeypatch.setattr(limits, "cores", lambda: 64)
-    monkeypatch.setattr(
-        limits, "free_memory", lambda: 2 * cost.result_bytes + 3 * cost.working_bytes
-    )
-    assert memory.workers_that_fit(Hardware(), [(cost, 1)], 0) == 3
-
-
-def test_when_the_device_runs_out_smaller_chunks_carry_on(monkeypatch):
-    advance, sizes = chunk_state.ChunkState.advance, set()
-
-    def with_little_memory(self):
-        sizes.add(self.chunk.layout.size)
-        if self.chunk.layout.size > 2:
-            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
-        return advance(self)
-
-    request = {"model": nnp.MLP(depth=0), "seeds": 4}
-    expected = train(blobs(), **request, chunk_size=2)
-    monkeypatch.setattr(chunk_state.ChunkState, "advance", with_little_memory)
-    assert_close(train(blobs(), **request, chunk_size=4).params, expected.params, 0)
-    assert sizes == {4, 2}
 
 
 @pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs a GPU")

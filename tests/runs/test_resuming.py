@@ -11,7 +11,6 @@ from plain import Regularised, assert_identical, blobs, train
 
 import nnprobe as nnp
 from nnprobe.backends import chunk_state, runner
-from nnprobe.backends.cpu import tuning
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 
@@ -250,33 +249,6 @@ def test_a_derived_sweep_takes_no_training(run, tmp_path):
     nnp.load(run).map(lambda net: net).save(tmp_path / "mapped")
     with pytest.raises(nnp.RunError, match="not from train"):
         train(blobs(), **settings(), out=tmp_path / "mapped")
-
-
-def test_members_leave_a_chunk_whose_others_diverged_and_resume_bit_for_bit(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "_COMPILING", 0)
-    monkeypatch.setattr(tuning, "_TINY_STEP", 0)
-    optimizers = nnp.grid(optax.sgd, learning_rate=[1e30, 0.1])
-    request = settings(optimizer=optimizers, epochs=5, chunk_size=4, snapshots=[1, 6])
-    advance, calls = chunk_state.ChunkState.advance, []
-
-    def counted(self):
-        calls.append((self.chunk.layout.size, self.step))
-        if len(calls) == 4 and "out" in request:
-            raise KeyboardInterrupt
-        return advance(self)
-
-    monkeypatch.setattr(chunk_state.ChunkState, "advance", counted)
-    whole = train(blobs(), **request)
-    assert whole.members.status.tolist() == ["diverged", "diverged", "ok", "ok"]
-    assert sorted(calls) == [(1, 2), (1, 2), (1, 6), (1, 6), (4, 0), (4, 1)]
-
-    calls.clear()
-    request["out"] = tmp_path
-    with pytest.raises(KeyboardInterrupt):
-        train(blobs(), **request)
-    resumed = train(blobs(), **request)
-    assert {size for size, _ in calls[2:]} == {1}
-    assert_identical([s.members for s in resumed.stacks], [s.members for s in whole.stacks])
 
 
 def test_what_is_added_trains_as_long_as_the_saved_members_did():

@@ -25,13 +25,13 @@ class AxisOrder:
     batch_size: int
 
     def transposed(self, tree: Any, like: Any) -> Any:
-        """Parameters, and all that has their shapes, as they are held from step to step, or back.
+        """Swap parameters and optimizer state between Flax's axis order and the stored one.
 
-        ``like`` has one member's shapes in Flax's layout. The arrays may have a row for each.
+        ``like`` has one member's shapes in Flax's order. The arrays may have a member axis.
         """
 
-        def swap(array: Any, own: Any) -> Any:
-            return array.swapaxes(-1, -2) if self.is_transposed(own.shape) else array
+        def swap(array: Any, original: Any) -> Any:
+            return array.swapaxes(-1, -2) if self.is_transposed(original.shape) else array
 
         return jax.tree.map(swap, tree, like)
 
@@ -40,13 +40,13 @@ class AxisOrder:
         return len(shape) == 2 and 1 < shape[1] <= _SMALL and shape[1] % machine.host().lanes > 0
 
     def has_examples_last(self, shape: tuple[int, ...]) -> bool:
-        """Whether values that a batch leads to are faster so."""
+        """Whether an activation of this shape is faster with the example axis last."""
         if len(shape) > 2:
             return shape[1] <= _SHORT_SEQUENCE and shape[0] >= _MANY_EXAMPLES
         small = max(_FEW, min(_SMALL, self.batch_size // 2))
         return len(shape) == 2 and shape[1] <= small and shape[1] < shape[0]
 
     def of(self, shape: tuple[int, ...]) -> Axes:
-        """The order for values that a batch leads to: as they are, or features, token, example."""
+        """The axis order for an activation: unchanged, or (features, token, example)."""
         axes = tuple(range(len(shape)))
         return (*axes[2:], 1, 0) if self.has_examples_last(shape) else axes

@@ -18,18 +18,18 @@ TakeBatch = Callable[[], tuple[Examples, Array | None]]
 Step = Callable[[Carry, TakeBatch], Carry]
 
 _CACHED_BYTES = 2**22
-_MOST_SHUFFLED = 2**15  # rows of a chunk whose order is worked out at once
+_MOST_SHUFFLED = 2**15  # example indices that are computed at once for a chunk
 _LEAST_BATCHES_TO_PAD = 8
 
 
 class Batches:
-    """For a chunk whose members take their examples in so many different ``orders``."""
+    """The batches of a chunk. ``orders`` counts the different data orders among its members."""
 
     def __init__(self, loop: Loop, orders: int) -> None:
         self._schedule = schedule = loop.schedule
         steps = min(schedule.steps_per_epoch, schedule.every)
-        rows = steps * schedule.batch_size * orders
-        self._window = math.ceil(steps / math.ceil(rows / _MOST_SHUFFLED))
+        shuffled = steps * schedule.batch_size * orders
+        self._window = math.ceil(steps / math.ceil(shuffled / _MOST_SHUFFLED))
         # Filling up the short batch saves compiling a second step for it.
         long_epochs = schedule.full_batches >= _LEAST_BATCHES_TO_PAD
         self._pads = bool(schedule.short_batch) and long_epochs and loop.examples_are_independent
@@ -78,14 +78,14 @@ class Batches:
     ) -> tuple[Examples, Array | None]:
         """One of the batches in ``order``, which begins with the epoch's batch number ``first``."""
         size = self._schedule.batch_size
-        rows, upcoming = (
+        indices, upcoming = (
             lax.dynamic_slice_in_dim(order, at * size, count, allow_negative_indices=False)
             for at in (index, index + 1)
         )
         if train.x.size * train.x.dtype.itemsize > _CACHED_BYTES:
             prefetch(train.x, upcoming)
         x, y = (
-            array.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
             for array in train[:2]
         )
         left = self._schedule.examples - (first + index) * size

@@ -23,12 +23,12 @@ class _SparseMeasures(Measures):
 def nonzero_inputs(measures: Measures, x: np.ndarray) -> np.ndarray:
     """Which inputs are not zero once they are scaled, in a few of the examples ``x``."""
     count = min(len(x), _EXAMPLES, 1 + _VALUES // x[0].size)
-    rows = np.random.default_rng(0).integers(len(x), size=count)
-    scaled = measures.scaling(x[rows].reshape(count, *measures.model.input_shape))
+    indices = np.random.default_rng(0).integers(len(x), size=count)
+    scaled = measures.scaling(x[indices].reshape(count, *measures.model.input_shape))
     return scaled.reshape(count, -1) != 0
 
 
 def with_sparsity(measures: Measures, nonzero: np.ndarray, members: int) -> Measures:
-    """The same for `compiled` functions in which so many members read one batch."""
-    own = {field.name: getattr(measures, field.name) for field in dataclasses.fields(Measures)}
-    return _SparseMeasures(**own, sparsity=Sparsity(nonzero, members))
+    """``measures`` with a hint for `compiled`. ``members`` counts those that share a batch."""
+    fields = {field.name: getattr(measures, field.name) for field in dataclasses.fields(Measures)}
+    return _SparseMeasures(**fields, sparsity=Sparsity(nonzero, members))

@@ -11,10 +11,9 @@ from nnprobe.backends.memory import Cost
 
 # Below this many operations in a step, a core spends more time starting kernels than in them.
 _TINY_STEP = 200_000
-_CHUNK_STEP = 2_400_000  # the operations in a step at which that no longer counts
+_CHUNK_STEP = 2_400_000  # operations in a chunk's step, beyond which more members gain nothing
 _CACHED_STATE_BYTES = 1_000_000
 _SHARED_STATE_BYTES = 1_400_000
-_COMPILING = 5 * 10**10  # operations that take about as long
 _BUFFER_BYTES_PER_SECOND = 5 * 10**7  # Linux hands out fresh memory about thirty times as fast.
 _MANY_INPUTS = 128
 
@@ -30,7 +29,7 @@ _TRAINING_OPTIONS: dict[str, Any] = {
 def most_members(cost: Cost, *, stop_early: bool) -> int:
     """The largest chunk that pays, for members that each take their own batches.
 
-    One that stops early goes on costing time until the last of its chunk does.
+    A member that stops early costs time until its whole chunk has stopped.
     """
     if stop_early and cost.operations > _TINY_STEP:
         return 1
@@ -44,28 +43,22 @@ def most_sharing_batches(cost: Cost, inputs: int) -> int:
     return max(1, _SHARED_STATE_BYTES // cost.state_bytes)
 
 
-def too_few(cost: Cost, size: int, steps_left: int) -> int:
-    """Once half of a chunk has ended, the rest are faster alone, if that pays for compiling."""
-    saved = cost.operations * steps_left * (size // 2)
-    return size // 2 if cost.operations > _TINY_STEP and saved > _COMPILING else 0
-
-
 def largest_product(*, has_spare_cores: bool) -> float:
     """The multiplications beyond which a product is faster on XLA's threads."""
     return 2**25 if has_spare_cores else math.inf
 
 
 def seconds_per_call(workers: int, buffer_bytes: int) -> float:
-    """Calls are short, as long as Python keeps up and each pays for getting its buffers.
+    """The shortest call for which Python's overhead and allocating the buffers do not matter.
 
-    Until a call ends, XLA holds on to a few bytes for each product of its own. They keep the C
+    Until a call ends, XLA holds on to a few bytes for each product that it runs. They keep the C
     library from reusing that product's scratch space, so memory can grow by a gigabyte a second.
     """
     return max(0.06, workers / 100, buffer_bytes / _BUFFER_BYTES_PER_SECOND)
 
 
 def compiler_options(name: Hashable) -> dict[str, Any]:
-    """Those for one of a program's functions. What runs once compiles faster and runs slower."""
+    """XLA's options for a program's function. ``start`` runs once, so it is optimised less."""
     return _QUICK_OPTIONS if name == "start" else _training_options()
 
 

@@ -69,7 +69,6 @@ def tree(old: Mapping[str, Any], settings: Mapping[str, Any]) -> Tree:
         "totals": np.zeros((count, 4 if is_regression else 2), np.float32),
         "ended_at": np.zeros(count, np.int32),
         "diverged": old["diverged"],
-        "alone": np.zeros(count, bool),
     } | ({"optimizer": old["optimizer"]} if "optimizer" in old else {})
     for weights in (new, *new.get("snapshots", {}).values()):
         # What a module sowed there was taken for a part of its state.

@@ -45,7 +45,8 @@ def from_tree(tree: Mapping[str, Any]) -> MemberArrays:
         {int(step): weights(kept) for step, kept in tree.get("snapshots", {}).items()},
         tree.get("scores", {}),
         weights(tree["initial"]) if "initial" in tree else None,
-        tree.get("training", {}),
+        # Format 2 also noted which members had left their chunk.
+        {name: value for name, value in tree.get("training", {}).items() if name != "alone"},
     )
 
 
