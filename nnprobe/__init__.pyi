@@ -78,10 +78,10 @@ from .probes.shared.layers import layers as layers
 from .reporting.page import report as report
 from .results.grid import Grid as Grid
 from .results.grid import grid as grid
+from .results.holdout import TestSet as TestSet
 from .results.intervals import Interval as Interval
 from .results.intervals import interval as interval
 from .results.network import Network as Network
-from .results.scoring import TestSet as TestSet
 from .results.storage.loading import load as load
 from .results.sweep import Sweep as Sweep
 from .results.sweep import concat as concat

@@ -11,10 +11,9 @@ from jaxtyping import Array, Float, Int
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import adapt, seed_key
-from nnprobe.models.losses import Loss
-from nnprobe.models.measures import Measures
-from nnprobe.models.outputs import decide
-from nnprobe.models.task import ClassHead, Head, TargetHead, default_output
+from nnprobe.tasks.choosing import batch_task
+from nnprobe.tasks.losses import Loss
+from nnprobe.tasks.measures import Measures
 from nnprobe.training import step as kernel
 from nnprobe.training.optimizer import update
 from nnprobe.training.order import order
@@ -97,12 +96,11 @@ def step(
         >>> int(state.steps)
         1
     """
-    adapter, regression = adapt(model, x.shape[1:]), jnp.issubdtype(y.dtype, jnp.floating)
-    output = output or default_output(adapter.outputs, regression=regression)
-    head: Head = TargetHead() if regression and output == "linear" else ClassHead(output)
+    adapter = adapt(model, x.shape[1:])
+    task = batch_task(adapter.outputs, y, output)
     if not callable(loss):
-        head.check_loss(loss)
-    measures = Measures(adapter, head, Scaling(), loss)
+        task.check_loss(loss)
+    measures = Measures(adapter, task, Scaling(), loss)
     state, value, logits = kernel.step(
         state,
         jnp.asarray(x),
@@ -112,5 +110,5 @@ def step(
         augment=augment,
         precision=precision,
     )
-    correct = jnp.zeros(()) if regression else decide(logits, output) == y
-    return state, Info(value, correct.sum(dtype=jnp.int32))
+    is_right = task.is_right(logits, y)
+    return state, Info(value, jnp.sum(is_right, dtype=jnp.int32))

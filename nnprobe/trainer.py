@@ -17,11 +17,15 @@ from nnprobe.planning.configuration import Configuration
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import CrossedSeeds, pairs
+from nnprobe.results import holdout, scoring
 from nnprobe.results.members import MemberArrays, join
+from nnprobe.results.network import Network
+from nnprobe.results.stack import Stack
 from nnprobe.results.storage import files, saving, tensors
 from nnprobe.results.sweep import Sweep
 from nnprobe.runs.checkpoints import Checkpoints
 from nnprobe.runs.saved_work import SavedWork, saved_settings
+from nnprobe.trees import take_rows
 
 
 def train(
@@ -129,7 +133,7 @@ def train(
         finished.clear()  # Each configuration's parts are freed once they are joined.
         _share(cluster, trained)
 
-        stacks = [each.stack(saved.with_new(each, trained.pop(each))) for each in asked]
+        stacks = [_stack(each, saved.with_new(each, trained.pop(each))) for each in asked]
         sweep = Sweep(
             stacks,
             runner.timings,
@@ -141,6 +145,37 @@ def train(
     return sweep
 
 
+def _stack(configuration: Configuration, members: MemberArrays) -> Stack:
+    """A configuration's results, from its trained members."""
+    data, scalings = configuration.data.value, configuration.scaling.value
+    model, dataset = configuration.model.value, data.dataset
+    prototype = Network(
+        model.module,
+        take_rows(members.params, 0),
+        dataset.input_shape,
+        **scalings.task.network_fields(),
+        scaling=scalings.inputs,
+        state=take_rows(members.state, 0),
+        features=dataset.features,
+        encoding=data.encoding,
+        input_spread=scalings.input_spread,
+        held_out=holdout.held_out(dataset, configuration.validation),
+        learned=data.learned,
+        loss=configuration.loss.value,
+        adapter=model,
+    )
+    return Stack(
+        configuration.coordinates,
+        prototype,
+        members._replace(seeds=configuration.seeds.seeds),
+        configuration.settings,
+        data.validation_indices,
+        data.test_set,
+        configuration.code,
+        scoring.guessing(scalings.task, data.splits),
+    )
+
+
 def _check_agreement(
     cluster: Cluster, asked: Sequence[Configuration], devices: int, folder: Path | None
 ) -> None:
@@ -148,7 +183,10 @@ def _check_agreement(
     if cluster.size == 1:
         return
     described = [
-        [each.settings | {"data": each.settings["data"]["fingerprint"]}, pairs(each.seeds).tolist()]
+        [
+            each.settings.to_json() | {"data": each.settings.data.fingerprint},
+            pairs(each.seeds).tolist(),
+        ]
         for each in asked
     ]
     own = files.digest(json.dumps([described, devices, folder is None]).encode())

@@ -8,8 +8,9 @@ import numpy as np
 import nnprobe as nnp
 from nnprobe.models.adapter import adapt
 from nnprobe.models.description import describe
+from nnprobe.results.holdout import TestSet
 from nnprobe.results.members import MemberArrays
-from nnprobe.results.scoring import TestSet
+from nnprobe.results.settings import DataDescription, Description, Settings
 from nnprobe.results.stack import Stack
 
 
@@ -39,12 +40,13 @@ def stack_of(networks, *coordinates, diverged=(), scores=None, history=None):
     )
     seeds, lost = np.arange(count), np.isin(np.arange(count), diverged)
     members = MemberArrays(seeds, seeds, seeds, params, state, lost, history, {}, scores, None, {})
-    settings = {
-        "model": describe(first.model),
-        "start": None,
-        "every": 1,
-        "steps": members.history_rows,
-    }
+    settings = Settings(
+        data=DataDescription("arrays", {}, [], "", {"train": 0}, {}),
+        model=Description(**describe(first.model)), optimizer=Description("optimizer"),
+        loss=Description("loss"), validation=None, batch_size=1, output=first.output,
+        precision="float32", scaling="", every=1, steps=members.history_rows, snapshots=[],
+        steps_per_epoch=1,
+    )  # fmt: skip
     prototype = first.replace(scaling=first.scaling or nnp.Scaling())
     test_set = TestSet(None, 1000, False)
     return Stack(coordinates or ({},), prototype, members, settings, test_set=test_set)

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 import nnprobe as nnp
-from nnprobe.results.scoring import TestSet
+from nnprobe.results.holdout import TestSet
 
 PHONE = {"viewport": {"width": 390, "height": 740}}
 

@@ -116,11 +116,21 @@ class ChunkState:
             carry = carry._replace(
                 network=carry.network._replace(optimizer_state=self._on_device(leaves))
             )
+        if starts and (best := carry.progress.best):  # Training may only do harm.
+            loss = self._validation_loss(best.weights)
+            carry = carry._replace(progress=carry.progress._replace(best=best._replace(loss=loss)))
         if 0 in configuration.snapshots:
             self.snapshots[0] = self._weights(carry, only_stopped=True)
         elif starts or configuration.mask or not self.loop.measures.model.is_declared:
             self.initial = self._weights(carry, only_stopped=True)
         return carry
+
+    def _validation_loss(self, weights: Weights) -> jax.Array:
+        """Its sum over the examples, as `Best` holds it."""
+        split = self.chunk.configuration.scaling.value.splits["validation"]
+        score, (_, size) = self.program.compiled["score"], self.program.scorer()
+        totals, _ = scoring.split_totals(self.loop.measures, score, size, weights, split)
+        return self._on_device(np.nan_to_num(totals[:, 0], nan=np.inf).astype(np.float32))
 
     def _resume(self, saved: MemberArrays) -> Carry:
         """The inverse of `_training`."""

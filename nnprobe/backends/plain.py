@@ -19,7 +19,7 @@ from jaxtyping import Array
 
 from nnprobe.backends import patches
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
-from nnprobe.models.measures import Examples
+from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Hyperparameters, Loop
 from nnprobe.training.order import order_at
 from nnprobe.training.schedule import Schedule

@@ -11,9 +11,9 @@ import numpy as np
 
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
-from nnprobe.models.measures import Examples
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
+from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Hyperparameters
 from nnprobe.trees import aligned
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from nnprobe.data.dataset import Dataset
+from nnprobe.tasks.choosing import data_task
 
 _FEATURES_SHOWN = 12
 
@@ -12,7 +13,7 @@ def describe(data: Dataset) -> str:
     sizes = ", ".join(f"{len(split.y):,} {name}" for name, split in data.splits.items())
     if data.is_truth_table:
         sizes = f"a truth table of {len(data.train.y)} rows, scored on the rows that it trains on"
-    kind = "regression" if data.classes is None else f"{len(data.classes):,} classes"
+    kind = data_task(data).title
     lines = [f"{Path(data.source).name}: {sizes}; {kind}"]
     names = data.features if data.encoding is None else tuple(data.encoding.spans)
     if names is not None and (data.label or data.targets):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import nnprobe as nnp
 from nnprobe import Dataset, Network, Sweep
+from nnprobe.results.holdout import without_learned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +23,7 @@ def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
     if (sweep.members.status != "ok").all():
         return chosen
     seeds = sweep.best_configuration().select(status="ok")
-    data = seeds.stacks[0].data_from(data)
+    data = without_learned(seeds.stacks[0].data_from(data), seeds.stacks[0].prototype.learned)
     net, (x, y) = _best_member(seeds), data.test
 
     def add(name: str, probe: Callable[[], Any], **options: Any) -> None:
@@ -33,7 +34,7 @@ def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
     if data.input_shape == (2,):
         add("boundary", lambda: nnp.boundary(net, x, y))
         add("diagram", lambda: net)
-    if data.classes is None:
+    if net.task.targets:
         add("residuals", lambda: nnp.residuals(net, x, y))
     else:
         confusion = functools.cache(lambda: nnp.confusion(net, x, y))

@@ -17,7 +17,7 @@ import nnprobe as nnp
 from nnprobe import Dataset, Sweep
 from nnprobe.cli.figures import credit, figures, png
 from nnprobe.cli.table import summary as summary
-from nnprobe.results.storage import files, saving
+from nnprobe.results.storage import files, outputs
 
 
 def is_first_process() -> bool:
@@ -30,21 +30,19 @@ def data_of(sweep: Sweep, source: str | None) -> Dataset:
 
     For subsets and noisy labels, it is the whole data set that they came from.
     """
-    known = [stack.settings["data"] for stack in sweep.stacks if "data" in stack.settings]
-    saved: dict[str, Any] = known[0] if known else {"source": "arrays", "options": {}}
-    if source is None and saved["source"] == "arrays":
+    known = [stack.settings.data for stack in sweep.stacks if stack.settings]
+    saved, options = (known[0].source, known[0].options) if known else ("arrays", {})
+    if source is None and saved == "arrays":
         raise nnp.DataError(
             "This run does not know a file or a name for its data. Give one with --data, or call "
             "nnprobe.report(sweep, data, path) from Python."
         )
     try:
-        data = nnp.load_dataset(source or saved["source"], **saved["options"])
+        data = nnp.load_dataset(source or saved, **options)
     except nnp.DataError as error:
         raise nnp.DataError(f"{error} Use --data to say where the run's data is.") from None
     if known and not any(
-        stack.settings["data"]["fingerprint"] == stack.data_from(data).fingerprint
-        for stack in sweep.stacks
-        if "data" in stack.settings
+        stack.data_fingerprint == stack.data_from(data).fingerprint for stack in sweep.stacks
     ):
         raise nnp.DataError(
             f"{data.source} is not the data that this run was trained on: the examples differ."
@@ -84,15 +82,17 @@ def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
         mininterval=0.2 if sys.stderr.isatty() else 5,
     )
     with progress, files.claim(folder):
-        saving.remove_pictures(folder)
-        _write_side_by_side(sweep, data, folder, progress)
-    print(f"\nFigures: {folder / 'figures'}\nReport:  {folder / 'report.html'}")
+        outputs.remove_pictures(folder)
+        report = outputs.write(
+            folder, "report.html", _draw_and_report(sweep, data, folder, progress)
+        )
+    print(f"\nFigures: {folder / 'figures'}\nReport:  {folder / report}")
 
 
-def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) -> None:
+def _draw_and_report(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) -> bytes:
     """A thread draws, which is mostly Python, while the report's probes run, which are not."""
     from nnprobe import plot
-    from nnprobe.reporting.page import write_report
+    from nnprobe.reporting.page import render_report
 
     drawings, shares = figures(sweep, data), {"figures": 0.0, "report": 0.0}
 
@@ -103,7 +103,7 @@ def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqd
 
     def save(number: int, name: str, draw: Callable[[], Any]) -> None:
         with contextlib.suppress(nnp.NotApplicable):
-            files.write(folder / "figures" / f"{name}.png", png(draw()))
+            outputs.write(folder, f"figures/{name}.png", png(draw()))
         advance("figures", number, len(drawings) + 1)
 
     def draw_consensus(found: Any) -> None:
@@ -116,11 +116,12 @@ def _write_side_by_side(sweep: Sweep, data: Dataset, folder: Path, progress: tqd
     with plot.styled(), ThreadPoolExecutor(1) as painter:
         jobs = [painter.submit(save, n, *each) for n, each in enumerate(drawings.items(), 1)]
         try:
-            path, report = folder / "report.html", functools.partial(advance, "report")
-            write_report(sweep, data, path, advance=report, on_consensus=draw_consensus)
+            report = functools.partial(advance, "report")
+            page = render_report(sweep, data, advance=report, on_consensus=draw_consensus)
             for job in jobs:
                 job.result()
         except KeyboardInterrupt:
             painter.shutdown(cancel_futures=True)
             raise
     advance("figures", 1, 1)
+    return page

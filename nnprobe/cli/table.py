@@ -9,7 +9,7 @@ import pandas as pd
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note
-from nnprobe.results import metrics
+from nnprobe.results import metrics, tables
 from nnprobe.results.sweep import Sweep
 
 _NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
@@ -31,8 +31,11 @@ def summary(sweep: Sweep, data: Dataset | None = None) -> str:
     for metric in _further_metrics(sweep):
         (shown[_heading(metric, sweep)],) = _as_text(metric, sweep.summary(metric)["mean"])
     shown["seeds"], shown["diverged"] = table["count"], table["diverged"]
+    if not table.get("beats_guessing", pd.Series()).all():
+        shown[""] = np.where(table.beats_guessing.fillna(True), "", "*")
     widths = {name: max(len(name), *shown[name].astype(str).str.len()) + 2 for name in shown}
     note = interval_note(sweep, data) if table["count"].any() else ""
+    note = f"{tables.guessing_note(sweep.stacks, lead, '{:.2%}')} {note}".strip()
     columns = min(shutil.get_terminal_size((100, 0)).columns, 100)
     lines = [shown.to_string(index=False, col_space=widths), *textwrap.wrap(note, columns)]
     return "\n".join(lines)

@@ -15,10 +15,9 @@ from nnprobe.data.readers.images import is_image
 from nnprobe.data.readers.new_rows import read_new_rows
 from nnprobe.data.readers.table_files import Format
 from nnprobe.errors import NnprobeError
-from nnprobe.models.outputs import class_scores, decide
-from nnprobe.models.task import target_names
 from nnprobe.results.sweep import Sweep
 from nnprobe.results.tables import to_csv
+from nnprobe.tasks.outputs import class_scores, decide
 
 _TABLES = (".csv", ".tsv", ".txt", ".gz", ".xls", ".xlsx", ".parquet")
 
@@ -57,8 +56,10 @@ def predict(sweep: Sweep, paths: Sequence[Path], given: Format, out: Path | None
 
     takes_images = len(net.input_shape) == 3
     if takes_images and not all(path.suffix.lower() in _TABLES for path in paths):
-        x = read_inputs(paths, net.input_shape, style=stack.settings.get("data", {}).get("style"))
-        if out is None and net.classes is not None:
+        x = read_inputs(
+            paths, net.input_shape, style=stack.settings.data.style if stack.settings else None
+        )
+        if out is None and net.task.classes:
             _print_votes(voters, paths, x)
             return
         table = _answers(voters, x, {"file": list(map(str, paths))})
@@ -107,16 +108,19 @@ def _print_votes(voters: Sweep, paths: Sequence[Path], x: np.ndarray) -> None:
 def _answers(voters: Sweep, x: np.ndarray, origin: dict[str, Any]) -> pd.DataFrame:
     """The winning class and its share of the votes, or each target's mean and deviation."""
     net, columns = voters.stacks[0].prototype, list(origin.items())
-    if net.classes is None:
+    if net.task.targets:
         values = np.stack([net.answers(logits) for logits in voters.logits(x)])
-        for index, name in enumerate(target_names(net.targets, values.shape[2])):
+        for index, name in enumerate(net.task.targets):
             answers = pd.DataFrame(values[..., index])
             columns += [(name, answers.mean()), (f"{name}_sd", answers.std())]
     else:
         votes = Votes.of(voters, x)
         won = np.arange(len(x)), votes.ranking[:, 0]
         columns += [
-            ((net.encoding and net.encoding.label) or "class", _as_typed(net.classes)[won[1]]),
+            (
+                (net.encoding and net.encoding.label) or "class",
+                _as_typed(net.task.class_names("A vote"))[won[1]],
+            ),
             ("agreement", (votes.counts[won] / len(voters)).round(4)),
             ("confidence", votes.confidence[won].round(4)),
         ]

@@ -14,6 +14,7 @@ import numpy as np
 
 from nnprobe.checks import whole_number
 from nnprobe.data.arrays import RawData, Split, check_inputs
+from nnprobe.data.class_indices import ClassIndices
 from nnprobe.data.copies import find_copies
 from nnprobe.data.derived import noisy_labels, stratified_order
 from nnprobe.data.encoding import TableEncoding
@@ -86,6 +87,8 @@ class Dataset:
             for what, origins in (("file", self.files), ("row", self.rows)):
                 if origins is not None and len(origins.get(name, ())) != len(split.x):
                     raise DataError(f"{what}s must name one {what} for each {name} example.")
+            if getattr(split.y, "classes", None) != self.classes:
+                object.__setattr__(self, name, Split(split.x, ClassIndices(split.y, self.classes)))
         if self.targets is not None and len(self.targets) != self.train.y[0].size:
             raise DataError(f"Found {len(self.targets)} names for {self.train.y[0].size} targets.")
         if self.features is not None and (len(self.features),) != self.input_shape:
@@ -305,16 +308,24 @@ class Dataset:
         widths = [len(column.features) for column in self.encoding.columns]
         return np.where(np.repeat(self.gaps[split], widths, axis=1), np.nan, x)
 
+    def without(self, split: str, is_left_out: np.ndarray) -> "Dataset":
+        """The data set less some examples of its validation or test split."""
+        (x, y), at = self.splits[split], np.flatnonzero(~is_left_out)
+        changes: dict[str, Any] = {split: Split(x[at], y[at]) if len(at) else None}
+        return dataclasses.replace(self, **changes, **self._origins({split: at}, split))
+
     def _take(self, positions: Mapping[str, np.ndarray]) -> "Dataset":
         """The data set with these splits made anew, from positions in the training split."""
         x, y = self.train
         splits: dict[str, Any] = {name: Split(x[at], y[at]) for name, at in positions.items()}
         return dataclasses.replace(self, **splits, **self._origins(positions))
 
-    def _origins(self, positions: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    def _origins(
+        self, positions: Mapping[str, np.ndarray], source: str = "train"
+    ) -> dict[str, Any]:
         """`files`, `rows` and `gaps` for the splits that `_take` would make."""
         return {
-            name: {**old} | {split: _pick(old["train"], at) for split, at in positions.items()}
+            name: {**old} | {split: _pick(old[source], at) for split, at in positions.items()}
             for name in ("files", "rows", "gaps")
             if (old := getattr(self, name)) is not None
         }

@@ -57,6 +57,12 @@ class Scaling:
             x = x - np.array(self.offset, ndmin=x.ndim)
         return x / np.array(self.scale, ndmin=x.ndim)
 
+    @property
+    def needs_float64(self) -> bool:
+        """Whether values near ``offset`` are too coarse in float32 for this scale."""
+        steps = np.spacing(np.abs(self.offset).astype(np.float32))
+        return bool((steps > _TOLERANCE * np.abs(self.scale)).any())
+
     def for_device(self, x: np.ndarray) -> tuple[np.ndarray, "Scaling"]:
         """Inputs for compiled code, which has no float64, and the scaling left for it to apply."""
         return (self(x), Scaling()) if x.dtype == np.float64 else (x, self)

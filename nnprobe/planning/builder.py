@@ -9,7 +9,6 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models.adapter import Adapter, adapt
 from nnprobe.models.description import is_plain
-from nnprobe.models.losses import Loss
 from nnprobe.planning import length, masks, parts, scalings
 from nnprobe.planning.configuration import Configuration, Scalings, Setting, rows_in_batch
 from nnprobe.planning.request import Request
@@ -17,6 +16,10 @@ from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData, as_dataset
 from nnprobe.planning.warm_start import WarmStart
 from nnprobe.results.grid import GridPoint, identity
+from nnprobe.results.settings import Settings
+from nnprobe.tasks.choosing import outputs_for
+from nnprobe.tasks.losses import Loss
+from nnprobe.tasks.task import Task
 from nnprobe.training.optimizer import Optimizer
 from nnprobe.training.schedule import Schedule
 
@@ -30,7 +33,7 @@ class Builder:
     """``saved`` holds the settings of the run that is added to."""
 
     request: Request
-    saved: Sequence[Mapping[str, Any]]
+    saved: Sequence[Settings]
     _results: dict[Hashable, Any] = field(default_factory=dict)
 
     def configuration(self, choice: Choice, start: WarmStart | None, axes: Axes) -> Configuration:
@@ -56,11 +59,10 @@ class Builder:
             once(GridPoint.build, choice[name], choice[name].supplied(known))
             for name in ("loss", "augment")
         )
-        asked = request.output or (start.network.output if start else None)
-        output = once(scalings.output_for, asked, model, data.value)
-        scaling = self._scalings(data.value, model, loss, output, start)
-        head = scaling.value.head
-        loss = loss or head.default_loss
+        scaling = self._scalings(data.value, model, loss, start)
+        task = scaling.value.task
+        loss = loss or task.default_loss
+        largest = max(len(split.y) for split in data.value.splits.values())
         metrics = request.metrics
         if metrics is None:
             metrics = start.stack.code.get("metrics", {}) if start else {}
@@ -79,14 +81,14 @@ class Builder:
             data=data,
             validation=data.value.share,
             batch_size=batch_size,
-            output=output,
+            output=task.output,
             precision=request.precision,
             patience=_patience(choice["patience"].ready, data.value),
             model=once(parts.model_part, model, sizes),
             optimizer=optimizer,
-            loss=once(parts.loss_part, loss, head, model, sizes),
+            loss=once(parts.loss_part, loss, task, model, sizes, largest),
             augment=once(parts.augment_part, augment, model, sizes),
-            metrics=once(parts.metrics_part, metrics, head, model, sizes),
+            metrics=once(parts.metrics_part, metrics, task, model, sizes, largest),
             scaling=scaling,
             first_step=schedule.first_step,
             every=schedule.every,
@@ -111,7 +113,8 @@ class Builder:
     def _data(self, point: GridPoint, start: WarmStart | None) -> Setting[TrainingData]:
         dataset, share = as_dataset(self._once(GridPoint.build, point)), self.request.validation
         share = start.validation(dataset) if start and share is None else share
-        return self._once(_data_part, self._once(TrainingData.of, dataset, share))
+        learned = start.network.learned if start else None
+        return self._once(_data_part, self._once(TrainingData.of, dataset, share, learned))
 
     def _schedule(
         self, choice: Choice, axes: Axes, data: TrainingData, start: WarmStart | None
@@ -131,7 +134,7 @@ class Builder:
                 data.examples, max(map(rows, axes["batch_size"]))
             ),
             data=data.dataset.fingerprint,
-            saved=[each for each in self.saved if each["steps"] not in others],
+            saved=[each for each in self.saved if each.steps not in others],
         )
         first_step = start.first_step(per_epoch) if start else 0
         return Schedule(data.examples, rows(choice["batch_size"]), found.every, first_step), found
@@ -147,7 +150,6 @@ class Builder:
         data: TrainingData,
         model: Adapter,
         loss: Loss | None,
-        output: str,
         start: WarmStart | None,
     ) -> Setting[Scalings]:
         asked, once = self.request.scaling, self._once
@@ -156,14 +158,12 @@ class Builder:
         if asked is not None or start is None:
             inputs = once(scalings.input_scaling, asked, data, tokens=model.reads_tokens)
         if start:
-            inputs, targets = once(start.scaling, data, inputs), start.network.target_scaling
-        else:
-            # A user's loss may read the logits as anything, such as a rate's logarithm.
-            scaled = (
-                not callable(loss) and asked in (None, "standard") and model.ends_in_affine_layer
-            )
-            targets = once(scalings.target_scaling, data) if scaled else None
-        return once(scalings.scalings_part, data, inputs, targets, output)
+            inputs = once(start.scaling, data, inputs)
+        # A user's loss may read the logits as anything, such as a rate's logarithm.
+        scaled = not callable(loss) and asked in (None, "standard") and model.ends_in_affine_layer
+        network = start.network if start else None
+        task = once(scalings.task_for, data, model, self.request.output, network, scaled=scaled)
+        return once(scalings.scalings_part, data, inputs, task)
 
     def _coordinates(
         self, choice: Choice, start: WarmStart | None, data: TrainingData
@@ -173,7 +173,7 @@ class Builder:
         coordinates = {n: v for point in choice.values() for n, v in point.coordinates.items()}
         if start:
             earlier = start.coordinates(coordinates, self.request, data.dataset)
-            inherited = start.stack.settings.get("axes", {})
+            inherited = start.stack.settings.axes if start.stack.settings else {}
             owners = {name: inherited.get(name, "start") for name in earlier} | owners
             coordinates = earlier | coordinates
         return {"coordinates": (coordinates,), "owners": owners}
@@ -207,7 +207,7 @@ class Builder:
             list(a.items()) if isinstance(a, dict) and is_plain(list(a.items())) else a
             for a in given
         ]
-        key = (function, *map(identity, plain))
+        key = (function, *(a if isinstance(a, Task) else identity(a) for a in plain))
         if key not in self._results:
             self._results[key] = function(*arguments, **keywords), given  # which keeps their ids
         return self._results[key][0]
@@ -216,7 +216,7 @@ class Builder:
 def _known(data: TrainingData, schedule: Schedule, steps: int) -> dict[str, int]:
     """The arguments that a factory can ask for."""
     return {
-        "outputs": data.outputs,
+        "outputs": outputs_for(data.dataset),
         "total_steps": steps,
         "steps_per_epoch": schedule.steps_per_epoch,
     }

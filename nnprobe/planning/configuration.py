@@ -7,7 +7,6 @@ compiled, the manifest, and the refusal to carry on a different run all follow f
 import dataclasses
 import enum
 import functools
-import json
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -16,19 +15,17 @@ import numpy as np
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.losses import Loss
-from nnprobe.models.measures import Examples, Measures
-from nnprobe.models.task import Head
 from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData
-from nnprobe.results import holdout
 from nnprobe.results.members import MemberArrays
-from nnprobe.results.network import Network
-from nnprobe.results.stack import Stack
+from nnprobe.results.settings import Settings
+from nnprobe.tasks.losses import Loss
+from nnprobe.tasks.measures import Examples, Measures
+from nnprobe.tasks.task import Task
 from nnprobe.training.loop import Loop
 from nnprobe.training.optimizer import Optimizer
 from nnprobe.training.schedule import Schedule
-from nnprobe.trees import Tree, take_rows
+from nnprobe.trees import Tree
 
 T = TypeVar("T")
 
@@ -59,7 +56,7 @@ class Scalings(NamedTuple):
     """How a configuration reads its data, and the splits as the device then takes them."""
 
     inputs: Scaling
-    head: Head
+    task: Task
     on_device: Scaling  # what is left of the first for the device to do
     splits: Mapping[str, Examples]
     input_spread: np.ndarray
@@ -119,18 +116,18 @@ class Configuration:
         )
 
     @functools.cached_property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         """The configuration in plain values, as JSON gives them back."""
         values = {field.name: getattr(self, field.name) for field in SETTINGS}
         described = {n: v.description if isinstance(v, Setting) else v for n, v in values.items()}
-        notes = {
+        notes: dict[str, Any] = {
             "steps_per_epoch": self.loop.schedule.steps_per_epoch,
             "scheduled": self.scheduled,
             "length_unit": self.length_unit,
             "crossed": not np.array_equal(self.seeds.init_seeds, self.seeds.order_seeds),
             "axes": self.owners,
         }
-        return json.loads(json.dumps(described | notes))
+        return Settings.from_json(Settings(**described, **notes).to_json())
 
     @functools.cached_property
     def loop(self) -> Loop:
@@ -138,7 +135,7 @@ class Configuration:
         scalings, examples = self.scaling.value, self.data.value.examples
         metrics = self.metrics.value if self.metrics else {}
         return Loop(
-            Measures(self.model.value, scalings.head, scalings.on_device, self.loss.value, metrics),
+            Measures(self.model.value, scalings.task, scalings.on_device, self.loss.value, metrics),
             self.optimizer.value,
             Schedule(
                 examples, rows_in_batch(self.batch_size, examples), self.every, self.first_step
@@ -146,37 +143,6 @@ class Configuration:
             self.augment.value if self.augment else None,
             self.precision,
             self.patience,
-        )
-
-    def stack(self, members: MemberArrays) -> Stack:
-        """The results, from its trained members."""
-        data, scalings, model = self.data.value, self.scaling.value, self.model.value
-        dataset = data.dataset
-        prototype = Network(
-            model.module,
-            take_rows(members.params, 0),
-            dataset.input_shape,
-            dataset.classes,
-            scaling=scalings.inputs,
-            target_scaling=getattr(scalings.head, "scaling", None),
-            output=self.output,
-            state=take_rows(members.state, 0),
-            features=dataset.features,
-            targets=dataset.targets,
-            target_shape=getattr(scalings.head, "shape", None),
-            encoding=data.encoding,
-            input_spread=scalings.input_spread,
-            held_out=holdout.held_out(dataset, self.validation),
-            adapter=model,
-        )
-        return Stack(
-            self.coordinates,
-            prototype,
-            members._replace(seeds=self.seeds.seeds),
-            self.settings,
-            data.validation_indices,
-            data.test_set,
-            self.code,
         )
 
 

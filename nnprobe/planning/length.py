@@ -1,12 +1,13 @@
 """How long a configuration trains, and at which steps it records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
+from nnprobe.results.settings import Settings
 
 _LEAST_EPOCHS, _LEAST_STEPS = 10, 2000
 _MOST_STEPS = 2**31 - 2**24
@@ -34,34 +35,34 @@ def length(
     per_epoch: int,
     fallback_epochs: int,
     data: str,
-    saved: Sequence[Mapping[str, Any]],
+    saved: Sequence[Settings],
 ) -> Length:
     """What is left out follows ``saved``, the settings of the run that is added to.
 
     So no finished member changes unasked, and a new one trains as they did. ``data`` is the
     fingerprint of this configuration's.
     """
-    same_data = [each for each in saved if each["data"]["fingerprint"] == data]
-    alike = [each for each in same_data if each["steps_per_epoch"] == per_epoch]
+    same_data = [each for each in saved if each.data.fingerprint == data]
+    alike = [each for each in same_data if each.steps_per_epoch == per_epoch]
     # A default length depends on the data, so it says nothing about another set's.
-    models = alike or same_data or [each for each in saved if each.get("length_unit")]
+    models = alike or same_data or [each for each in saved if each.length_unit]
     unit: str | None
     if steps is not None:
         total, unit = whole_number("steps", steps), "steps"
     elif epochs is not None:
         total, unit = whole_number("epochs", epochs) * per_epoch, "epochs"
     elif models:
-        longest = max(models, key=lambda each: each["steps"])
-        total, unit = longest["steps"], longest.get("length_unit")
-        total = total if unit == "steps" else -(-total // longest["steps_per_epoch"]) * per_epoch
+        longest = max(models, key=lambda each: each.steps)
+        total, unit = longest.steps, longest.length_unit
+        total = total if unit == "steps" else -(-total // longest.steps_per_epoch) * per_epoch
     else:
         total, unit = fallback_epochs * per_epoch, None
     if total > _MOST_STEPS:
         raise NnprobeError(f"{total:,} steps are more than can be counted.")
-    in_steps = [each for each in models if each.get("length_unit") == unit == "steps"]
-    earlier = [each for each in alike or in_steps if each["steps"] <= total]
+    in_steps = [each for each in models if each.length_unit == unit == "steps"]
+    earlier = [each for each in alike or in_steps if each.steps <= total]
     if every is None and earlier:
-        every = max(earlier, key=lambda each: each["steps"])["every"]
+        every = max(earlier, key=lambda each: each.steps).every
     return Length(total, every or (max(1, total // _ROWS) if unit == "steps" else per_epoch), unit)
 
 

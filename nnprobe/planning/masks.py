@@ -39,14 +39,11 @@ def masked(
 
 def inherited_part(start: WarmStart, rows: np.ndarray) -> Setting[Tree] | None:
     """The mask that ``start`` was trained under, which goes on holding."""
-    if not start.stack.settings.get("mask"):
+    settings = start.stack.settings
+    if not settings or not settings.mask:
         return None
     kept = start.stack.members.training.get("mask")  # A snapshot has only its zeros to show.
-    return (
-        Setting(take_rows(kept, rows), start.stack.settings["mask"], "masked")
-        if kept
-        else _part(start, rows)
-    )
+    return Setting(take_rows(kept, rows), settings.mask, "masked") if kept else _part(start, rows)
 
 
 def _fitting(

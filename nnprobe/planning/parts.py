@@ -20,19 +20,21 @@ import optax
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description, tracing
 from nnprobe.models.adapter import Adapter, seed_key
-from nnprobe.models.losses import Loss
-from nnprobe.models.measures import call_on_batch, reads_only_params
-from nnprobe.models.task import Head, TargetHead
 from nnprobe.planning.configuration import Setting
 from nnprobe.results import metrics as metric_names
 from nnprobe.results.coordinates import label
 from nnprobe.results.grid import GridPoint
+from nnprobe.results.settings import Description
+from nnprobe.tasks.losses import Loss
+from nnprobe.tasks.measures import call_on_batch, reads_only_params
+from nnprobe.tasks.task import Task
 from nnprobe.training import optimizers
 from nnprobe.training.augmentation import Augmentation
 from nnprobe.training.optimizer import Optimizer
 from nnprobe.trees import Tree
 
 _SEED = jax.ShapeDtypeStruct((), np.int32)
+_MOST_VALUES = 2**28  # in one array that a loss or a metric makes of a whole split
 _LIBRARIES = (optimizers, optax, optax.contrib)
 
 
@@ -40,16 +42,15 @@ def model_part(model: Adapter, sizes: Sequence[int]) -> Setting[Adapter]:
     """``sizes`` are those of the batches that it will see."""
     if not jax.tree.leaves(model.params):
         raise NnprobeError(f"{model.name} has no parameters to train.")
-    described = description.describe(model.module)
+    described = Description(**description.describe(model.module))
     if model.is_declared:
         return Setting(model, described, id(model))
     model.check_mode()
 
     starts = tracing.fingerprint([tracing.trace(lambda seed: model.init(seed_key(seed)), _SEED)])
     passes = passes_fingerprint(model, sizes)
-    return Setting(
-        model, described | {"computes": starts and passes and starts + passes}, id(model)
-    )
+    computes = starts and passes and starts + passes
+    return Setting(model, dataclasses.replace(described, computes=computes), id(model))
 
 
 def passes_fingerprint(model: Adapter, sizes: Sequence[int]) -> str | None:
@@ -91,47 +92,43 @@ def optimizer_part(
     name = "optimizer" if point.factory is None else label(point.factory)
     is_ours = getattr(point.factory, "__module__", "").startswith("nnprobe.")
     is_known = is_ours or (point.factory is not None and _library_factory(name) is point.factory)
-    described = {
-        "name": name,
-        "arguments": plain,
-        "opaque": not is_known or len(plain) < len(arguments),
-        "computes": optimizer.fingerprint,
-    }
+    opaque = not is_known or len(plain) < len(arguments)
+    described = Description(name, plain, opaque, optimizer.fingerprint)
     return Setting(optimizer, described, optimizer.structure)
 
 
-def rebuilt_optimizer(described: Mapping[str, Any]) -> GridPoint | None:
+def rebuilt_optimizer(described: Description) -> GridPoint | None:
     """The optimizer that a description stands for, if it is one of Optax's or of ours."""
-    factory = None if described["opaque"] else _library_factory(described["name"])
-    return factory and GridPoint({}, factory=factory, arguments=described["arguments"])
+    factory = None if described.opaque else _library_factory(described.name)
+    return factory and GridPoint({}, factory=factory, arguments=described.arguments)
 
 
-def same_optimizer(saved: Mapping[str, Any], asked: Setting[Optimizer], model: Adapter) -> bool:
+def same_optimizer(saved: Description, asked: Setting[Optimizer], model: Adapter) -> bool:
     """Whether a saved optimizer can be shown to be the one asked for, also after an upgrade."""
     own = asked.description
-    if own["computes"] is not None and saved.get("computes") == own["computes"]:
+    if own.computes is not None and saved.computes == own.computes:
         return True
-    arguments = {name: label(value) for name, value in saved["arguments"].items()}
-    declared = not saved["opaque"] and not own["opaque"]
-    if declared and (saved["name"], arguments) == (own["name"], own["arguments"]):
+    arguments = {name: label(value) for name, value in saved.arguments.items()}
+    declared = not saved.opaque and not own.opaque
+    if declared and (saved.name, arguments) == (own.name, own.arguments):
         return True
     point = rebuilt_optimizer(saved)
-    return (
-        point is not None and Optimizer(point.build(), model.params).fingerprint == own["computes"]
-    )
+    return point is not None and Optimizer(point.build(), model.params).fingerprint == own.computes
 
 
-def loss_part(loss: Loss, head: Head, model: Adapter, sizes: Sequence[int]) -> Setting[Loss]:
+def loss_part(
+    loss: Loss, task: Task, model: Adapter, sizes: Sequence[int], largest_split: int
+) -> Setting[Loss]:
     """A named loss, or a user's function."""
     if not callable(loss):
-        head.check_loss(loss)
-        return Setting(loss, {"name": loss, "arguments": {}, "opaque": False}, loss)
+        task.check_loss(loss)
+        return Setting(loss, Description(loss), loss)
 
     def mean(logits: jax.Array, params: Tree, y: jax.Array) -> jax.Array:
         return jnp.mean(call_on_batch(loss, logits, y, params))
 
     function = jax.value_and_grad(mean, (0, 1))
-    programs = _on_batches("The loss", "loss", function, head, model, [*sizes, 1])
+    programs = _on_batches("The loss", "loss", function, task, model, [*sizes, 1], largest_split)
     return Setting(loss, _opaque(label(loss), programs), id(loss))
 
 
@@ -157,12 +154,16 @@ def augment_part(augment: Any, model: Adapter, sizes: Sequence[int]) -> Setting[
         return Setting(augment, _opaque(label(augment), programs), id(augment))
     if augment.noise and model.reads_tokens:
         raise NnprobeError(f"{model.name} embeds its inputs, so no noise can be added to them.")
-    described = {"name": "augmentation", "arguments": dataclasses.asdict(augment), "opaque": False}
+    described = Description("augmentation", dataclasses.asdict(augment))
     return Setting(augment, described, augment)
 
 
 def metrics_part(
-    metrics: Mapping[str, Callable], head: Head, model: Adapter, sizes: Sequence[int]
+    metrics: Mapping[str, Callable],
+    task: Task,
+    model: Adapter,
+    sizes: Sequence[int],
+    largest_split: int,
 ) -> Setting[Mapping[str, Callable]] | None:
     """The user's metrics, in the order of their names."""
     programs = []
@@ -185,7 +186,9 @@ def metrics_part(
                 raise TypeError(f"it must give a value for each example, not shape {result.shape}")
             return result
 
-        programs += _on_batches(f"The metric {name!r}", "metric", values, head, model, sizes)
+        programs += _on_batches(
+            f"The metric {name!r}", "metric", values, task, model, sizes, largest_split
+        )
     if not metrics:
         return None
     ordered = dict(sorted(metrics.items()))
@@ -194,37 +197,49 @@ def metrics_part(
 
 
 def _on_batches(
-    subject: str, kind: str, function: Callable, head: Head, model: Adapter, sizes: Sequence[int]
+    subject: str,
+    kind: str,
+    function: Callable,
+    task: Task,
+    model: Adapter,
+    sizes: Sequence[int],
+    largest_split: int,
 ) -> list[Any]:
-    """``function(logits, params, y)``, traced for each size of batch."""
-    outputs, regression = model.outputs, isinstance(head, TargetHead)
+    """``function(logits, params, y)``, traced for each size of batch, and tried on a split."""
 
-    def traced(rows: int) -> Any:
-        logits = jax.ShapeDtypeStruct((rows, outputs), np.float32)
-        y = logits if regression else jax.ShapeDtypeStruct((rows,), np.int32)
-        return tracing.trace(function, logits, model.params, y)
+    def logits(examples: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((examples, model.outputs), np.float32)
 
+    def traced(examples: int) -> Any:
+        return tracing.trace(function, logits(examples), model.params, task.label_shape(examples))
+
+    labels = task.label_shape(1)
+    jax.eval_shape(task.for_user, logits(1), labels)
     try:
         # (example,) against (example, 1) would silently compare every example with every other.
-        with jax.numpy_rank_promotion("raise" if regression and outputs == 1 else "allow"):
-            if sizes[0] == outputs:  # In a square, labels would pass for one-hot rows.
-                traced(outputs + 1)
-            return list(map(traced, sizes))
+        with jax.numpy_rank_promotion("raise" if labels.shape == (1, 1) else "allow"):
+            if sizes[0] == model.outputs:  # In a square, labels would pass for one-hot rows.
+                traced(model.outputs + 1)
+            *programs, on_split = map(traced, [*sizes, largest_split])
     except (TypeError, ValueError, AssertionError) as error:
+        shapes = [", ".join(["example", *map(str, a.shape[1:])]) for a in (logits(1), labels)]
         raise NnprobeError(
-            f"{subject} is called as {kind}(logits, y), with logits of shape (example, {outputs}) "
-            f"and y {'of the same shape' if regression else 'as integers of shape (example,)'}, "
-            f"and is given params if it declares them. That failed: {error}"
+            f"{subject} is called as {kind}(logits, y), with logits of shape ({shapes[0]}) and y "
+            f"as {labels.dtype} of shape ({shapes[1]}), and is given params if it declares them. "
+            f"That failed: {error}"
         ) from error
+    values = max((v.aval.size for eqn in on_split.eqns for v in eqn.outvars), default=0)
+    if values > _MOST_VALUES:
+        raise NnprobeError(
+            f"{subject} is scored on a whole split in one call, and for {largest_split:,} examples "
+            f"it makes an array of {values:,} values. Use fewer examples, or a named loss with a "
+            "penalty that the module sows."
+        )
+    return programs
 
 
-def _opaque(name: str, programs: Sequence[Any]) -> dict[str, Any]:
-    return {
-        "name": name,
-        "arguments": {},
-        "opaque": True,
-        "computes": tracing.fingerprint(programs),
-    }
+def _opaque(name: str, programs: Sequence[Any]) -> Description:
+    return Description(name, opaque=True, computes=tracing.fingerprint(programs))
 
 
 def _inputs(model: Adapter, size: int) -> jax.ShapeDtypeStruct:

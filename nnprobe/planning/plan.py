@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import optax
@@ -11,7 +11,6 @@ import optax
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.cnn import CNN
-from nnprobe.models.measures import reads_only_params
 from nnprobe.models.mlp import MLP
 from nnprobe.planning import masks
 from nnprobe.planning.builder import Builder, Choice
@@ -21,6 +20,8 @@ from nnprobe.planning.warm_start import WarmStart, warm_starts
 from nnprobe.results.coordinates import same
 from nnprobe.results.grid import GridPoint, check_names, identity, points, values
 from nnprobe.results.metrics import SPLITS
+from nnprobe.results.settings import Settings
+from nnprobe.tasks.measures import reads_only_params
 from nnprobe.trees import size_in_bytes
 
 # The settings that can be axes, each with what reads its points.
@@ -38,9 +39,7 @@ _INHERITED = ("optimizer", "loss", "augment", "batch_size")
 _CHEAP_SNAPSHOT_BYTES = 2**27
 
 
-def configurations(
-    request: Request, saved: Sequence[Mapping[str, Any]] = ()
-) -> list[Configuration]:
+def configurations(request: Request, saved: Sequence[Settings] = ()) -> list[Configuration]:
     """Every combination of the axes. ``saved`` holds the settings of the run that is added to."""
     distinct: dict[Hashable, Configuration] = {}
     for key, new in _every_point(request, saved):
@@ -60,7 +59,7 @@ def configurations(
 
 
 def _every_point(
-    request: Request, saved: Sequence[Mapping[str, Any]]
+    request: Request, saved: Sequence[Settings]
 ) -> Iterator[tuple[Hashable, Configuration]]:
     """Each point's configuration, with a key that is equal for those declared the same."""
     given, builder = _given_axes(request), Builder(request, saved)
@@ -102,7 +101,7 @@ def _default(name: str, start: WarmStart | None) -> GridPoint:
 
 
 def _agreeing(choices: Sequence[Choice], start: WarmStart) -> list[Choice]:
-    """An axis that ``start`` has too goes on, and is not crossed with itself."""
+    """If ``start`` has an axis of the same name, match the values in place of crossing them."""
     own = start.stack.axes
 
     def agrees(point: GridPoint) -> bool:
@@ -128,9 +127,9 @@ def _sameness(configuration: Configuration, start: WarmStart | None) -> Hashable
     return model.name, repr(others), *((name, identity(value)) for name, value in used.items())
 
 
-def _snapshots_are_cheap(found: Sequence[Configuration], saved: Sequence[Mapping]) -> bool:
+def _snapshots_are_cheap(found: Sequence[Configuration], saved: Sequence[Settings]) -> bool:
     if saved:
-        return any(each["snapshots"] for each in saved)
+        return any(each.snapshots for each in saved)
     sizes = (
         len(each.snapshots) * len(each.seeds.seeds) * size_in_bytes(each.model.value.params)
         for each in found

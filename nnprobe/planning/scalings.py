@@ -2,48 +2,36 @@
 
 import numpy as np
 
-from nnprobe.checks import choose
 from nnprobe.data.scaling import Scaling, default_scaling, input_spread, resolve_scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import inspection, tracing
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.outputs import OUTPUTS
-from nnprobe.models.task import (
-    ClassHead,
-    Head,
-    TargetHead,
-    default_output,
-    standard_targets,
-    target_names,
-)
 from nnprobe.planning.configuration import Scalings, Setting
 from nnprobe.planning.training_data import TrainingData
+from nnprobe.results.network import Network
 from nnprobe.results.scoring import as_examples
+from nnprobe.tasks.choosing import check_precision, data_task
+from nnprobe.tasks.task import Task
 
 
-def output_for(given: str | None, model: Adapter, data: TrainingData) -> str:
-    """What turns the model's logits into answers."""
-    regression = data.dataset.classes is None
-    one_unit = model.outputs == 1 and data.outputs == 2 and not regression
-    if model.outputs != data.outputs and not one_unit:
+def task_for(
+    data: TrainingData, model: Adapter, output: str | None, start: Network | None, *, scaled: bool
+) -> Task:
+    """The task of ``start``, or else the data's, whose real targets may be ``scaled``."""
+    if start:
+        task = start.replace(output=output or start.output).task.for_data(data.dataset, "start was")
+    else:
+        labels = data.splits["train"].y if scaled else None
+        task = data_task(data.dataset, model.outputs, output, scaled_by=labels)
+    check_precision(task, data.dataset)
+    is_open = task.output != "linear" and not model.is_declared
+    if is_open and (last := inspection.ending(model.graph)):
         raise NnprobeError(
-            f"The model has {model.outputs} output units, but the data has {data.outputs} "
-            f"{'targets' if regression else 'classes'}. A field or argument named 'outputs' "
-            "is filled in from the data when it is left out."
+            f"{model.name} ends in a {last}, and nnprobe would put a {task.output} on top of it. "
+            f"Return the logits, without the {last}. For a loss of your own that reads "
+            "probabilities, use output='linear'."
         )
-    output = given or default_output(model.outputs, regression=regression)
-    choose("output", output, OUTPUTS)
-    if regression and output != "linear":
-        raise NnprobeError(f"Real-valued targets need output='linear', not {output!r}.")
-    if one_unit and output == "softmax":
-        raise NnprobeError("Softmax over one output unit is always 1. Use output='sigmoid'.")
-    if output != "linear" and not model.is_declared and (last := inspection.ending(model.graph)):
-        raise NnprobeError(
-            f"{model.name} ends in a {last}, and nnprobe would put a {output} on top of it. Return "
-            f"the logits, without the {last}. For a loss of your own that reads probabilities, "
-            "use output='linear'."
-        )
-    return output
+    return task
 
 
 def input_scaling(given: str | Scaling | None, data: TrainingData, *, tokens: bool) -> Scaling:
@@ -61,11 +49,6 @@ def input_scaling(given: str | Scaling | None, data: TrainingData, *, tokens: bo
     return scaling
 
 
-def target_scaling(data: TrainingData) -> Scaling | None:
-    """The standard scaling of real targets."""
-    return standard_targets(data.splits["train"].y) if data.dataset.classes is None else None
-
-
 def check_tokens(model: Adapter, data: TrainingData) -> None:
     """Refuse fractions for a model that takes integers."""
     if model.input_dtype == np.int32:
@@ -77,17 +60,11 @@ def check_tokens(model: Adapter, data: TrainingData) -> None:
                 )
 
 
-def scalings_part(
-    data: TrainingData, inputs: Scaling, targets: Scaling | None, output: str
-) -> Setting[Scalings]:
-    """The head and the splits that go with these scalings."""
-    dataset = data.dataset
-    head: Head = ClassHead(output)
-    if dataset.classes is None:
-        names = target_names(dataset.targets, data.outputs)
-        head = TargetHead(targets, names, dataset.train.y.shape[1:])
-    splits, on_device = as_examples(data.splits, head, inputs)
+def scalings_part(data: TrainingData, inputs: Scaling, task: Task) -> Setting[Scalings]:
+    """The splits as the device takes them."""
+    splits, on_device = as_examples(data.splits, task, inputs)
     spread = input_spread(data.splits["train"].x, inputs)
-    arrays = [array for each in (inputs, targets) if each for array in (each.offset, each.scale)]
-    value = Scalings(inputs, head, on_device, splits, spread)
-    return Setting(value, tracing.array_fingerprint(arrays), (head, on_device))
+    scalings = inputs, task.network_fields().get("target_scaling")
+    arrays = [array for each in scalings if each for array in (each.offset, each.scale)]
+    value = Scalings(inputs, task, on_device, splits, spread)
+    return Setting(value, tracing.array_fingerprint(arrays), (task, on_device))

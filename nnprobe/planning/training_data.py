@@ -9,7 +9,8 @@ from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.inputs import input_style
 from nnprobe.errors import NnprobeError
-from nnprobe.results.scoring import TestSet, splits_of
+from nnprobe.results.holdout import TestSet, learned_after, splits_of
+from nnprobe.results.settings import DataDescription
 
 _DEFAULT_SHARE = 0.1
 
@@ -27,10 +28,13 @@ class TrainingData:
     validation_indices: np.ndarray
     test_set: TestSet
     encoding: TableEncoding | None
+    learned: np.ndarray
 
     @classmethod
-    def of(cls, dataset: Dataset, validation: float | None) -> "TrainingData":
-        """Hold the validation rows out."""
+    def of(
+        cls, dataset: Dataset, validation: float | None, learned: np.ndarray | None
+    ) -> "TrainingData":
+        """Hold the validation rows out. ``learned`` is that of the network to start from."""
         if validation is None and dataset.validation is None:
             validation = 0.0 if dataset.is_truth_table or dataset.derivation else _DEFAULT_SHARE
         if validation is not None:
@@ -43,31 +47,26 @@ class TrainingData:
                 "would shrink it. Leave validation= out."
             )
         encoding = dataset.encoding and dataset.fit_encoding(dataset.holdout(validation)[0])
-        splits, held = splits_of(dataset, validation, encoding)
-        return cls(dataset, validation, splits, held, TestSet.of(dataset), encoding)
+        splits, kept, held, test_set = splits_of(dataset, validation, encoding, learned)
+        learned = learned_after(dataset, kept, learned)
+        return cls(dataset, validation, splits, held, test_set, encoding, learned)
 
     @property
     def examples(self) -> int:
         """The number of training rows."""
         return len(self.splits["train"].y)
 
-    @property
-    def outputs(self) -> int:
-        """One output unit for each class or target."""
-        classes = self.dataset.classes
-        return self.dataset.train.y[0].size if classes is None else len(classes)
-
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> DataDescription:
         """Where it came from, and what it is recognised by."""
         dataset = self.dataset
-        return {
-            "source": dataset.source,
-            "options": dataset.options,
-            "derivation": dataset.derivation,
-            "fingerprint": dataset.fingerprint,
-            "examples": {name: len(split.y) for name, split in self.splits.items()},
-            "style": input_style(dataset),
-        }
+        return DataDescription(
+            dataset.source,
+            dataset.options,
+            dataset.derivation,
+            dataset.fingerprint,
+            {name: len(split.y) for name, split in self.splits.items()},
+            input_style(dataset),
+        )
 
 
 def as_dataset(value: Any) -> Dataset:

@@ -22,6 +22,7 @@ from nnprobe.results import derived, holdout
 from nnprobe.results.grid import GridPoint, labelled
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
+from nnprobe.results.settings import Description
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.training.augmentation import Augmentation
@@ -42,7 +43,7 @@ class WarmStart:
 
     def default(self, name: str) -> GridPoint | None:
         """The optimizer, loss, augmentation or batch size that it was trained with, if any."""
-        code, described = self.stack.code, self.stack.settings.get(name)
+        code, described = self.stack.code, getattr(self.stack.settings, name, None)
         if name in code:
             is_point = isinstance(code[name], GridPoint)
             return (
@@ -50,30 +51,30 @@ class WarmStart:
                 if is_point
                 else GridPoint({}, code[name])
             )
-        if not isinstance(described, Mapping):
+        if not isinstance(described, Description):
             return described and GridPoint({}, described)
         if name == "optimizer" and (point := parts.rebuilt_optimizer(described)):
             return point
-        if name == "optimizer" or described["opaque"]:
+        if name == "optimizer" or described.opaque:
             raise NnprobeError(
                 f"A saved run holds no code, so its {name} must be given again: "
                 f"train(..., {name}=..., start=sweep)."
             )
         is_loss = name == "loss"
-        return GridPoint(
-            {}, described["name"] if is_loss else Augmentation(**described["arguments"])
-        )
+        return GridPoint({}, described.name if is_loss else Augmentation(**described.arguments))
 
     def validation(self, dataset: Dataset) -> float | None:
         """The share that it held out: a sweep's on any data, and a network's on its own."""
         if self.stack.settings and not dataset.derivation:
-            return self.stack.settings["validation"]
+            return self.stack.settings.validation
         return self.network.held_out.get(dataset.fingerprint)
 
     def check(self, data: TrainingData, models: Sequence[Adapter], batch_size: int) -> None:
         """Refuse data, or ``models`` given beside it, that do not fit these weights."""
         network = self.network
-        derived.check_fits(network.replace(scaling=Scaling()), data.dataset, "start was")
+        derived.check_fits(
+            network.replace(scaling=network.scaling or Scaling()), data.dataset, "start was"
+        )
         if holdout.validates_on_learned(network.held_out, data.dataset, data.share):
             remedy = "Pass validation=0." if data.dataset.derivation else "Leave validation= out."
             raise NnprobeError(
@@ -97,11 +98,11 @@ class WarmStart:
         given = ("optimizer", "loss", "batch_size", "augment", "mask")
         replaced = {name for name in given if getattr(request, name) is not None}
         replaced |= {"steps", "epochs", "patience"}
-        if settings and settings["data"]["fingerprint"] != dataset.fingerprint:
+        if settings and settings.data.fingerprint != dataset.fingerprint:
             replaced.add("data")
-        found = dict(self.alternative)
+        found, owners = dict(self.alternative), settings.axes if settings else {}
         for name, value in own.items():
-            is_stale = settings.get("axes", {}).get(name) in replaced and name not in new_axes
+            is_stale = owners.get(name) in replaced and name not in new_axes
             if is_stale or name in self.alternative:
                 while name in own:
                     name = f"start_{name}"
@@ -122,15 +123,15 @@ class WarmStart:
         settings = self.stack.settings
         if not settings:
             return 0
-        done, earlier = settings["first_step"] + settings["steps"], settings["steps_per_epoch"]
+        done, earlier = settings.first_step + settings.steps, settings.steps_per_epoch
         return done if earlier == steps_per_epoch else -(-done // earlier) * steps_per_epoch
 
     def keeps_optimizer(self, optimizer: Setting[Optimizer], model: Adapter) -> bool:
         """Whether it has the state of this very optimizer, for the weights that it holds."""
         settings = self.stack.settings
-        if not self.stack.members.training or settings["patience"]:
+        if not settings or not self.stack.members.training or settings.patience:
             return False
-        return parts.same_optimizer(settings["optimizer"], optimizer, model)
+        return parts.same_optimizer(settings.optimizer, optimizer, model)
 
     def members(self, given: Any) -> tuple[MemberSeeds, np.ndarray]:
         """The members for `train`'s ``seeds``, and the row here that each starts from."""

@@ -57,7 +57,7 @@ def _same_test_set(stacks: Sequence[Stack]) -> np.ndarray:
     """For every two configurations, whether their test scores can be compared."""
     known = [stack.test_set and stack.test_set.fingerprint for stack in stacks]
     # Runs of format 1 know only their whole data set.
-    whole = [stack.settings.get("data", {}).get("fingerprint") for stack in stacks]
+    whole = [stack.data_fingerprint for stack in stacks]
     by_test, by_data = (np.array([each or "" for each in kind])[:, None] for kind in (known, whole))
     same_data = (by_data == by_data.T) | (by_data == "") | (by_data.T == "")
     return np.where((by_test != "") & (by_test.T != ""), by_test == by_test.T, same_data)

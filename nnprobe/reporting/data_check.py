@@ -2,13 +2,13 @@
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import DataError, NnprobeError
-from nnprobe.results.scoring import TestSet
+from nnprobe.results.holdout import TestSet, without_learned
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
 
-def check_data(sweep: Sweep, data: Dataset) -> None:
-    """Refuse other data, whose mistakes would stand beside scores that they do not explain.
+def check_data(sweep: Sweep, data: Dataset) -> Dataset:
+    """The data as it was scored. Other data is refused: its mistakes would not explain the scores.
 
     A sweep over several data sets takes any that one of its configurations can be applied to.
     """
@@ -24,12 +24,15 @@ def check_data(sweep: Sweep, data: Dataset) -> None:
         raise DataError(
             f"The sweep and {data.source} differ in {difference(first, data)}. {remedy}"
         )
+    if all(scored_elsewhere(sweep, data)):
+        data = without_learned(data, first.prototype.learned)
     is_one_test_set = len({_test_fingerprint(stack) for stack in sweep.stacks}) == 1
     if is_one_test_set and all(scored_elsewhere(sweep, data)):
         raise DataError(
             f"{data.source} holds other examples than those that the sweep was scored on. "
             f"{remedy} To see how it does on these, report sweep.score(data)."
         )
+    return data
 
 
 def difference(stack: Stack, data: Dataset) -> str | None:
@@ -63,13 +66,15 @@ def scored_elsewhere(sweep: Sweep, data: Dataset) -> list[bool]:
 def _test_fingerprint(stack: Stack) -> str | None:
     if stack.test_set is None:
         return None
-    return stack.test_set.fingerprint or stack.settings.get("data", {}).get("fingerprint")
+    return stack.test_set.fingerprint or stack.data_fingerprint
 
 
 def _source(stack: Stack) -> str:
-    known = stack.settings.get("data", {})
-    options = "".join(f", {name}={value!r}" for name, value in known.get("options", {}).items())
-    return f" ({known['source']}{options})" if known else ""
+    if not stack.settings:
+        return ""
+    known = stack.settings.data
+    options = "".join(f", {name}={value!r}" for name, value in known.options.items())
+    return f" ({known.source}{options})"
 
 
 def _differ(what: str, wanted: tuple | None, found: tuple | None) -> str:

@@ -7,11 +7,11 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.inputs import input_style
-from nnprobe.models.task import target_names
 from nnprobe.probes.shared.images import image_shape
 from nnprobe.reporting.regression import MOST_TARGETS, scatter_points
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact
 
 _MOST_POINTS = 1000
@@ -23,7 +23,7 @@ def describe_data(data: Dataset, sweep: Sweep) -> dict[str, Any]:
     y = data.test.y.reshape(len(data.test.y), -1)
     return {
         "classes": data.classes,
-        "targets": None if data.classes else target_names(data.targets, y.shape[1]),
+        "targets": data_task(data).targets,
         "label": data.label,
         "features": data.features,
         "columns": _columns(data),
@@ -41,9 +41,8 @@ def describe_data(data: Dataset, sweep: Sweep) -> dict[str, Any]:
 def _style(data: Dataset, sweep: Sweep) -> dict[str, Any]:
     """What a drawing is made to look like. Training has usually measured that already."""
     for stack in sweep.stacks:
-        known = stack.settings.get("data", {})
-        if "style" in known and stack.data_from(data).fingerprint == known["fingerprint"]:
-            return known["style"]
+        if stack.settings and stack.data_from(data).fingerprint == stack.data_fingerprint:
+            return dict(stack.settings.data.style)
     return input_style(data.train.x)
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.dataset import Dataset
-from nnprobe.models.task import target_names
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
 from nnprobe.probes.shared.members import distinguish
 from nnprobe.reporting.comparisons import comparisons, scores_of
@@ -19,6 +18,7 @@ from nnprobe.results.intervals import Interval
 from nnprobe.results.ranking import has_validation
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact
 
 _CURVE_POINTS = 60  # Evenly spaced, and as many again on a log scale.
@@ -107,7 +107,7 @@ def _guesses(data: Dataset) -> list[tuple[str, float]]:
     deviations = np.abs(y - y.mean(0))
     columns = {"": deviations}
     if 1 < y.shape[1] <= MOST_TARGETS:
-        names = target_names(data.targets, y.shape[1])
+        names = data_task(data).output_names
         columns |= {f"_{name}": each for name, each in zip(names, deviations.T, strict=True)}
     return [
         guess
@@ -175,7 +175,7 @@ def _curves(stack: Stack, seeds: int) -> dict[str, Any]:
     return {
         "steps": stack.steps[kept],
         "epochs": stack.epochs[kept],
-        "stepsPerEpoch": stack.settings.get("steps_per_epoch"),
+        "stepsPerEpoch": stack.settings and stack.settings.steps_per_epoch,
         "curves": curves,
         "seedsWithCurves": min(seeds, len(stack.members.seeds)),
     }

@@ -37,24 +37,23 @@ def report(sweep: Sweep, data: Dataset, path: str | os.PathLike[str]) -> Path:
         ...     nnp.report(seeds, data, f"{folder}/report.html").name
         'report.html'
     """
-    write_report(sweep, data, path)
-    return Path(path).expanduser()
-
-
-def write_report(
-    sweep: Sweep,
-    data: Dataset,
-    path: str | os.PathLike[str],
-    *,
-    advance: Callable[[int, int], object] = lambda done, total: None,
-    on_consensus: Callable[[Consensus], object] = lambda found: None,
-) -> None:
-    """`report` for the command, which shows its progress and draws the best one's consensus too."""
-    check_data(sweep, data)
     path = Path(path).expanduser()
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise NnprobeError(f"A report is a file such as report.html, but the path is {path}.")
+    files.write(path, render_report(sweep, data))
+    return path
+
+
+def render_report(
+    sweep: Sweep,
+    data: Dataset,
+    *,
+    advance: Callable[[int, int], object] = lambda done, total: None,
+    on_consensus: Callable[[Consensus], object] = lambda found: None,
+) -> bytes:
+    """The page. The command shows its progress, and draws the best one's consensus too."""
+    data = check_data(sweep, data)
     title = "Sweep" if data.source == "arrays" else Path(data.source).name or data.source
     with one_blas_thread():
         blocks = contents(sweep, data, advance, on_consensus)
-    files.write(path, page("report", blocks, title=title).encode(errors="replace"))
+    return page("report", blocks, title=title).encode(errors="replace")

@@ -2,10 +2,10 @@
 
 import keyword
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from nnprobe.models import description
+from nnprobe.results.settings import Description
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -22,30 +22,30 @@ def model_name(stack: Stack) -> str:
 
 def settings(stack: Stack) -> list[tuple[str, str]]:
     """Names with their values."""
-    known = {"model": description.describe(stack.model), **stack.settings}
     found = [("parameters", f"{stack.parameters:,}"), ("output", stack.output)]
-    found += [
-        (name, _call(known[name]))
-        for name in ("model", "optimizer", "loss", "augment")
-        if known.get(name) and known[name]["name"] != name  # A ready-made optimizer has no name.
-    ]
-    if count := known.get("data", {}).get("examples", {}).get("train"):
-        found.append(("training examples", f"{count:,}"))
-    if known.get("steps"):
-        epochs = known["steps"] / known.get("steps_per_epoch", 1)
-        found.append(("steps", f"{known['steps']:,} ({round(epochs, 1):,.10g} epochs)"))
-    found += [
-        (name.replace("_", " "), str(known[name]))
-        for name in ("batch_size", "patience")
-        if known.get(name)
-    ]
-    if known.get("start"):
-        found.append(("start", "given weights"))
-    if known.get("mask"):
-        found.append(("mask", "some weights are held at zero"))
-    if changes := [how for how in known.get("derived", ()) if how not in ("score", "measure")]:
-        found.append(("after training", ", ".join(changes)))
-    return found
+    if not (known := stack.settings):
+        return [*found, ("model", _call(Description(**description.describe(stack.model))))]
+    parts = {
+        "model": known.model,
+        "optimizer": known.optimizer,
+        "loss": known.loss,
+        "augment": known.augment,
+    }
+    # A ready-made optimizer has no name.
+    found += [(name, _call(part)) for name, part in parts.items() if part and part.name != name]
+    epochs = round(known.steps / known.steps_per_epoch, 1)
+    further = {
+        "training examples": f"{known.data.examples['train']:,}",
+        "steps": known.steps and f"{known.steps:,} ({epochs:,.10g} epochs)",
+        "batch size": known.batch_size,
+        "patience": known.patience,
+        "start": known.start and "given weights",
+        "mask": known.mask and "some weights are held at zero",
+        "after training": ", ".join(
+            how for how in known.derived if how not in ("score", "measure")
+        ),
+    }
+    return found + [(name, str(value)) for name, value in further.items() if value]
 
 
 def selection_code(sweep: Sweep) -> list[str]:
@@ -84,9 +84,9 @@ def _is_literal(value: Any) -> bool:
     )
 
 
-def _call(part: Mapping[str, Any]) -> str:
-    arguments = dict(part.get("arguments", {}))
-    if part.get("built_in") and arguments.get("hidden") is not None:
+def _call(part: Description) -> str:
+    arguments = dict(part.arguments)
+    if part.built_in and arguments.get("hidden") is not None:
         del arguments["width"], arguments["depth"]
     given = ", ".join(f"{n}={value_text(v)}" for n, v in arguments.items() if v is not None)
-    return f"{part['name']}({given})" if given else part["name"]
+    return f"{part.name}({given})" if given else part.name

@@ -64,7 +64,7 @@ def weights(stack: Stack, row: int, limits: np.ndarray | None) -> dict[str, Any]
 
 def frame_steps(stack: Stack, most: int) -> list[int | None]:
     """The steps of evenly chosen snapshots, and last None, which stands for the trained network."""
-    end = stack.settings.get("steps", math.inf)
+    end = stack.settings.steps if stack.settings else math.inf
     steps = [step for step in sorted(stack.members.snapshots) if step < end]
     chosen = np.linspace(0, len(steps) - 1, np.clip(most - 1, 0, len(steps)))
     return [*(steps[round(at)] for at in chosen), None]

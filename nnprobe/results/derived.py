@@ -12,15 +12,19 @@ import numpy as np
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
-from nnprobe.models.measures import Measures
 from nnprobe.results import holdout, metrics, scoring
 from nnprobe.results.forward import padded
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
+from nnprobe.results.settings import Description, Settings
 from nnprobe.results.stack import Stack
+from nnprobe.tasks.losses import UNSAVED_LOSS
+from nnprobe.tasks.measures import Measures
+from nnprobe.tasks.task import Task
 from nnprobe.trees import finite_rows, stacked, take_rows
 
 _VALUES_AT_ONCE = 2**23
+_EXAMPLES_TO_CHECK = 64
 
 
 def from_networks(networks: Sequence[Network]) -> Stack:
@@ -51,7 +55,10 @@ def from_networks(networks: Sequence[Network]) -> Stack:
         for other in networks
         for data, share in other.held_out.items()
     }
-    return Stack(({},), first.replace(axes={}, snapshots={}, held_out=held_out), members)
+    learned = holdout.union([net.learned for net in networks])
+    loss = first.loss if all(net.loss == first.loss for net in networks) else None
+    prototype = first.replace(axes={}, snapshots={}, held_out=held_out, learned=learned, loss=loss)
+    return Stack(({},), prototype, members)
 
 
 def at(stack: Stack, step: int) -> Stack:
@@ -88,27 +95,34 @@ def mapped(stack: Stack, function: Callable[[Network], Network]) -> Stack:
         snapshots={},
         initial=None,
     )
-    stack = stack.replace(prototype=first.replace(axes={}, snapshots={}))
-    return _derived(stack, members, "map", model=description.describe(first.model))
+    # A function may build its network anew, which then does not know its past.
+    before = stack.prototype
+    prototype = first.replace(
+        axes={},
+        snapshots={},
+        held_out={**before.held_out, **first.held_out},
+        learned=holdout.union([before.learned, *(net.learned for net in results)]),
+        loss=first.loss or before.loss,
+    )
+    stack = stack.replace(prototype=prototype)
+    return _derived(stack, members, "map", model=Description(**description.describe(first.model)))
 
 
 def scored(stack: Stack, data: Dataset) -> Stack:
     """The stack with its scores on ``data``, which is split as it was for training."""
     net, members, data = stack.prototype, stack.members, stack.data_from(data)
-    check_fits(net, data, "These networks were")
+    task = check_fits(net, data, "These networks were")
     # Networks from elsewhere may have learned any row of the training split.
     share = net.held_out.get(data.fingerprint, 0 if data.validation is None else None)
     share = 0 if holdout.validates_on_learned(net.held_out, data, share) else share
-    splits, held = scoring.splits_of(data, share, net.encoding)
-    examples, scaling = scoring.as_examples(splits, net.head, stack.scaling)
-    named = stack.settings.get("loss", {"name": net.head.default_loss, "opaque": False})
-    if net.output == "linear" and named["name"] == "cross_entropy":
-        named = {"name": "squared_error", "opaque": False}
-    loss = stack.code.get("loss", None if named["opaque"] else named["name"])
-    measures = Measures(net.adapter, net.head, scaling, loss, stack.code.get("metrics", {}))
+    splits, _, held, test_set = holdout.splits_of(data, share, net.encoding, net.learned)
+    examples, scaling = scoring.as_examples(splits, task, stack.scaling)
+    loss = None if net.loss == UNSAVED_LOSS else net.loss or task.default_loss
+    loss = task.default_loss if loss == "cross_entropy" else loss  # `output` may have been changed.
+    measures = Measures(net.adapter, task, scaling, loss, stack.code.get("metrics", {}))
     function = jax.vmap(functools.partial(scoring.score_block, measures), (0, None, None))
     is_ours = not callable(loss) and not measures.metrics
-    key = ("score", net.head, scaling, loss)
+    key = ("score", task, scaling, loss)
     score = net.adapter.compiled(key, function) if is_ours else jax.jit(function)
 
     count = len(members.seeds)
@@ -125,8 +139,9 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     return stack.replace(
         members=members._replace(scores=kept | scores),
         validation_indices=held,
-        test_set=scoring.TestSet.of(data),
+        test_set=test_set,
         settings=_noted(stack, "score"),
+        guessing=scoring.guessing(task, splits),
     )
 
 
@@ -144,41 +159,34 @@ def measured(stack: Stack, functions: Mapping[str, Callable[[Network], float]]) 
     return stack.replace(members=members, settings=_noted(stack, "measure"))
 
 
-def check_fits(net: Network, data: Any, subject: str) -> None:
-    """Refuse data whose inputs or classes are not the network's."""
+def check_fits(net: Network, data: Any, subject: str) -> Task:
+    """The network's task on this data, which is refused if its inputs or labels are others."""
     if not isinstance(data, Dataset):
         raise NnprobeError(f"Expected a Dataset, not {type(data).__name__}.")
-    net.inputs(data.train.x[:1])
-    count = len(net.classes or ())
-    numbered = net.classes == tuple(map(str, range(count))) and count == len(data.classes or ())
-    if net.classes != data.classes and not numbered:
-        kinds = [f"the classes {c}" if c else "real targets" for c in (net.classes, data.classes)]
-        raise NnprobeError(
-            f"{subject} trained for {kinds[0]}, but the data has {kinds[1]}. If that is meant, "
-            "use network.replace(classes=data.classes)."
-        )
-    if net.classes is None and net.adapter.outputs != data.train.y[0].size:
-        raise NnprobeError(
-            f"{subject} trained for {net.adapter.outputs} targets, but the data has "
-            f"{data.train.y[0].size}."
-        )
+    net.inputs(data.train.x[:_EXAMPLES_TO_CHECK])
+    task = net.task.for_data(data, subject)
     if net.features and data.features and net.features != data.features:
         raise NnprobeError(
             f"{subject} trained on the features {net.features}, but the data has {data.features}. "
             "If that is meant, use network.replace(features=data.features)."
         )
+    return task
 
 
 def _derived(stack: Stack, members: MemberArrays, how: str, **changes: Any) -> Stack:
     settings = _noted(stack, how)
     members = members._replace(scores={}, training={})
-    return stack.replace(members=members, test_set=None, settings=settings and settings | changes)
+    return stack.replace(
+        members=members,
+        test_set=None,
+        settings=settings and settings.replace(**changes),
+        guessing={},
+    )
 
 
-def _noted(stack: Stack, how: str) -> dict[str, Any]:
+def _noted(stack: Stack, how: str) -> Settings | None:
     """The settings, saying that the stack is no longer what they alone would give."""
-    derived = [*stack.settings.get("derived", ()), how]
-    return {**stack.settings, "derived": derived} if stack.settings else {}
+    return stack.settings and stack.settings.replace(derived=[*stack.settings.derived, how])
 
 
 def _check_alike(networks: Sequence[Any], caller: str) -> Network:

@@ -22,7 +22,7 @@ STOPPING = ("best_step", "stopped_step")
 # The columns of a sweep's tables, which no axis and no user's metric can be called.
 RESERVED = frozenset(
     {"seed", "init_seed", "order_seed", "status", "parameters", "epoch", "step", *STOPPING}
-    | {"mean", "std", "ci_low", "ci_high", "count", "diverged"}
+    | {"mean", "std", "ci_low", "ci_high", "count", "diverged", "guessing", "beats_guessing"}
     | {f"{split}_{metric}" for split in SPLITS for metric in _BUILT_IN}
 )
 
@@ -43,6 +43,11 @@ def bounds(metric: str) -> tuple[float, float]:
 def higher_is_better(metric: str) -> bool | None:
     """None where that is not known."""
     return _BUILT_IN.get(kind(metric) or "", (None,))[-1]
+
+
+def is_share(metric: str) -> bool:
+    """Whether it is an accuracy or an error rate."""
+    return kind(metric) in ("accuracy", "error")
 
 
 def is_of_split(metric: str) -> bool:

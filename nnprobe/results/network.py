@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -13,17 +13,18 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from nnprobe.checks import choose
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.scaling import Scaling, resolve_scaling
-from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models import description, outputs
+from nnprobe.errors import NnprobeError
+from nnprobe.models import description
 from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
-from nnprobe.models.task import ClassHead, Head, TargetHead, target_names
-from nnprobe.results import forward
+from nnprobe.results import forward, pixels, scoring
+from nnprobe.tasks.choosing import network_task
+from nnprobe.tasks.losses import UNSAVED_LOSS, Loss
+from nnprobe.tasks.task import Task
 from nnprobe.trees import Tree
 
 
@@ -48,6 +49,8 @@ class Network:
         axes: A member's coordinates and seed in its sweep.
         snapshots: The ``(params, state)`` after each of some training steps.
         held_out: The share that it never saw of the data that trained it, by its fingerprint.
+        learned: A hash of each example that it has trained on, if that is known.
+        loss: The loss that it was trained with, by default that of its kind of labels.
 
     Example:
         >>> copy = nnp.Network(nnp.MLP(16), net.params, (28, 28, 1), scaling="unit")
@@ -72,6 +75,8 @@ class Network:
     axes: Mapping[str, Any] = field(default_factory=dict)
     snapshots: Mapping[int, tuple[Tree, Tree]] = field(default_factory=dict)
     held_out: Mapping[str, float | None] = field(default_factory=dict)
+    learned: np.ndarray | None = None
+    loss: Loss | None = None
     adapter: Adapter = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
@@ -96,22 +101,8 @@ class Network:
             scaling = resolve_scaling(self.scaling)
             scaling.check_fits(self.input_shape)
             settle("scaling", scaling)
-        if self.target_scaling:
-            if self.output != "linear":
-                raise NnprobeError("target_scaling needs output='linear'.")
-            self.target_scaling.check_fits((expected.outputs,))
-        settle("output", self.output or ("softmax" if expected.outputs > 1 else "sigmoid"))
-        choose("output", self.output, outputs.OUTPUTS)
-        if self.output == "softmax" and expected.outputs == 1:
-            raise NnprobeError("Softmax over one output unit is always 1. Use output='sigmoid'.")
-        count = max(expected.outputs, 2)
-        if self.classes is not None or self.output != "linear":
-            names = range(count) if self.classes is None else self.classes
-            if len(names) != count:
-                raise NnprobeError(
-                    f"The model's outputs stand for {count} classes, but {len(names)} are named."
-                )
-            settle("classes", tuple(str(name) for name in names))
+        settle("output", self.task.output)
+        settle("classes", self.task.classes)
 
     @classmethod
     def from_weights(
@@ -189,13 +180,18 @@ class Network:
         """The training steps that have a snapshot."""
         return sorted(self.snapshots)
 
-    @property
-    def head(self) -> Head:
+    @functools.cached_property
+    def task(self) -> Task:
         """What its logits stand for."""
-        if self.classes is not None:
-            return ClassHead(self.output)
-        names = target_names(self.targets, self.adapter.outputs)
-        return TargetHead(self.target_scaling, names, self.target_shape)
+        return network_task(
+            self.adapter.outputs,
+            self.output,
+            self.classes,
+            targets=self.targets,
+            target_scaling=self.target_scaling,
+            target_shape=self.target_shape,
+            trained_here=bool(self.held_out),
+        )
 
     def module(self) -> Any:
         """Flax's own object with these weights, in evaluation mode. It takes scaled inputs.
@@ -229,7 +225,9 @@ class Network:
                 f"{self.adapter.name} takes whole numbers, such as tokens, but the inputs hold "
                 f"{x[x % 1 != 0][0]}."
             )
-        return x.reshape(len(x), *self.input_shape)
+        x = x.reshape(len(x), *self.input_shape)
+        pixels.check_range(x, self.scaling, self.input_spread)
+        return x
 
     def _by_name(self, x: Any) -> Any:
         """A pandas table's columns in the order of ``features``."""
@@ -275,7 +273,7 @@ class Network:
 
     def answers(self, logits: np.ndarray) -> np.ndarray:
         """The output units' values for these logits. In regression, in the targets' units."""
-        return self.head.answers(logits)
+        return self.task.answers(logits)
 
     def probabilities(self, x: ArrayLike) -> Float[np.ndarray, "example class"]:
         """``output`` applied to the logits. A single output unit gives two columns.
@@ -290,9 +288,7 @@ class Network:
             >>> round(float(net.probabilities(data.test.x)[0].sum()), 4)
             1.0
         """
-        if self.classes is None:
-            raise NotApplicable("A regression network has no probabilities. Use predict.")
-        return outputs.class_scores(self.logits(x), self.output)
+        return self.task.probabilities(self.logits(x))
 
     def predict(self, x: ArrayLike) -> np.ndarray:
         """Each example's class as an index into ``classes``, or its value in regression.
@@ -307,7 +303,38 @@ class Network:
             >>> net.predict(data.test.x).shape == data.test.y.shape
             True
         """
-        return self.head.predict(self.logits(x))
+        return self.task.predict(self.logits(x))
+
+    def objective(
+        self, x: ArrayLike, y: ArrayLike, *, loss: Loss | None = None
+    ) -> Callable[[Tree], jax.Array]:
+        """The mean loss on some examples, as a pure function of the parameters.
+
+        It is the loss that training minimises, so real targets are scaled. Dropout is off, batch
+        statistics are the stored ones, and sown penalties are left out. The examples go through
+        the model in blocks, also under ``jax.grad``.
+
+        Args:
+            x, y: Inputs and labels as a `Dataset` holds them.
+            loss: A loss as `train` takes it. By default the one that trained this network.
+
+        Returns:
+            A function from ``params`` to a number, for ``jax.grad`` and the like.
+
+        Example:
+            >>> import jax
+            >>> jax.grad(net.objective(*data.test))(net.params)["Dense_0"]["kernel"].shape
+            (784, 16)
+        """
+        loss = loss or self.loss or self.task.default_loss
+        if loss == UNSAVED_LOSS:
+            raise NnprobeError(
+                "This network was trained with a loss of your own, and a saved run holds no code. "
+                "Give it again: net.replace(loss=...)."
+            )
+        return scoring.objective(
+            self.adapter, self.task, self.scaling, loss, self.state, self.inputs(x), y
+        )
 
     def replace(self, **changes: Any) -> "Network":
         """A copy with some fields changed, such as ``params``.
@@ -344,6 +371,10 @@ class Network:
             )
         params, state = self.snapshots[step]
         return self.replace(params=params, state=state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A lambda cannot be pickled, and is not needed for answers."""
+        return vars(self) | {"loss": UNSAVED_LOSS if callable(self.loss) else self.loss}
 
     def __repr__(self) -> str:
         coordinates = "".join(f", {name}={value!r}" for name, value in self.axes.items())

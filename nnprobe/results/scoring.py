@@ -1,85 +1,32 @@
 """The scores of networks' weights on whole splits."""
 
-import hashlib
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from nnprobe.data.copies import effective_size
-from nnprobe.data.dataset import Dataset, Split
-from nnprobe.data.encoding import TableEncoding
+from nnprobe.data.dataset import Split
 from nnprobe.data.scaling import Scaling
-from nnprobe.models.measures import Examples, Measures
-from nnprobe.models.task import Head
+from nnprobe.models.adapter import Adapter
 from nnprobe.results.forward import padded
-from nnprobe.trees import Weights, aligned
+from nnprobe.tasks.losses import Loss
+from nnprobe.tasks.measures import Examples, Measures
+from nnprobe.tasks.task import Task
+from nnprobe.trees import Tree, Weights, take_rows
 
 _EXAMPLES_AT_ONCE = 1024
 
 
-class TestSet(NamedTuple):
-    """The examples that test scores were measured on.
-
-    Attributes:
-        fingerprint: A hash of them, where it is known.
-        examples: How many they are.
-        is_training_rows: True for a truth table, which is scored on what it was trained on.
-        effective: How many independent examples they are worth, since copies count once. None in
-            runs saved before 0.3.0.
-
-    Example:
-        >>> seeds.stacks[0].test_set.examples
-        1000
-    """
-
-    fingerprint: str | None
-    examples: int
-    is_training_rows: bool
-    effective: int | None = None
-
-    @classmethod
-    def of(cls, data: Dataset) -> "TestSet":
-        """That of a data set."""
-        digest = hashlib.sha256()
-        for array in data.test:
-            digest.update(np.ascontiguousarray(array).data)
-        effective = effective_size(data.copy_groups["test"])
-        return cls(digest.hexdigest(), len(data.test.y), data.is_truth_table, effective)
-
-
-def splits_of(
-    data: Dataset, share: float | None, encoding: TableEncoding | None
-) -> tuple[dict[str, Split], np.ndarray]:
-    """The splits once ``share`` is held out for validation, and the positions of those rows.
-
-    A table's missing values are filled in as ``encoding`` says.
-    """
-    (kept, held), given = data.holdout(share), data.encoded_splits(encoding)
-    splits = {"train": given["train"]}
-    if len(held):
-        x, y = given["train"]
-        splits = {
-            "train": Split(
-                np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip"), y[kept]
-            ),
-            "validation": Split(x[held], y[held]),
-        }
-    elif share is None and data.validation is not None:
-        splits["validation"] = given["validation"]
-    return splits | {"test": given["test"]}, held
-
-
 def as_examples(
-    splits: Mapping[str, Split], head: Head, scaling: Scaling
+    splits: Mapping[str, Split], task: Task, scaling: Scaling
 ) -> tuple[dict[str, Examples], Scaling]:
     """The splits as a device takes them, and the scaling that is left for it to do."""
     examples, left = {}, scaling
     for name, (x, y) in splits.items():
         x, left = scaling.for_device(x)
-        examples[name] = Examples(x.reshape(len(x), -1), *head.labels(y))
+        examples[name] = Examples(x.reshape(len(x), -1), *task.on_device(y))
     return examples, left
 
 
@@ -91,26 +38,73 @@ def block_size(measures: Measures, splits: Mapping[str, Examples]) -> int:
 def score_block(
     measures: Measures, weights: Weights, block: Examples, count: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """One network's totals over a block's first ``count`` examples, and its other metrics."""
-    counted = jnp.arange(len(block.y)) < count
-    return measures.totals(*weights, block, counted, detailed=True), measures.of_params(weights[0])
+    """One network's totals over a block's first ``count`` examples, and its other metrics.
+
+    If the measures need the whole split, the block's logits stand in place of the totals.
+    """
+    result = measures.logits(*weights, block.x)
+    if not measures.needs_whole_split:
+        counted = jnp.arange(len(block.y)) < count
+        result = measures.totals(result, block, weights[0], counted, detailed=True)
+    return result, measures.of_params(weights[0])
+
+
+def split_totals(
+    measures: Measures, score: Callable, size: int, weights: Any, split: Examples
+) -> tuple[np.ndarray, np.ndarray]:
+    """The detailed totals of stacked weights over a split, and their other metrics.
+
+    ``score`` is `score_block`, compiled for all of them and for blocks of this ``size``.
+    """
+    results, count = [], len(split.y)
+    for start in range(0, count, size):
+        part = slice(start, min(start + size, count))
+        block = split._replace(x=padded(split.x, part, size), y=padded(split.y, part, size))
+        results.append(score(weights, block, np.int32(part.stop - start)))
+    blocks, of_params = [np.asarray(block) for block, _ in results], np.asarray(results[0][1])
+    if not measures.needs_whole_split:
+        return np.stack(blocks).sum(0, np.float64), of_params
+    labels, params = split._replace(x=None), jax.device_get(weights[0])
+    totals = [
+        measures.compiled_totals(
+            np.concatenate([block[member] for block in blocks])[:count],
+            labels,
+            take_rows(params, member),
+        )
+        for member in range(len(of_params))
+    ]
+    return np.array(totals, np.float64), of_params
 
 
 def scores(
     measures: Measures, score: Callable, size: int, weights: Any, splits: Mapping[str, Examples]
 ) -> dict[str, np.ndarray]:
-    """Every metric of stacked weights.
-
-    ``score`` is `score_block`, compiled for all of them and for blocks of this ``size``.
-    """
+    """Every metric of stacked weights. The arguments are those of `split_totals`."""
     found: dict[str, np.ndarray] = {}
-    for name, (x, y, split) in splits.items():
-        results = []
-        for start in range(0, len(y), size):
-            part = slice(start, min(start + size, len(y)))
-            block = Examples(padded(x, part, size), padded(y, part, size), split)
-            results.append(score(weights, block, np.int32(part.stop - start)))
-        totals = sum(np.asarray(block, np.float64) for block, _ in results)
-        found |= measures.means(name, totals / len(y), detailed=True)  # type: ignore[arg-type]
-    of_params = np.asarray(results[0][1], np.float64).T
-    return found | dict(zip(measures.params_names, of_params, strict=True))
+    for name, split in splits.items():
+        totals, of_params = split_totals(measures, score, size, weights, split)
+        found |= measures.means(name, totals / len(split.y), detailed=True)
+    return found | dict(zip(measures.params_names, of_params.T.astype(float), strict=True))
+
+
+def guessing(task: Task, splits: Mapping[str, Split]) -> dict[str, float]:
+    """For each split, the accuracy of always answering its commonest class."""
+    found = {name: task.guessing(split.y) for name, split in splits.items()}
+    return {name: share for name, share in found.items() if share is not None}
+
+
+def objective(
+    model: Adapter, task: Task, scaling: Scaling | None, loss: Loss, state: Tree, x: Any, y: Any
+) -> Callable[[Tree], jax.Array]:
+    """See `Network.objective`."""
+    if not callable(loss):
+        task.check_loss(loss)
+    task.labels(y, len(x))
+    splits, left = as_examples({"given": Split(x, y)}, task, scaling or Scaling())
+    measures, split = Measures(model, task, left, loss), jax.device_put(splits["given"])
+
+    def mean_loss(params: Tree) -> jax.Array:
+        totals = measures.split_totals(params, state, split, _EXAMPLES_AT_ONCE, recompute=True)
+        return totals[0] / len(x)
+
+    return mean_loss

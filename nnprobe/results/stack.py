@@ -15,10 +15,12 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import DataError, NnprobeError, NotApplicable
 from nnprobe.models.adapter import seed_key
 from nnprobe.results import metrics
+from nnprobe.results.holdout import TestSet
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
-from nnprobe.results.scoring import TestSet
+from nnprobe.results.settings import Settings
+from nnprobe.tasks.task import Task
 from nnprobe.trees import Weights
 
 
@@ -29,19 +31,21 @@ class Stack:
     Attributes:
         coordinates: The grid points that came to it: one, unless several were the same.
         prototype: A network like its members in all but its weights.
-        settings: How it was trained, in plain values. Empty for networks from elsewhere.
+        settings: How it was trained, in plain values. None for networks from elsewhere.
         test_set: What its test scores were measured on. None while it has no scores.
         code: The loss, metrics and other functions that it was trained with, which a run's folder
             cannot hold.
+        guessing: For each split, the accuracy of always answering its commonest class.
     """
 
     coordinates: tuple[Mapping[str, Any], ...]
     prototype: Network
     members: MemberArrays
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Settings | None = None
     validation_indices: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     test_set: TestSet | None = None
     code: Mapping[str, Any] = field(default_factory=dict)
+    guessing: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def axes(self) -> dict[str, Any]:
@@ -59,6 +63,15 @@ class Stack:
     @property
     def input_shape(self) -> tuple[int, ...]:
         return self.prototype.input_shape
+
+    @property
+    def task(self) -> Task:
+        return self.prototype.task
+
+    @property
+    def data_fingerprint(self) -> str | None:
+        """That of the data set that it was trained on, if it was trained here."""
+        return self.settings.data.fingerprint if self.settings else None
 
     @property
     def classes(self) -> tuple[str, ...] | None:
@@ -95,13 +108,17 @@ class Stack:
     def steps(self) -> Int[np.ndarray, " row"]:
         """The training step of each row of the history."""
         rows = np.arange(1, self.members.history_rows + 1)
-        return np.minimum(rows * self.settings.get("every", 1), self.settings.get("steps", 0))
+        return (
+            np.minimum(rows * self.settings.every, self.settings.steps) if self.settings else rows
+        )
 
     @property
     def epochs(self) -> np.ndarray:
         """The epochs done at each row of the history: whole numbers, where they all are."""
-        done = self.steps + self.settings.get("first_step", 0)
-        whole, rest = np.divmod(done, per_epoch := self.settings.get("steps_per_epoch", 1))
+        if not self.settings:
+            return self.steps
+        done = self.steps + self.settings.first_step
+        whole, rest = np.divmod(done, per_epoch := self.settings.steps_per_epoch)
         return done / per_epoch if rest.any() else whole
 
     def scores(self, metric: str) -> Float[np.ndarray, " member"]:
@@ -112,6 +129,18 @@ class Stack:
         if values is None and not metrics.kind(metric):
             raise unknown_metric(metric, self.metrics)
         return np.where(self.members.diverged, np.nan, np.nan if values is None else values)
+
+    def guessed(self, metric: str) -> float:
+        """The accuracy or error rate of always answering the split's commonest class, or NaN."""
+        known = {f"{split}_accuracy": np.float64(share) for split, share in self.guessing.items()}
+        value = metrics.look_up(metric, known)  # type: ignore[arg-type]
+        return np.nan if value is None else float(value)
+
+    def beats_guessing(self, metric: str) -> bool | None:
+        """Whether the ``ok`` members' mean is better than `guessed`. None if either is unknown."""
+        gain = interval(self.scores(metric)).mean - self.guessed(metric)
+        gain = gain if metrics.higher_is_better(metric) else -gain
+        return None if np.isnan(gain) else bool(gain > 1e-9)
 
     def curve(self, metric: str) -> Float[np.ndarray, "member row"]:
         """Each member's values in training, which are NaN once it has stopped."""
@@ -133,27 +162,25 @@ class Stack:
         members, settings, model = self.members, self.settings, self.prototype.adapter
         if members.initial or 0 in members.snapshots:
             return members.initial or members.snapshots[0]
-        if not settings or settings["start"] or "map" in settings.get("derived", ()):
+        if not settings or settings.start or "map" in settings.derived:
             return None
-        if settings["model"]["built_in"] and settings["model"]["opaque"]:
+        if settings.model.built_in and settings.model.opaque:
             return None  # Its initialiser was a function, which was not saved.
         init = model.compiled("init", jax.vmap(lambda seed: model.init(seed_key(seed))))
         return jax.tree.map(np.asarray, init(members.init_seeds))
 
     def data_from(self, data: Dataset) -> Dataset:
         """What it trained on, if that is ``data`` or derived from it. Otherwise ``data``."""
-        own = self.settings.get("data", {})
-        steps, given = own.get("derivation", []), list(data.derivation)
-        if (
-            own.get("fingerprint", data.fingerprint) == data.fingerprint
-            or steps[: len(given)] != given
-        ):
+        if not self.settings or self.data_fingerprint == data.fingerprint:
+            return data
+        steps, given = self.settings.data.derivation, list(data.derivation)
+        if steps[: len(given)] != given:
             return data
         try:
             derived = data.derive(steps[len(given) :])
         except DataError:
             return data
-        return derived if derived.fingerprint == own["fingerprint"] else data
+        return derived if derived.fingerprint == self.data_fingerprint else data
 
     def replace(self, **changes: Any) -> "Stack":
         """A copy with some fields changed."""

@@ -89,10 +89,7 @@ class Sweep:
     @property
     def default_metric(self) -> str:
         """``test_accuracy``; in regression ``test_rmse``, or for several targets ``test_r2``."""
-        net = self.stacks[0].prototype
-        if net.classes is not None:
-            return "test_accuracy"
-        wanted = ["test_r2"] * (net.adapter.outputs > 1) + ["test_rmse"]
+        wanted = self.stacks[0].task.default_metrics
         measured = [m for m in wanted if all(m in s.metrics for s in self.stacks if s.test_set)]
         return next(iter(measured), "test_loss")
 
@@ -113,10 +110,11 @@ class Sweep:
             metric: Any of `metrics`, or an error rate. By default `default_metric`.
 
         Returns:
-            A row per configuration. The interval is over seeds, on one test set.
+            A row per configuration. The interval is over seeds, on one test set. For an accuracy
+            or an error rate, ``guessing`` is the score of always answering the commonest class.
 
         Example:
-            >>> list(sweep.summary("test_error"))
+            >>> list(sweep.summary("test_loss"))
             ['width', 'mean', 'std', 'ci_low', 'ci_high', 'count', 'diverged']
         """
         return tables.summary(self.stacks, self.axes, metric or self.default_metric)
@@ -179,7 +177,8 @@ class Sweep:
     def best(self) -> Network:
         """The member with the highest validation accuracy, or in regression R².
 
-        The validation loss breaks ties. Without validation data, this is an error.
+        Under a loss of your own, that loss decides. Otherwise the loss only breaks ties. Without
+        validation data, this is an error.
 
         Example:
             >>> sweep.best().axes["width"]
@@ -347,11 +346,14 @@ class Sweep:
                 "",
             )
         table = self.summary()
-        return (
-            f"{title}: {self.default_metric} over seeds",
-            table,
+        notes = (
+            tables.guessing_note(self.stacks, self.default_metric),
             tables.summary_note(self.stacks, table),
         )
+        shown = table.drop(columns=["guessing", "beats_guessing"], errors="ignore")
+        if not table.get("beats_guessing", pd.Series()).all():
+            shown[""] = np.where(table.beats_guessing.fillna(True), "", "*")
+        return f"{title}: {self.default_metric} over seeds", shown, "\n".join(filter(None, notes))
 
     def _rankable(self) -> "Sweep":
         if not self.is_scored:

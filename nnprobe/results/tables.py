@@ -72,8 +72,24 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
         }
         parts.append({name: np.atleast_1d(value) for name, value in row.items()})
     table = _table(stacks, axes, parts)
+    if metrics.is_share(metric):
+        table["guessing"] = [stack.guessed(metric) for stack in stacks]
+        table["beats_guessing"] = pd.array([s.beats_guessing(metric) for s in stacks], "boolean")
     table.attrs["metric"] = metric
     return table
+
+
+def guessing_note(stacks: Sequence[Stack], metric: str, write: str = "{:.4g}") -> str:
+    """What guessing scores, and the meaning of the star on configurations that do no better."""
+    shares = sorted(share for stack in stacks if not np.isnan(share := stack.guessed(metric)))
+    if not shares:
+        return ""
+    ends = " to ".join(dict.fromkeys(map(write.format, (shares[0], shares[-1]))))
+    is_marked = any(stack.beats_guessing(metric) is False for stack in stacks)
+    return (
+        f"Always guessing the commonest class scores {ends}."
+        + " A * marks what does no better." * is_marked
+    )
 
 
 def summary_note(stacks: Sequence[Stack], table: pd.DataFrame) -> str:
@@ -82,7 +98,7 @@ def summary_note(stacks: Sequence[Stack], table: pd.DataFrame) -> str:
     if all(test.is_training_rows for test in tests):
         return "The scores are on the training rows, which are all the rows there are."
     opening = "Intervals are over seeds, on one test set."
-    if stacks[0].classes is None:
+    if not metrics.is_share(table.attrs["metric"]):
         return f"{opening} sampling_error(sweep, data) gives that set's own error."
     ends = [
         wilson_interval(mean, test.effective or test.examples)
@@ -116,7 +132,9 @@ def _scores(stack: Stack, metric: str) -> np.ndarray:
 
 
 def _seed_columns(stacks: Sequence[Stack]) -> list[dict[str, np.ndarray]]:
-    crossed = any(stack.members.are_crossed or stack.settings.get("crossed") for stack in stacks)
+    crossed = any(
+        stack.members.are_crossed or (stack.settings and stack.settings.crossed) for stack in stacks
+    )
     names = ("seed", "init_seed", "order_seed") if crossed else ("seed",)
     return [{n: getattr(s.members, f"{n}s").astype(np.int64) for n in names} for s in stacks]
 

@@ -12,6 +12,7 @@ import safetensors
 from nnprobe.backends.program import Layout
 from nnprobe.planning.configuration import MemberGroup
 from nnprobe.results.members import MemberArrays
+from nnprobe.results.settings import Settings
 from nnprobe.results.storage import files, format_1, tensors
 
 
@@ -34,7 +35,10 @@ class Checkpoints:
             "format_version": files.FORMAT_VERSION,
             "layout": layout,
             "device": self.device,
-            "parts": [{"coordinates": each.coordinates, "settings": each.settings} for each in own],
+            "parts": [
+                {"coordinates": each.coordinates, "settings": each.settings.to_json()}
+                for each in own
+            ],
         }
         content = tensors.encode(tree, note)
         path = self.folder / f"{files.digest(content)[:32]}.safetensors"
@@ -59,13 +63,13 @@ class Checkpoints:
                 )
                 yield heading, members, layout if note["device"] == self.device else None
 
-    def settings(self) -> Iterator[Mapping[str, Any]]:
+    def settings(self) -> Iterator[Settings]:
         """Each part's settings, without reading the arrays. `read` names a damaged file."""
         for path in self.paths():
             with contextlib.suppress(safetensors.SafetensorError, OSError, ValueError, KeyError):
                 with safetensors.safe_open(path, "numpy") as file:
                     note = json.loads(file.metadata()["nnprobe"])
-                yield from (heading["settings"] for heading in _headings(note))
+                yield from (Settings.from_json(heading["settings"]) for heading in _headings(note))
 
     def delete(self) -> None:
         """Drop them all, once the results hold their work."""

@@ -14,6 +14,7 @@ from nnprobe.errors import RunError
 from nnprobe.planning.configuration import Configuration, MemberGroup, steps_done
 from nnprobe.planning.seeds import pairs, rows_of
 from nnprobe.results.members import MemberArrays, join
+from nnprobe.results.settings import Settings
 from nnprobe.results.storage import files, loading, saving, tensors
 from nnprobe.results.sweep import Sweep
 from nnprobe.runs import differences
@@ -21,11 +22,11 @@ from nnprobe.runs.checkpoints import Checkpoints
 from nnprobe.trees import take_rows
 
 
-def saved_settings(folder: Path | None) -> list[Mapping[str, Any]]:
+def saved_settings(folder: Path | None) -> list[Settings]:
     """The settings of all that was trained in a folder, if it is a run."""
     if folder is None or not (folder / files.MANIFEST).is_file():
         return []
-    finished = [entry["settings"] for entry in loading.read_manifest(folder)["configurations"]]
+    finished = map(loading.settings_of, loading.read_manifest(folder)["configurations"])
     return [each for each in (*finished, *Checkpoints(folder).settings()) if each]
 
 
@@ -85,7 +86,7 @@ class SavedWork:
         self._checkpoints.delete()
 
     def _mend(self, sweep: Sweep) -> None:
-        """With nothing trained, bring back deleted tables and take on new names. Keep edits."""
+        """With nothing trained, bring back deleted tables and take on new names."""
         folder, manifest = self._folder, self._manifest
         damaged = loading.damaged_tables(folder, manifest)
         coordinates = json.loads(json.dumps([stack.coordinates for stack in sweep.stacks]))

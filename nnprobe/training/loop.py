@@ -11,11 +11,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from nnprobe.models.adapter import seed_key
-from nnprobe.models.measures import Examples, Measures
+from nnprobe.tasks.measures import Examples, Measures
 from nnprobe.training import precision, step
 from nnprobe.training.optimizer import Constants, Optimizer
 from nnprobe.training.schedule import Schedule
@@ -97,7 +96,9 @@ class Loop:
     ) -> tuple[Carry, Float[Array, " column"]]:
         """End a row after ``steps`` steps. `history` reads the row."""
         weights = self.weights(carry.network)
-        sums = [carry.totals] + ([self._validate(weights, validation)] if validation else [])
+        sums = [carry.totals]
+        if validation:
+            sums.append(self.measures.split_totals(*weights, validation, VALIDATED_AT_ONCE))
         ended_at, diverged, best = carry.progress
         training = ended_at == 0
         failed = training & ~jnp.isfinite(jnp.stack([totals[0] for totals in sums])).all()
@@ -135,18 +136,13 @@ class Loop:
         last = np.moveaxis(rows[..., width * (2 if validated else 1) :], -1, 0)
         found |= dict(zip(measures.params_names, last, strict=True))
         with np.errstate(over="ignore"):
-            return {name: v.astype(measures.head.history_dtype) for name, v in found.items()}
+            return {name: v.astype(measures.task.history_dtype) for name, v in found.items()}
 
     @property
     def examples_are_independent(self) -> bool:
         """Whether we know that no example in a batch affects another's loss or metrics."""
         measures = self.measures
-        only_ours = measures.model.is_declared and not callable(measures.loss)
-        return (
-            only_ours
-            and self.augment is None
-            and len(measures.metrics) == len(measures.params_names)
-        )
+        return measures.model.is_declared and not (measures.needs_whole_split or self.augment)
 
     def _take_step(
         self, carry: Carry, hyper: Hyperparameters, batch: Examples, counted: Array | None
@@ -177,21 +173,3 @@ class Loop:
             others = map(total, measures.values(logits, batch, before).values())
         totals = carry.totals + jnp.stack([value.astype(jnp.float32) * count, *others])
         return Carry(network, totals, carry.progress)
-
-    def _validate(self, weights: Weights, split: Examples) -> Array:
-        """The totals over a split, in blocks of one size. The last overlaps the one before."""
-        count = len(split.y)
-        size = self.measures.block_size(count, VALIDATED_AT_ONCE)
-        if size == count:
-            return self.measures.totals(*weights, split, jnp.ones(count, bool))
-
-        def add_block(totals: Array, first: Array) -> tuple[Array, None]:
-            start = jnp.minimum(first, count - size)
-            x, y = (lax.dynamic_slice_in_dim(array, start, size) for array in split[:2])
-            counted = start + jnp.arange(size) >= first
-            return totals + self.measures.totals(
-                *weights, Examples(x, y, split.target_weights), counted
-            ), None
-
-        zeros = jnp.zeros(len(self.measures.names()), jnp.float32)
-        return lax.scan(add_block, zeros, jnp.arange(0, count, size))[0]

@@ -118,7 +118,7 @@ def test_a_study_of_size_noise_and_shift(nnprobe, tmp_path, undrawn):
     assert set(sweep.axes) == {"train_size", "label_noise", "shift", "width"}
     clean, noisy = sweep.members.groupby("label_noise").validation_accuracy.mean()
     assert clean > 0.4 > 0.2 > noisy
-    assert sweep.stacks[0].settings["data"]["examples"]["train"] == 50
+    assert sweep.stacks[0].settings.data.examples["train"] == 50
     assert (sweep.history.step.max(), sweep.best().steps) == (60, [0, 7])
 
 

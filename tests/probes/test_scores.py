@@ -18,7 +18,7 @@ def test_curves_have_each_seeds_values_and_a_band_over_those_still_training():
         "validation_loss": np.full((4, 3), NAN),
     }
     stack = stack_of([NET] * 4, diverged=[0], history=history)
-    settings = {**stack.settings, "every": 4, "steps": 10, "steps_per_epoch": 8}
+    settings = stack.settings.replace(every=4, steps=10, steps_per_epoch=8)
     result = nnp.curves(sweep_of(stack.replace(settings=settings)))
     (curve,) = result.lines
     assert (curve.steps.tolist(), curve.epochs.tolist()) == ([4, 8, 10], [0.5, 1, 1.25])

@@ -11,7 +11,7 @@ import safetensors.numpy
 from plain import Regularised, assert_identical, blobs, train
 
 import nnprobe as nnp
-from nnprobe.results.storage import saving
+from nnprobe.results.storage import outputs, saving
 
 # Written by the first release, with the call in its README. Never write it again.
 FIXTURE = Path(__file__).parent / "format-1"
@@ -151,3 +151,19 @@ def test_a_long_history_is_thinned_in_the_csv_alone(run, tmp_path, monkeypatch):
     nnp.load(run).save(tmp_path / "copy")
     assert pd.read_csv(tmp_path / "copy/history.csv").epoch.unique().tolist() == [1, 4, 7, 10]
     assert len(nnp.load(tmp_path / "copy").history) == 40
+
+
+def test_adding_to_a_run_replaces_only_what_it_wrote(tmp_path):
+    train(blobs(), nnp.MLP(2), out=tmp_path)
+    for name in ("figures/curves.png", "figures/samples.png", "report.html"):
+        outputs.write(tmp_path, name, b"ours")
+    theirs = ("figures/accuracy.png", "figures/samples.png", "members.csv")
+    for name in theirs:
+        (tmp_path / name).write_text("the user's")
+    for seeds in (3, 4):
+        with pytest.warns(UserWarning, match=r"members\.csv is not as nnprobe wrote it"):
+            train(blobs(), nnp.MLP(2), seeds=seeds, out=tmp_path)
+    assert {(tmp_path / name).read_text() for name in theirs} == {"the user's"}
+    assert not any((tmp_path / name).exists() for name in ("figures/curves.png", "report.html"))
+    assert len(pd.read_csv(tmp_path / "members-new.csv")) == len(nnp.load(tmp_path)) == 4
+    assert pd.read_csv(tmp_path / "history.csv").seed.max() == 3

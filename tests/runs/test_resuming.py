@@ -237,7 +237,7 @@ def test_more_steps_keep_the_rows_where_they_were(tmp_path):
 def test_on_an_axis_each_length_stays_a_configuration_of_its_own(tmp_path):
     request = {"model": nnp.MLP(depth=0), "out": tmp_path}
     train(blobs(), steps=[200], **request)
-    assert [s.settings["every"] for s in train(blobs(), steps=[200, 400], **request).stacks] == [
+    assert [s.settings.every for s in train(blobs(), steps=[200, 400], **request).stacks] == [
         2,
         4,
     ]

@@ -66,7 +66,7 @@ def test_a_subsets_validation_rows_may_have_been_learned(dense):
 
 
 def test_a_snapshot_can_be_named_by_a_numpy_integer(dense):
-    assert configurations(Request(DATA, start=dense.at(np.int64(1))))[0].settings["first_step"] == 1
+    assert configurations(Request(DATA, start=dense.at(np.int64(1))))[0].settings.first_step == 1
 
 
 def test_a_model_beside_start_must_also_train_alike():

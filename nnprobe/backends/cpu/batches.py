@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.compiler.prefetching import prefetch
-from nnprobe.models.measures import Examples
+from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Loop
 from nnprobe.training.order import order_at
 

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from nnprobe.models.measures import Examples, Measures
 from nnprobe.results import scoring
+from nnprobe.tasks.measures import Examples, Measures
 from nnprobe.trees import Weights
 
 _EXAMPLES_AT_ONCE = 256
@@ -24,9 +24,8 @@ class Scorer:
         self._measures, self._compile_kernels = measures, compile_kernels
         longest = max(len(split.y) for split in splits.values())
         self._slice = self.block_size = scoring.block_size(measures, splits)
-        if (
-            longest > self.block_size * _SLICES_IN_A_CALL
-        ):  # Otherwise the loop costs more to compile.
+        # For a shorter split, the loop costs more to compile than it saves.
+        if longest > self.block_size * _SLICES_IN_A_CALL and not measures.needs_whole_split:
             self._slice = measures.block_size(longest, _EXAMPLES_AT_ONCE)
             self.block_size = self._slice * _SLICES_IN_A_CALL
 

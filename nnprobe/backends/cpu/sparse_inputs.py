@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.compiler.sparsity import Sparsity, sparse
-from nnprobe.models.measures import Measures
+from nnprobe.tasks.measures import Measures
 
 _EXAMPLES, _VALUES = 128, 2**21
 

@@ -9,16 +9,16 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from nnprobe.models import outputs
 from nnprobe.models.wiring import Layer, Wiring
 from nnprobe.probes.network.responses import UNIT_EXAMPLES, strongest_examples
 from nnprobe.probes.network.templates import Templates, dense_templates
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.inputs import as_given
-from nnprobe.probes.shared.labels import check_answers, class_indices, class_names
+from nnprobe.probes.shared.labels import check_answers
 from nnprobe.probes.shared.slopes import logit_slopes
 from nnprobe.results.network import Network
+from nnprobe.tasks import outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,9 +84,9 @@ def ablate(
         (10, 16)
     """
     chosen = layers.last_hidden(net, layer)
-    classes = class_names(net.classes, "ablate")
+    classes = net.task.class_names("ablate")
     inputs = net.inputs(x)
-    actual = class_indices(y, classes, len(inputs))
+    actual = net.task.labels(y, len(inputs))
 
     right, start = np.zeros((len(classes), chosen.units + 1)), 0
     for logits, predicted in layers.in_blocks(net, inputs, _without_each, chosen.index, net.output):

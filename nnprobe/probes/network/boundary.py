@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from nnprobe.checks import whole_number
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models import outputs
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.labels import check_answers, class_indices
+from nnprobe.probes.shared.labels import check_answers
 from nnprobe.results.network import Network
+from nnprobe.tasks import outputs
 
 _RESOLUTION = 200
 _MOST_SCORES = 2**24
@@ -102,13 +102,13 @@ def boundary(
     logits = net.logits(grid).reshape(steps, steps, -1)
     check_answers(logits, "boundary")
 
-    labels = None if y is None or points is None else np.asarray(y)
+    labels = None if y is None or points is None else np.asanyarray(y)
     scores, predicted, margins, accuracy = net.answers(logits), None, None, None
     if net.classes is not None:
         scores = outputs.class_scores(logits, net.output)
         predicted, margins = outputs.decide(logits, net.output), _margins(logits, net.output)
         if points is not None and labels is not None:
-            labels = class_indices(labels, net.classes, len(points))
+            labels = net.task.labels(labels, len(points))
             accuracy = float(np.mean(net.predict(points) == labels))
     return Boundary(
         x1=x1,

@@ -14,7 +14,6 @@ from nnprobe.probes.seeds.noise import is_truth_table
 from nnprobe.probes.shared import notes
 from nnprobe.probes.shared.answers import Answers, answers
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.labels import class_indices
 from nnprobe.results.intervals import interval, wilson_interval
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
@@ -180,7 +179,7 @@ def confusion(net: Network | Sweep, x: ArrayLike, y: ArrayLike, *, k: int = 8) -
 def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     """`confusion` for answers that are already known."""
     size = len(given.classes)
-    actual = class_indices(y, given.classes, len(given.x))
+    actual = given.task.labels(y, len(given.x))
     ranked = _ranked(given, actual)
     codes = np.unique(ranked.actual * size + ranked.predicted)
     counts = np.empty((len(given.seeds), len(codes)), np.int32)

@@ -12,7 +12,6 @@ from nnprobe.probes.seeds.noise import is_truth_table
 from nnprobe.probes.shared import layers, notes
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.inputs import as_given
-from nnprobe.probes.shared.labels import real_targets
 from nnprobe.probes.shared.members import as_members
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.metrics import bounds
@@ -138,7 +137,7 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
     if prototype.classes is not None:
         raise NotApplicable("residuals needs real targets, but these are classes. Use confusion.")
     inputs, width = prototype.inputs(x), prototype.adapter.outputs
-    actual = real_targets(y, len(inputs), width)
+    actual = prototype.task.labels(y, len(inputs))
 
     total, total_squares = np.zeros((2, *actual.shape))
     squared, absolute = np.zeros((2, count, width))

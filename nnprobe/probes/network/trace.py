@@ -9,11 +9,11 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models import outputs
 from nnprobe.models.wiring import Layer
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure, ShownAsTable
 from nnprobe.results.network import Network
+from nnprobe.tasks import outputs
 
 _TERMS_WRITTEN_OUT = 8
 

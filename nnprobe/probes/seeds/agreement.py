@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from nnprobe.probes.seeds.noise import Noise, is_truth_table, sampling_noise
 from nnprobe.probes.shared.answers import Answers, answers
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.labels import class_indices
 from nnprobe.probes.shared.members import configuration
 from nnprobe.results.intervals import independent_count
 from nnprobe.results.sweep import Sweep
@@ -112,7 +111,7 @@ def agreement_of(given: Answers, y: ArrayLike) -> Agreement:
     predictions, probabilities = given.predicted, given.probabilities
     assert probabilities is not None
     count, rows = len(predictions), np.arange(len(given.inputs))
-    actual = class_indices(y, given.classes, len(rows))
+    actual = given.task.labels(y, len(rows))
 
     ensemble, agreeing_pairs = np.empty(len(rows), np.int64), 0
     for some in np.array_split(rows, -(-probabilities.size // _VOTES_AT_ONCE)):

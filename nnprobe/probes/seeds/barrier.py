@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from nnprobe.checks import choose, whole_number
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
-from nnprobe.models import outputs
 from nnprobe.probes.seeds.align import align, can_align, check_comparable
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.labels import class_indices, real_targets
 from nnprobe.probes.shared.members import as_members, distinguish
 from nnprobe.results.network import Network
+from nnprobe.tasks import outputs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -93,10 +92,7 @@ def barrier(
     measure = choose(f"loss for a {a.output} output", name, known)
     inputs = a.inputs(x)
     width = a.logits(inputs[:1]).shape[1]
-    if a.classes is None:
-        actual = real_targets(y, len(inputs), width)
-    else:
-        actual = class_indices(y, a.classes, len(inputs))
+    actual = a.task.labels(y, len(inputs))
 
     def score(end: Network, t: float) -> tuple[float, float]:
         def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -214,7 +214,7 @@ def _check_same_examples(a: Stack, b: Stack, metric: str) -> None:
     first, second = (scored_examples(stack, metric) for stack in (a, b))
     known = [first.fingerprint, second.fingerprint]
     if not all(known):  # Runs of format 1 know only their whole data set.
-        known = [stack.settings.get("data", {}).get("fingerprint") for stack in (a, b)]
+        known = [stack.data_fingerprint for stack in (a, b)]
     differ = first.examples != second.examples or (all(known) and known[0] != known[1])
     if differ and first.split == "test":
         raise NotApplicable(

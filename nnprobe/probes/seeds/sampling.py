@@ -10,7 +10,6 @@ from jaxtyping import Float
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.probes.shared import layers, notes
-from nnprobe.probes.shared.labels import real_targets
 from nnprobe.probes.shared.members import (
     as_members,
     configuration,
@@ -18,8 +17,8 @@ from nnprobe.probes.shared.members import (
     ok_seed_pairs,
 )
 from nnprobe.results import metrics
+from nnprobe.results.holdout import TestSet
 from nnprobe.results.intervals import interval, wilson_interval
-from nnprobe.results.scoring import TestSet
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -132,7 +131,7 @@ def scored_examples(stack: Stack, metric: str) -> ScoredExamples:
         return ScoredExamples("", 0, None, False)
     if split == "test":
         return ScoredExamples(split, test.examples, test.fingerprint, test.is_training_rows)
-    recorded = stack.settings.get("data", {}).get("examples", {}).get(split, 0)
+    recorded = stack.settings.data.examples.get(split, 0) if stack.settings else 0
     held_out = len(stack.validation_indices) * (split == "validation")
     return ScoredExamples(split, held_out or recorded, test.fingerprint, False)
 
@@ -199,7 +198,7 @@ def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " 
     if kind not in ("rmse", "mae", "r2") or (target and target not in targets):
         return None
     inputs = net.inputs(data.test.x)
-    actual = real_targets(data.test.y, len(inputs), data.test.y[0].size)
+    actual = net.task.labels(data.test.y, len(inputs))
     columns = [targets.index(target)] if target else list(range(actual.shape[1]))
     if kind == "r2":
         columns = [column for column in columns if np.ptp(actual[:, column]) > 0]

@@ -8,12 +8,12 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NnprobeError
-from nnprobe.models import outputs
 from nnprobe.probes.shared.inputs import as_given
-from nnprobe.probes.shared.labels import class_names
 from nnprobe.probes.shared.members import as_members
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks import outputs
+from nnprobe.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +32,7 @@ class Answers:
     seed_pairs: Int[np.ndarray, "2 member"]
     is_sweep: bool
     diverged: int
+    task: Task
     classes: tuple[str, ...]
     features: tuple[str, ...] | None
     inputs: np.ndarray
@@ -58,7 +59,7 @@ def answers(
     """The answers of a network or of one configuration's ``ok`` members. Errors name ``probe``."""
     members = as_members(source, probe)
     net = members.prototype
-    classes, inputs = class_names(net.classes, probe), net.inputs(x)
+    classes, inputs = net.task.class_names(probe), net.inputs(x)
     if not len(inputs):
         raise NnprobeError("There are no examples: x is empty.")
     shape = (len(members.seeds), len(inputs))
@@ -82,6 +83,7 @@ def answers(
         seed_pairs=members.seed_pairs,
         is_sweep=isinstance(source, Sweep),
         diverged=members.diverged,
+        task=net.task,
         classes=classes,
         features=net.features,
         inputs=inputs,

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.task import target_names
 from nnprobe.models.wiring import INPUT, Layer, Values, Wiring
 from nnprobe.results import forward
 from nnprobe.results.network import Network
@@ -113,9 +112,7 @@ def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
 
 def output_names(net: Network, count: int) -> tuple[str, ...]:
     """The names of the output units. A single unit speaks for the second class."""
-    if net.classes is None:
-        return target_names(net.targets, count)
-    return net.classes[-count:]
+    return net.task.output_names
 
 
 def _only(candidates: list[Layer], role: str) -> Layer:

@@ -12,7 +12,7 @@ from typing import Any
 from nnprobe.errors import RunError
 from nnprobe.results.storage import locks
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 _UNFINISHED = ".nnprobe-partial"
 

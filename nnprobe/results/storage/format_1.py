@@ -1,4 +1,4 @@
-"""What format 1 saved, in the shape of today's format."""
+"""What format 1 saved, in the shape of format 2."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -53,6 +53,8 @@ def heading(old: Mapping[str, Any]) -> dict[str, Any]:
         "first_step": settings.pop("earlier_epochs") * per_epoch,
         "every": per_epoch,
         "axes": owners,
+        "data": {"derivation": [], **settings["data"]},
+        "model": {key: value for key, value in settings["model"].items() if key != "starts"},
     }
     return {"coordinates": coordinates, "settings": settings}
 

@@ -15,10 +15,11 @@ from nnprobe.models import description
 from nnprobe.models.adapter import Module
 from nnprobe.results.coordinates import label
 from nnprobe.results.grid import GridPoint, points
+from nnprobe.results.holdout import TestSet
 from nnprobe.results.network import Network
-from nnprobe.results.scoring import TestSet
+from nnprobe.results.settings import Settings
 from nnprobe.results.stack import Stack
-from nnprobe.results.storage import files, format_1, saving, tensors
+from nnprobe.results.storage import files, format_1, format_2, saving, tensors
 from nnprobe.results.sweep import Sweep
 from nnprobe.trees import Tree, take_rows
 
@@ -60,14 +61,20 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     manifest = files.read_manifest(folder)
     if manifest["format_version"] == 1:
         manifest["configurations"] = list(map(format_1.entry, manifest["configurations"]))
+    if manifest["format_version"] <= 2:
+        manifest["configurations"] = list(map(format_2.entry, manifest["configurations"]))
     return manifest
 
 
 def read_tree(folder: Path, manifest: Mapping[str, Any], entry: Mapping[str, Any]) -> Tree:
     """One configuration's arrays, in today's format."""
-    path = folder / "weights" / Path(entry["file"]).name  # It cannot point outside the run.
-    tree, _ = tensors.decode(files.read(path, entry["sha256"], "Restore it from a copy."))
+    tree = _read_arrays(folder, entry)
     return format_1.tree(tree, entry["settings"]) if manifest["format_version"] == 1 else tree
+
+
+def settings_of(entry: Mapping[str, Any]) -> Settings | None:
+    """Those of a manifest's entry, or of a part of a checkpoint."""
+    return Settings.from_json(entry["settings"]) if entry["settings"] else None
 
 
 def damaged_tables(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
@@ -79,6 +86,11 @@ def damaged_tables(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _read_arrays(folder: Path, entry: Mapping[str, Any]) -> Tree:
+    path = folder / "weights" / Path(entry["file"]).name  # It cannot point outside the run.
+    return tensors.decode(files.read(path, entry["sha256"], "Restore it from a copy."))[0]
+
+
 def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> Stack:
     members, saved = tensors.from_tree(tree), entry["network"]
     params, state = take_rows((members.params, members.state), int(np.argmin(members.diverged)))
@@ -87,15 +99,22 @@ def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> St
     }
     fields |= {n: saved[n] and Scaling(**saved[n]) for n in ("scaling", "target_scaling")}
     fields["encoding"] = saved["encoding"] and TableEncoding.from_json(saved["encoding"])
-    fields |= {"params": params, "state": state, "input_spread": tree.get("input_spread")}
+    fields |= {
+        "params": params,
+        "state": state,
+        "input_spread": tree.get("input_spread"),
+        "loss": saved["loss"],
+    }
+    fields["learned"] = entry["learned"] and _read_arrays(folder, entry["learned"])["hashes"]
     built_in = description.rebuild(saved["model"])
     return Stack(
         tuple({name: label(v) for name, v in each.items()} for each in entry["coordinates"]),
         Network(built_in, **fields) if built_in else _users_network(folder, entry, fields, given),
         members,
-        entry["settings"],
+        settings_of(entry),
         tree["validation_indices"],
         entry["test_set"] and TestSet(**entry["test_set"]),
+        guessing=entry["guessing"],
     )
 
 

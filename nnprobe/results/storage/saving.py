@@ -1,6 +1,5 @@
 """Writing results into a folder. docs/run-format.md describes the files."""
 
-import contextlib
 import functools
 import itertools
 import math
@@ -17,15 +16,11 @@ from nnprobe.models.description import describe
 from nnprobe.results import tables
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
-from nnprobe.results.storage import files, tensors
+from nnprobe.results.storage import files, outputs, tensors
+from nnprobe.tasks.losses import UNSAVED_LOSS
 
 _MOST_HISTORY_ROWS = 250_000
 _FILES_AT_ONCE = 2  # Each is in memory while it is written.
-# The figures that the command draws. Any other file in their folder is the user's.
-FIGURES = (
-    *("samples", "curves", "accuracy", "templates", "readout", "confusion", "exemplars"),
-    *("mistakes", "consensus", "boundary", "diagram", "residuals"),
-)
 
 
 def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
@@ -51,31 +46,25 @@ def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> No
         written = pool.map(functools.partial(_write_weights, folder), stacks, itertools.count())
         entries = [_describe(stack) for stack in stacks]
         entries = [entry | file for entry, file in zip(entries, written, strict=True)]
-    remove_pictures(folder)
+    outputs.remove_pictures(folder)
     axes = list(dict.fromkeys(name for stack in stacks for name in stack.coordinates[0]))
     rows = sum(len(stack.members.seeds) * len(stack.steps) for stack in stacks)
     every = max(1, math.ceil(rows / _MOST_HISTORY_ROWS))
-    checksums = {}
+    checksums, earlier = {}, files.read_manifest(folder)["tables"].values()
     for name, table in {
         "members.csv": tables.members(stacks, axes),
         "history.csv": tables.history(stacks, axes, every=every),
     }.items():
         content = tables.to_csv(table).encode()
-        files.write(folder / name, content)
-        checksums[name] = files.digest(content)
+        checksums[outputs.write(folder, name, content, earlier)] = files.digest(content)
     manifest = {**about, "tables": checksums, "history_every": every, "configurations": entries}
     files.write_manifest(folder, manifest)
-    current = {folder / entry["file"] for entry in entries}
-    for path in set(folder.glob(f"weights/[0-9]*-{'[0-9a-f]' * 12}.safetensors")) - current:
-        path.unlink()
-
-
-def remove_pictures(folder: Path) -> None:
-    """Delete the report and the command's figures, which describe the results as they were."""
-    for name in ("report.html", *(f"figures/{figure}.png" for figure in FIGURES)):
-        (folder / name).unlink(missing_ok=True)
-    with contextlib.suppress(OSError):
-        (folder / "figures").rmdir()
+    current = {
+        folder / part["file"] for each in entries for part in (each, each["learned"]) if part
+    }
+    for kind in ("[0-9]*", "learned"):
+        for path in set(folder.glob(f"weights/{kind}-{'[0-9a-f]' * 12}.safetensors")) - current:
+            path.unlink()
 
 
 def known_answers(net: Network) -> np.ndarray:
@@ -85,26 +74,38 @@ def known_answers(net: Network) -> np.ndarray:
     return np.nan_to_num(net.replace(scaling=None).logits(x.astype(np.float32)))
 
 
-def _write_weights(folder: Path, stack: Stack, index: int) -> dict[str, str]:
+def _write_weights(folder: Path, stack: Stack, index: int) -> dict[str, Any]:
     tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
     if stack.prototype.input_spread is not None:
         tree["input_spread"] = stack.prototype.input_spread
+    learned = stack.prototype.learned  # Configurations on the same data share this file.
+    return _write_arrays(folder, f"{index:03}", tree) | {
+        "learned": None
+        if learned is None
+        else _write_arrays(folder, "learned", {"hashes": learned})
+    }
+
+
+def _write_arrays(folder: Path, prefix: str, tree: Mapping[str, Any]) -> dict[str, Any]:
     content = tensors.encode(tree)
     checksum = files.digest(content)
-    name = f"weights/{index:03}-{checksum[:12]}.safetensors"
+    name = f"weights/{prefix}-{checksum[:12]}.safetensors"
     files.write(folder / name, content)
     return {"file": name, "sha256": checksum}
 
 
 def _describe(stack: Stack) -> dict[str, Any]:
     net = stack.network(int(np.argmin(stack.members.diverged)))
-    model = stack.settings.get("model") or describe(net.model)
+    settings = stack.settings.to_json() if stack.settings else {}
+    model = settings.get("model") or describe(net.model)
     return {
         "coordinates": stack.coordinates,
-        "settings": stack.settings,
+        "settings": settings,
+        "guessing": stack.guessing,
         "test_set": stack.test_set and stack.test_set._asdict(),
         "network": {
             "model": model,
+            "loss": UNSAVED_LOSS if callable(net.loss) else net.loss,
             "answers": None if model["built_in"] else known_answers(net).tolist(),
             **{n: getattr(net, n) for n in PLAIN_FIELDS},
             **{n: getattr(net, n) and getattr(net, n).to_json() for n in _JSON_FIELDS},

@@ -1,5 +1,6 @@
 """A network's loss and metrics: sums on the device, and their last step on the host."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,12 +9,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.losses import Logits, Loss
-from nnprobe.models.task import Head
+from nnprobe.tasks.losses import Logits, Loss
+from nnprobe.tasks.task import Task
 from nnprobe.trees import Tree
 
 _VALUES_AT_ONCE = 2**22
@@ -52,53 +54,95 @@ class Measures:
     """
 
     model: Adapter
-    head: Head
+    task: Task
     scaling: Scaling
     loss: Loss | None
     metrics: Mapping[str, Callable] = field(default_factory=dict)
+
+    @property
+    def needs_whole_split(self) -> bool:
+        """Whether a user's function reads the labels.
+
+        It may weigh examples against each other, or take a root of their mean. So it gets all of
+        a split's logits in one call, where the built-in measures are summed block by block.
+        """
+        return callable(self.loss) or len(self.metrics) > len(self.params_names)
 
     def scaled(self, x: Array) -> Array:
         """Flat inputs as the model takes them."""
         return self.scaling(x.reshape(len(x), *self.model.input_shape))
 
+    def logits(self, params: Tree, state: Tree, x: Array) -> Logits:
+        """The logits for flat inputs, in evaluation mode."""
+        with jax.default_matmul_precision("float32"):
+            return self.model.apply(params, state, self.scaled(x))
+
     def losses(self, logits: Logits, y: Array, params: Tree) -> Array:
         """The loss that is optimised: a value for each example, or from a user's their mean."""
         if callable(self.loss):
-            return call_on_batch(self.loss, self.head.for_user(logits), y, params)
-        return self.head.named_loss(self.loss, logits, y) if self.loss else jnp.full((), jnp.nan)
+            return call_on_batch(self.loss, *self.task.for_user(logits, y), params)
+        return self.task.losses(self.loss, logits, y) if self.loss else jnp.full((), jnp.nan)
 
     def values(
         self, logits: Logits, batch: Examples, params: Tree, *, detailed: bool = False
     ) -> dict[str, Float[Array, " example"]]:
         """Each example's values for every metric but the loss."""
-        found = self.head.errors(logits, batch.y, batch.target_weights, detailed=detailed)
+        found = self.task.errors(logits, batch.y, batch.target_weights, detailed=detailed)
         for name, metric in self.metrics.items():
             if not reads_only_params(metric):
-                found[name] = call_on_batch(metric, self.head.for_user(logits), batch.y, params)
+                found[name] = call_on_batch(metric, *self.task.for_user(logits, batch.y), params)
         return {name: value.reshape(len(logits)) for name, value in found.items()}
 
     def totals(
         self,
-        params: Tree,
-        state: Tree,
+        logits: Logits,
         batch: Examples,
-        counted: Bool[Array, " example"],
+        params: Tree,
+        counted: Bool[Array, " example"] | None = None,
         *,
         detailed: bool = False,
     ) -> Float[Array, " value"]:
-        """The loss and the other `values` in evaluation mode, summed over the counted examples."""
-
-        def one_loss(logits: Array, y: Array) -> Array:
-            return jnp.mean(self.losses(logits[None], y[None], params))
-
+        """The loss and the other `values`, summed over the counted examples or over all."""
+        counted = jnp.ones(len(logits), bool) if counted is None else counted
         with jax.default_matmul_precision("float32"):
-            logits = self.model.apply(params, state, self.scaled(batch.x))
-            if callable(self.loss):
-                losses = jax.vmap(one_loss)(logits, batch.y)
-            else:
-                losses = self.losses(logits, batch.y, params)
+            losses = self.losses(logits, batch.y, params)
+            losses = jnp.mean(losses) if callable(self.loss) else losses
             values = [losses, *self.values(logits, batch, params, detailed=detailed).values()]
         return jnp.stack([jnp.where(counted, v, 0).sum(dtype=jnp.float32) for v in values])
+
+    def split_totals(
+        self, params: Tree, state: Tree, split: Examples, most: int, *, recompute: bool = False
+    ) -> Float[Array, " value"]:
+        """The `totals` over a split, which goes through the model in blocks of ``most`` or fewer.
+
+        The last block overlaps the one before. With ``recompute``, a gradient holds the values of
+        only one block at a time.
+        """
+        count = len(split.y)
+        size = self.block_size(count, most)
+        if size == count:
+            return self.totals(self.logits(params, state, split.x), split, params)
+
+        def on_block(first: Array) -> Array:
+            start = jnp.minimum(first, count - size)
+            x, y = (lax.dynamic_slice_in_dim(array, start, size) for array in split[:2])
+            logits = self.logits(params, state, x)
+            if self.needs_whole_split:
+                return logits
+            counted = start + jnp.arange(size) >= first
+            return self.totals(logits, split._replace(x=x, y=y), params, counted)
+
+        firsts = jnp.arange(0, count, size)
+        blocks = lax.map(jax.checkpoint(on_block) if recompute else on_block, firsts)
+        if not self.needs_whole_split:
+            return blocks.sum(0)
+        parts = [blocks[:-1].reshape(-1, *blocks.shape[2:]), blocks[-1, -count % size :]]
+        return self.totals(jnp.concatenate(parts), split, params)
+
+    @functools.cached_property
+    def compiled_totals(self) -> Callable[[Any, Examples, Tree], Array]:
+        """The detailed `totals` of a whole split's logits."""
+        return jax.jit(functools.partial(self.totals, detailed=True))
 
     def of_params(self, params: Tree) -> Float[Array, " metric"]:
         """The metrics that read only the parameters."""
@@ -113,8 +157,8 @@ class Measures:
 
     def names(self, *, detailed: bool = False) -> list[str]:
         """The names for `totals`."""
-        own = [name for name in self.metrics if name not in self.params_names]
-        return ["loss", *self.head.error_names(detailed=detailed), *own]
+        users = [name for name in self.metrics if name not in self.params_names]
+        return ["loss", *self.task.error_names(detailed=detailed), *users]
 
     def means(
         self, split: str, means: Float[np.ndarray, "*batch value"], *, detailed: bool = False
@@ -122,7 +166,7 @@ class Measures:
         """The metrics by name, from `totals` over the number of examples."""
         columns = np.moveaxis(means.astype(np.float64), -1, 0)
         named = dict(zip(self.names(detailed=detailed), columns, strict=True))
-        return {f"{split}_{n}": value for n, value in self.head.metrics(named, self.loss).items()}
+        return {f"{split}_{n}": value for n, value in self.task.metrics(named, self.loss).items()}
 
     def block_size(self, examples: int, most: int) -> int:
         """How many of ``examples`` to score at once, in few blocks of one size."""

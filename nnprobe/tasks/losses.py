@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from nnprobe.models.outputs import OUTPUTS, decide
+from nnprobe.tasks.outputs import OUTPUTS, decide
 
 Loss = str | Callable[..., Array]
 Logits = Float[Array, "example output"]
+UNSAVED_LOSS = "your own"  # It stands for a user's function, which no file can hold.
 
 
 def _targets(logits: Logits, y: Array) -> Logits:

@@ -1,0 +1,167 @@
+"""One class for each example."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
+
+from nnprobe.checks import choose
+from nnprobe.data.class_indices import ClassIndices
+from nnprobe.data.dataset import Dataset
+from nnprobe.errors import NnprobeError
+from nnprobe.tasks import outputs
+from nnprobe.tasks.losses import LOSSES, Logits
+from nnprobe.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """``units`` is the number of classes, or 1 for two classes.
+
+    ``is_named`` is False for a network from elsewhere whose classes are merely numbered.
+    """
+
+    classes: tuple[str, ...]
+    output: str
+    units: int
+    is_named: bool = True
+    targets = None
+    ranking_metrics = ("accuracy",)
+
+    def __post_init__(self) -> None:
+        choose("output", self.output, outputs.OUTPUTS)
+        if self.output == "softmax" and self.units == 1:
+            raise NnprobeError("Softmax over one output unit is always 1. Use output='sigmoid'.")
+        if len(self.classes) != max(self.units, 2):
+            raise NnprobeError(
+                f"The model's outputs stand for {max(self.units, 2)} classes, but "
+                f"{len(self.classes)} are named."
+            )
+
+    @property
+    def title(self) -> str:
+        return f"{len(self.classes):,} classes"
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.classes[-self.units :]
+
+    def class_names(self, purpose: str) -> tuple[str, ...]:
+        return self.classes
+
+    def network_fields(self) -> dict[str, Any]:
+        return {"classes": self.classes, "output": self.output}
+
+    def labels(self, y: ArrayLike, count: int) -> np.ndarray:
+        """Positions in ``classes``. ``y`` may be a data set's, or hold the classes' names."""
+        if not count:
+            raise NnprobeError("There are no examples: x is empty.")
+        if np.shape(y) not in ((count,), (count, 1)):
+            raise NnprobeError(
+                f"Expected one label for each of the {count:,} examples, but y has shape "
+                f"{np.shape(y)}. For one-hot rows, pass y.argmax(1)."
+            )
+        given = np.asarray(y).ravel()
+        if (
+            isinstance(y, ClassIndices)
+            and y.classes
+            and np.isin(given, range(len(y.classes))).all()
+        ):
+            found, given = self._positions_of(y.classes)[given], np.array(y.classes)[given]
+        elif given.dtype.kind in "biuf":
+            found = self._positions_of_numbers(given)
+        else:
+            found = pd.Index(self.classes).get_indexer(given.astype(str))
+        if (found < 0).any():
+            row = int(np.argmax(found < 0))
+            raise NnprobeError(
+                f"y[{row}] is {given.tolist()[row]!r}. Expected a class's name, or its position in "
+                f"the classes: 0 to {len(self.classes) - 1}. They are {_listed(self.classes)}."
+            )
+        return found
+
+    def for_data(self, data: Dataset, subject: str) -> Task:
+        if data.classes is not None and set(data.classes) <= set(self.classes):
+            return dataclasses.replace(self, is_named=True)
+        if self.is_named or len(data.classes or ()) != len(self.classes):
+            raise self._other_kind_error(data, subject)
+        return dataclasses.replace(self, classes=data.classes or (), is_named=True)
+
+    def on_device(self, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        return self.labels(y, np.shape(y)[0]).astype(np.int32), np.zeros(0, np.float32)
+
+    def guessing(self, y: np.ndarray) -> float:
+        return float(np.bincount(y).max() / len(y))
+
+    def label_shape(self, examples: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((examples,), np.int32)
+
+    def check_loss(self, loss: str) -> None:
+        choose("loss", loss, LOSSES)
+        if loss == "cross_entropy" and self.output == "linear":
+            raise NnprobeError(
+                "Cross-entropy needs probabilities, and output='linear' gives none. "
+                "Use loss='squared_error', or a softmax or sigmoid output."
+            )
+
+    def losses(self, loss: str, logits: Logits, y: Array) -> Float[Array, " example"]:
+        return LOSSES[loss](logits, y, self.output)
+
+    def errors(
+        self, logits: Logits, y: Array, target_weights: Array, *, detailed: bool
+    ) -> dict[str, Array]:
+        return {"accuracy": self.is_right(logits, y)}
+
+    def is_right(self, logits: Logits, y: Array) -> Array:
+        if y.dtype.kind == "f":  # `functional.step` takes a target for each output unit.
+            return super().is_right(logits, y)
+        return outputs.decide(logits, self.output) == y
+
+    def error_names(self, *, detailed: bool) -> list[str]:
+        return ["accuracy"]
+
+    def answers(self, logits: np.ndarray) -> np.ndarray:
+        return outputs.answers(logits, self.output)
+
+    def predict(self, logits: np.ndarray) -> np.ndarray:
+        return ClassIndices(outputs.decide(logits, self.output), self.classes)
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        return outputs.class_scores(logits, self.output)
+
+    def _positions_of(self, names: tuple[str, ...]) -> np.ndarray:
+        """Where another list's classes are here, or -1. Renamed classes keep their places."""
+        found = pd.Index(self.classes).get_indexer(names)
+        is_renamed = (found < 0).all() if self.is_named else (found < 0).any()
+        return np.arange(len(names)) if is_renamed and len(names) == len(self.classes) else found
+
+    def _positions_of_numbers(self, y: np.ndarray) -> np.ndarray:
+        """Plain numbers may be names or positions. They are refused where that matters."""
+        values, inverse = np.unique(y.astype(float), return_inverse=True)
+        numbers = pd.to_numeric(pd.Series(self.classes), errors="coerce").drop_duplicates(
+            keep=False
+        )
+        places = dict(zip(numbers, numbers.index, strict=True))
+        by_name = np.array([places.get(value, -1) for value in values])
+        by_position = np.where(np.isin(values, range(len(self.classes))), values, -1).astype(int)
+        if (by_name < 0).all():
+            return by_position[inverse]
+        if (by_position < 0).any() or np.array_equal(by_name, by_position):
+            return by_name[inverse]
+        if (by_name < 0).any() and len(values) == len(self.classes):
+            return by_position[inverse]
+        raise NnprobeError(
+            f"The labels {_listed([f'{value:g}' for value in values])} may be the names of "
+            f"classes, or positions among the classes {_listed(self.classes)}. For names, pass "
+            "y.astype(str). For positions, pass np.array(net.classes)[y]."
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + ", …" * (len(names) > 12)
