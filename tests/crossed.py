@@ -4,7 +4,7 @@ import numpy as np
 from planted import random_layers, stack_of, sweep_of
 
 import nnprobe as nnp
-from nnprobe.results import scoring
+from nnprobe.results import holdout
 
 NET = nnp.Network.from_weights(random_layers(2, 2))
 
@@ -17,7 +17,7 @@ def crossed(networks, inits, orders, *coordinates, test_set=None, starts=None, *
     members = stack.members._replace(
         init_seeds=init, order_seeds=order, initial=initial and (initial.params, initial.state)
     )
-    test_set = scoring.TestSet(*(test_set or ("planted", 1000, False)))
+    test_set = holdout.TestSet(*(test_set or ("planted", 1000, False)))
     return sweep_of(stack.replace(members=members, test_set=test_set))
 
 
