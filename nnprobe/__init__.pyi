@@ -14,6 +14,7 @@ from .errors import NnprobeError as NnprobeError
 from .errors import NotApplicable as NotApplicable
 from .errors import RunError as RunError
 from .models.cnn import CNN as CNN
+from .models.marks import site as site
 from .models.mlp import MLP as MLP
 from .models.wiring import Layer as Layer
 from .planning.seeds import CrossedSeeds as CrossedSeeds
@@ -75,6 +76,7 @@ from .probes.seeds.variance import Variance as Variance
 from .probes.seeds.variance import variance as variance
 from .probes.shared.layers import activations as activations
 from .probes.shared.layers import layers as layers
+from .probes.shared.layers import sites as sites
 from .reporting.page import report as report
 from .results.grid import Grid as Grid
 from .results.grid import grid as grid
@@ -82,6 +84,7 @@ from .results.holdout import TestSet as TestSet
 from .results.intervals import Interval as Interval
 from .results.intervals import interval as interval
 from .results.network import Network as Network
+from .results.running import Run as Run
 from .results.storage.loading import load as load
 from .results.sweep import Sweep as Sweep
 from .results.sweep import concat as concat

@@ -1,22 +1,25 @@
-"""A model, whether Linen or NNX: how it starts, how it computes, and what its layers are."""
+"""A model, whether Linen or NNX: how it starts, how it computes, and what its sites are."""
 
 import functools
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from nnprobe.errors import NnprobeError
-from nnprobe.models import description, inspection, tracing
+from nnprobe.models import description, edits, inspection, sites, tracing
+from nnprobe.models.graph import Graph
 from nnprobe.models.linen import LinenModule
-from nnprobe.models.modes import MODE_NAMES, Call, Mode
+from nnprobe.models.modes import MODE_NAMES, Mode
 from nnprobe.models.nnx import NNXFactory, NNXModule, is_nnx_module
-from nnprobe.models.wiring import Graph, Wiring
+from nnprobe.models.sites import Site
+from nnprobe.models.wiring import ACTIVATIONS, Wiring
 from nnprobe.trees import Tree
 
 Module = nn.Module | NNXFactory
@@ -53,8 +56,10 @@ class Adapter:
     Attributes:
         params, state: The shapes of its variables.
         is_declared: Whether it is a built-in model with no function of the user's.
+        output_shape: That of one example's logits: ``(output,)`` or ``(position, output)``.
         outputs: Its number of output units.
-        graph: Its forward pass for two examples.
+        program: Its forward pass for two examples.
+        edits: The edits that it always runs with.
         input_dtype: ``int32`` if it accepts only integers, and otherwise ``float32``.
     """
 
@@ -62,7 +67,9 @@ class Adapter:
         self.module, self.input_shape = module, input_shape
         self.name, self.is_declared = description.name(module), description.is_declared(module)
         self._flax = NNXModule(module) if isinstance(module, NNXFactory) else LinenModule(module)
+        self.edits: tuple[edits.Edit, ...] = ()
         self._compiled: dict[Hashable, Callable] = {}
+        self._wiring = functools.lru_cache(maxsize=8)(self._trace_sites)
         try:
             self._trace(np.float32)
         except (TypeError, ValueError, IndexError) as error:
@@ -72,10 +79,12 @@ class Adapter:
                 if isinstance(error, TypeError) and "__call__() missing" in str(error):
                     raise NnprobeError(f"{error}. {_SUPPLIED}") from error
                 raise error from None
-        self.outputs: int = self.graph.logits.aval.shape[1]  # type: ignore[attr-defined]
-        self.size = inspection.size(self.graph)
+        self.output_shape: tuple[int, ...] = self.program.out_avals[0].shape[1:]  # type: ignore[attr-defined]
+        self.outputs = self.output_shape[-1]
+        self.size = inspection.size(self.program)
 
     def __reduce__(self) -> tuple:
+        self.check_unedited("copied or pickled")
         return adapt, (self.module, self.input_shape)
 
     @property
@@ -86,19 +95,34 @@ class Adapter:
     @functools.cached_property
     def reads_tokens(self) -> bool:
         """Whether it embeds its inputs, so that they must reach it unscaled."""
-        return self.input_dtype == np.int32 or inspection.reads_tokens(self.graph)
+        return self.input_dtype == np.int32 or inspection.reads_tokens(self.program)
 
     @property
     def ends_in_affine_layer(self) -> bool:
         """Whether its last weights can absorb any shift and scale of the logits."""
-        path = inspection.last_dense_path(self.graph)
+        path = self.wiring.last_dense_path()
         layer = functools.reduce(lambda tree, name: tree.get(name, {}), path or (), self.params)
         return path is not None and "bias" in layer
 
     @functools.cached_property
-    def fingerprint(self) -> str | None:
-        """A hash of its forward pass for two examples."""
-        return tracing.fingerprint([self.graph.program])
+    def fingerprint(self) -> Hashable | None:
+        """Equal for adapters that compute the same, edits included. None if that cannot be told."""
+        program = tracing.fingerprint([self.program])
+        return program and (program, *(edit.key for edit in self.edits))
+
+    @property
+    def wiring(self) -> Wiring:
+        """Its graph for two examples, with its Dense and Conv layers."""
+        return self._wiring((2, *self.input_shape))
+
+    @functools.cached_property
+    def sites(self) -> dict[str, Site]:
+        """Its sites by name, in the order of the calls."""
+        return sites.describe(self.wiring.graph, self._wiring((3, *self.input_shape)).graph)
+
+    def site(self, name: str) -> Site:
+        """The site with exactly this name. A layer's activations are shaped like its sums."""
+        return self.sites[name.removesuffix(ACTIVATIONS)]
 
     def init(self, key: PRNGKeyArray) -> tuple[Tree, Tree]:
         """Fresh parameters, and the other collections such as ``batch_stats``."""
@@ -106,40 +130,76 @@ class Adapter:
 
     def apply(
         self, params: Mapping, state: Mapping, x: Float[Array, "example *input"]
-    ) -> Float[Array, "example output"]:
+    ) -> Float[Array, "example *position output"]:
         """The logits for scaled inputs, with dropout off and stored batch statistics."""
-        if self._is_unchanged():
-            return self._call(params, state, x, Mode(training=False))[0]
-        return Wiring(self.graph, dict(params), dict(state), x.astype(self.input_dtype)).logits()
+        return self.run(params, state, x)[0]
+
+    def run(
+        self,
+        params: Mapping,
+        state: Mapping,
+        x: Float[Array, "example *input"],
+        read: Sequence[str] = (),
+        edit: Sequence[tuple[str, edits.Function]] = (),
+    ) -> tuple[Float[Array, "example *position output"], dict[str, Array]]:
+        """`apply`'s logits, and the values of some sites after their edits. Names are exact."""
+        if not (read or edit or self.edits):
+            self._check_unchanged()
+            return self._logits(params, state, x), {}
+        state, wiring = dict(state), self._wiring(x.shape)
+        member, changes = state.pop(edits.MEMBER, None), dict[int, list[Callable]]()
+        for name, function in [
+            *((each.site.name, functools.partial(each, member=member)) for each in self.edits),
+            *((name, functools.partial(edits.checked, self.site(name), f)) for name, f in edit),
+        ]:
+            changes.setdefault(wiring.values[name], []).append(function)
+        wanted = {wiring.values[name] for name in read}
+        logits, found = wiring.graph.run((params, state, x), wanted, changes)
+        steps = {name: self.site(name).step_axes for name in read}
+        return logits, {
+            name: jnp.moveaxis(found[wiring.values[name]], range(len(axes)), axes)
+            for name, axes in steps.items()
+        }
+
+    def edited(self, every: Sequence[edits.Edit]) -> "Adapter":
+        """A copy that always runs with these edits, in place of any that it has."""
+        new = self._copy(edits=tuple(every))
+        vars(new).pop("fingerprint", None)
+        if any(isinstance(edit, edits.Switch) for edit in every):
+            new.state = self.state | {edits.MEMBER: _SEED}
+        return new
+
+    def check_unedited(self, action: str) -> None:
+        """Refuse something that would lose the edits, such as being ``"saved"``."""
+        if self.edits:
+            names = ", ".join(dict.fromkeys(repr(edit.site.name) for edit in self.edits))
+            raise NnprobeError(
+                f"A network with edits ({names:.200}) cannot be {action}: the edits would be lost. "
+                "Use the network from before edit(), and edit the result."
+            )
 
     def apply_in_training(
         self, params: Mapping, state: Mapping, x: Float[Array, "example *input"], key: PRNGKeyArray
     ) -> tuple[Float[Array, "example output"], Tree, Float[Array, ""] | float]:
-        """The logits for a training batch, the state after it, and the sum of its sown losses."""
+        """The logits for a training batch, the state after it, and the sum of its sown losses.
+
+        The state has under ``"params"`` any parameters that the module wrote to.
+        """
+        self.check_unedited("trained")
         logits, new_state, losses = self._call(params, state, x, Mode(training=True), key)
         return logits, new_state, sum(map(jnp.mean, losses), 0.0)
 
-    def wiring(self, params: Tree, state: Tree, x: Array) -> Wiring:
-        """Its layers' values for a batch of scaled inputs."""
-        x = x.astype(self.input_dtype)
-        graph = self._graph(len(x)) if self._is_unchanged() else self.graph
-        same_layers = [a.path for a in graph.layers] == [a.path for a in self.graph.layers]
-        return Wiring(graph if same_layers else self.graph, params, state, x)
-
     def bound(self, params: Tree, state: Tree) -> Any:
         """Flax's own object, with these weights."""
+        self.check_unedited("turned into a Flax module")
         return self._flax.bound(params, state)
 
     def rewritten(self, transformation: Callable) -> "Adapter":
         """A copy whose two forward passes have each gone through a transformation."""
-        new = object.__new__(Adapter)
-        vars(new).update(
-            vars(self),
+        return self._copy(
             apply_in_training=transformation(self.apply_in_training),
             apply=transformation(self.apply),
-            _compiled={},
         )
-        return new
 
     def compiled(self, key: Hashable, function: Callable) -> Callable:
         """``jax.jit(function)``, or what was compiled before under the same key."""
@@ -148,67 +208,70 @@ class Adapter:
         return self._compiled[key]
 
     def check_mode(self) -> None:
-        """Refuse a module whose dropout or batch statistics hang on an argument nobody sets."""
+        """Refuse a module whose mode seems to hang on an argument with an undocumented name."""
+        mode = Mode(training=True)
+        call = functools.partial(self._call, mode=mode)
+        arguments = (self.params, self.state, self._inputs((2, *self.input_shape)), _SEED)
+        tracing.trace(lambda p, s, x, seed: call(p, s, x, key=seed_key(seed)), *arguments)
+        if mode.is_overruled and mode.unset:
+            raise NnprobeError(
+                f"{self.name} switches dropout or batch statistics off in training, perhaps by "
+                f"the argument {' or '.join(map(repr, sorted(mode.unset)))}. {_SUPPLIED}"
+            )
 
-        def activity(switches: set[str], flipped: str | None) -> tuple[int, int]:
-            def call(params: Tree, state: Tree, x: Array, seed: Array) -> tuple:
-                mode = Mode(training=True, flipped=flipped, switches=switches)
-                return self._call(params, state, x, mode, seed_key(seed))[:2]
-
-            program = tracing.trace(call, self.params, self.state, self._inputs(2), _SEED)
-            return inspection.is_in_training(program, 1)
-
-        switches: set[str] = set()
-        usual = activity(switches, None)
-        for name in sorted(switches):
-            try:
-                other = activity(set(), name)
-            except Exception:  # The switch does something else, such as returning more results.
-                continue
-            if other != usual:
-                raise NnprobeError(
-                    f"{self.name}'s argument {name!r} switches dropout or batch statistics, but "
-                    f"nnprobe cannot tell which value means training. {_SUPPLIED}"
-                )
+    def _copy(self, **changes: Any) -> "Adapter":
+        new = object.__new__(Adapter)
+        vars(new).update(vars(self), _compiled={}, **changes)
+        return new
 
     def _trace(self, dtype: type) -> None:
         self.input_dtype = dtype
         self.params, self.state = jax.eval_shape(lambda: self.init(seed_key(0)))
-        self.graph = self._graph(2)
+        self.program = self._trace_logits()
 
-    def _graph(self, examples: int) -> Graph:
-        def watched(params: Tree, state: Tree, x: Array) -> tuple[Array, list[Call]]:
-            calls: list[Call] = []
-            return self._call(params, state, x, Mode(training=False, calls=calls))[0], calls
+    def _trace_logits(self) -> ClosedJaxpr:
+        x = self._inputs((2, *self.input_shape))
+        return tracing.trace(self._logits, self.params, self.state, x)
 
-        return Graph(watched, self.params, self.state, self._inputs(examples))
+    def _trace_sites(self, shape: tuple[int, ...]) -> Wiring:
+        self._check_unchanged()
+        return Wiring(Graph(self._logits, self.params, self.state, self._inputs(shape)))
 
-    def _inputs(self, examples: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct((examples, *self.input_shape), self.input_dtype)
+    def _inputs(self, shape: tuple[int, ...]) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(shape, self.input_dtype)
 
-    def _is_unchanged(self) -> bool:
-        """False once a global that the module reads has changed. `graph` then stands in for it."""
+    def _check_unchanged(self) -> None:
+        """Refuse to run the module once it computes something else than it did at first."""
         if self.is_declared:
-            return True
+            return
         try:
-            return tracing.fingerprint([self._graph(2).program]) == self.fingerprint
-        except Exception:  # Its layers may have other sizes by now.
-            return False
+            now = tracing.fingerprint([self._trace_logits()])
+        except Exception as error:  # Its layers may have other sizes by now.
+            raise NnprobeError(f"{self.name} {_CHANGED}") from error
+        if now != tracing.fingerprint([self.program]):
+            raise NnprobeError(f"{self.name} {_CHANGED}")
+
+    def _logits(self, params: Mapping, state: Mapping, x: Array) -> Array:
+        return self._call(params, state, x, Mode(training=False))[0]
 
     def _call(
         self, params: Mapping, state: Mapping, x: Array, mode: Mode, key: PRNGKeyArray | None = None
     ) -> tuple[Array, Tree, list[Array]]:
         result, *rest = self._flax.apply(params, state, x.astype(self.input_dtype), mode, key)
         logits = result[:, None] if getattr(result, "ndim", None) == 1 else result
-        if getattr(logits, "ndim", None) != 2 or len(logits) != len(x):
+        if getattr(logits, "ndim", None) not in (2, 3) or len(logits) != len(x):
             raise NnprobeError(
-                f"{self.name} must return logits of shape (example, output). For inputs of shape "
-                f"{x.shape} it returns {jax.tree.map(np.shape, result)}. A model for images may "
-                "have to flatten them: x.reshape(len(x), -1). A label for each token or pixel is "
-                "not supported."
+                f"{self.name} must return logits of shape (example, output), or (example, "
+                f"position, output) for a label at each position. For inputs of shape {x.shape} it "
+                f"returns {jax.tree.map(np.shape, result)}. A model for images may have to flatten "
+                "them: x.reshape(len(x), -1)."
             )
         return logits, *rest  # type: ignore[return-value]
 
 
 _shared_adapter = functools.lru_cache(maxsize=256)(Adapter)
+_CHANGED = (
+    "computes something else now than when this network was made: a global variable or a function "
+    "that it uses has changed. Put that back, or make it a field of the module and train again."
+)
 _SUPPLIED = f"Beside the inputs, nnprobe passes only a mode named one of: {', '.join(MODE_NAMES)}."

@@ -11,11 +11,18 @@ from flax.core import DenyList
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array, PRNGKeyArray
 
+from nnprobe.models import marks
 from nnprobe.models.modes import Mode
 from nnprobe.trees import Tree
 
 # Collections that a call fills for its caller. They are no part of a network's state.
 _RESULTS = ("intermediates", "perturbations", "losses")
+_KINDS = {
+    nn.Dense: "dense",
+    nn.Conv: "convolution",
+    nn.MultiHeadDotProductAttention: "attention",
+    nn.RNNCellBase: "cell",
+}
 
 
 class LinenModule:
@@ -51,7 +58,7 @@ class LinenModule:
         for name in sorted(changed.keys() - state.keys()):
             for path, sown in flatten_dict(changed[name]).items():
                 for value in jax.tree.leaves(sown):
-                    mode.note(path, "other", value, value)
+                    marks.sown(path, value)
         new_state = {name: changed.get(name, tree) for name, tree in state.items()}
         return result, new_state, jax.tree.leaves(changed.get("losses", {}))
 
@@ -68,19 +75,17 @@ class LinenModule:
 def _call_layer(mode: Mode, call: Callable, args: tuple, kwargs: Tree, context: Any) -> Any:
     layer = context.module
     if context.method_name != "__call__":
-        return call(*args, **kwargs)
-    before = len(mode.calls or ())
+        with marks.inside(layer.path):
+            return call(*args, **kwargs)
+    added = mode.arguments(layer, layer.__call__, args, kwargs)
     if isinstance(layer, nn.Dropout | nn.BatchNorm):
         args, kwargs = _with_mode(mode, layer, args, kwargs)
     else:
-        kwargs = kwargs | mode.arguments(layer, layer.__call__, args, kwargs)
-    result = call(*args, **kwargs)
-    # A subclass that calls its parent's method is noted once.
-    if not any(each.path == layer.path for each in (mode.calls or [])[before:]):
-        kind = "dense" if isinstance(layer, nn.Dense) else "other"
-        kind = "convolution" if isinstance(layer, nn.Conv) else kind
-        mode.note(layer.path, kind, args[0] if args else kwargs.get("inputs"), result)
-    return result
+        kwargs = kwargs | added
+    kind = next((name for cls, name in _KINDS.items() if isinstance(layer, cls)), "other")
+    if kind == "attention" and marks.is_marking():  # A bound layer is a throwaway copy.
+        object.__setattr__(layer, "attention_fn", marks.attention(layer.attention_fn))
+    return marks.call(layer.path, kind, call, args, kwargs)
 
 
 def _with_mode(mode: Mode, layer: nn.Module, args: tuple, kwargs: Tree) -> tuple[tuple, Tree]:

@@ -16,6 +16,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, PRNGKeyArray
 
 from nnprobe.errors import NnprobeError
+from nnprobe.models import marks
 from nnprobe.models.modes import Mode
 from nnprobe.trees import Tree
 
@@ -52,11 +53,12 @@ def copies_of(module: Any) -> NNXFactory:
 @dataclass
 class _Pass:
     mode: Mode
-    paths: dict[int, tuple]
     losses: list[Array] = field(default_factory=list)
 
 
 _current: contextvars.ContextVar[_Pass] = contextvars.ContextVar("pass")
+# A layer's path is kept as an attribute, which NNX's transformations copy along with the layer.
+_PATH = "nnprobe_path"
 
 
 class NNXModule:
@@ -89,15 +91,21 @@ class NNXModule:
     def apply(
         self, params: Mapping, state: Mapping, x: Array, mode: Mode, key: PRNGKeyArray | None
     ) -> tuple[Any, Tree, list[Array]]:
-        """The module's result, its state afterwards, and what it sowed as ``"losses"``."""
+        """The module's result, its state afterwards, and what it sowed as ``"losses"``.
+
+        In training, the state has under ``"params"`` those that the module wrote to.
+        """
         from flax import nnx
 
         module = self.bound(params, state, mode, key)
-        layers = list(nnx.iter_modules(module))
-        current = _Pass(mode, {id(layer): path for path, layer in layers})
-        for _, layer in layers:
-            if callable(layer):  # It is a throwaway copy.
+        before, current = flatten_dict(_collections(nnx.state(module))), _Pass(mode)
+        for path, layer in list(nnx.iter_modules(module)):  # They are throwaway copies.
+            if callable(layer):
                 object.__setattr__(layer, "__class__", _watched(type(layer)))
+            if callable(layer) and marks.is_marking():
+                setattr(layer, _PATH, tuple(map(str, path)))
+                if isinstance(layer, nnx.MultiHeadAttention):
+                    layer.attention_fn = marks.attention(layer.attention_fn)
         token = _current.set(current)
         try:
             result = module(x)
@@ -105,6 +113,9 @@ class NNXModule:
             _current.reset(token)
         changed = flatten_dict(_collections(nnx.state(module))) if mode.training else {}
         new_state = {path: changed.get(path, leaf) for path, leaf in flatten_dict(state).items()}
+        for path, leaf in changed.items():
+            if path[0] == "params" and leaf is not before.get(path, leaf):
+                new_state[path] = leaf.astype(before[path].dtype)
         return result, unflatten_dict(new_state), current.losses
 
     def bound(
@@ -156,30 +167,33 @@ def _collections(variables: Any) -> Tree:
 
 @functools.lru_cache(maxsize=256)
 def _watched(cls: Any) -> type:
-    """A subclass that is told the mode, and reports its result and what it sows."""
+    """A subclass that is told the mode, and marks its input, its result and what it sows."""
     from flax import nnx
+    from flax.nnx.nn.recurrent import RNNCellBase
 
-    kind = "dense" if issubclass(cls, nnx.Linear) else "other"
-    kind = "convolution" if issubclass(cls, nnx.Conv) else kind
+    kinds = {
+        nnx.Linear: "dense",
+        nnx.Conv: "convolution",
+        nnx.MultiHeadAttention: "attention",
+        RNNCellBase: "cell",
+    }
+    kind = next((name for parent, name in kinds.items() if issubclass(cls, parent)), "other")
     flag = "deterministic" if issubclass(cls, nnx.Dropout) else None
     flag = "use_running_average" if issubclass(cls, nnx.BatchNorm) else flag
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        current, own = _current.get(), cls.__call__.__get__(layer)
-        if flag and not current.mode.training:
+        mode, method = _current.get().mode, cls.__call__.__get__(layer)
+        if flag and not mode.training:
             args, kwargs = args[:1], kwargs | {flag: True}
-        result = own(*args, **kwargs, **current.mode.arguments(layer, own, args, kwargs))
-        if id(layer) in current.paths:
-            inputs = args[0] if args else kwargs.get("inputs")
-            current.mode.note(current.paths[id(layer)], kind, inputs, result)
-        return result
+        kwargs = kwargs | mode.arguments(layer, method, args, kwargs)
+        return marks.call(getattr(layer, _PATH, ()), kind, method, args, kwargs)
 
     def sow(layer: Any, variable_type: Any, name: str, value: Any, *_: Any, **__: Any) -> bool:
         current = _current.get()
         collection = getattr(variable_type, "__name__", variable_type)
         if name == "losses" or collection.lower() in ("loss", "losses"):
             current.losses += jax.tree.leaves(value)
-        current.mode.note((*current.paths.get(id(layer), ()), name), "other", value, value)
+        marks.sown((*getattr(layer, _PATH, ()), name), value)
         return True
 
     return type(cls)(cls.__name__, (cls,), {"__call__": call, "sow": sow})

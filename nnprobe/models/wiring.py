@@ -1,37 +1,41 @@
-"""How a module's layers are connected, read from the program that JAX traces for it.
+"""Which sites a probe reads when it is given a layer, or nothing.
 
 Flax reports each call of a Dense or Conv layer, but not the plain functions between them. The
-traced program has those: a layer's activations are the last value of its sums' shape that comes
-from those sums alone. That takes in normalisation, and stops before pooling or a skip connection.
+graph has those: a layer's activations are the last value of its sums' shape that comes from those
+sums alone. That takes in normalisation, and stops before pooling or a skip connection.
 """
 
-from collections.abc import Callable, Sequence
+import collections
+import dataclasses
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 
-from nnprobe.models import tracing
-from nnprobe.models.modes import Call
-from nnprobe.trees import Tree
+from nnprobe.models.graph import Graph
+from nnprobe.models.marks import WEIGHTED
+from nnprobe.models.sites import Site
 
 INPUT = -1  # Among a layer's sources: the network's input.
 _MATRIX = -2  # A weight matrix that belongs to no Dense or Conv layer.
+# After a layer's site: the value that it passes on, which often has no name in the module.
+ACTIVATIONS = ":activations"
 
 
 @dataclass(frozen=True)
 class Layer:
-    """One call of a Dense or Conv layer, or of another submodule. Shapes are of one example.
+    """One call of a Dense or Conv layer, or the units of a site. Shapes are of one example.
 
     Attributes:
-        index: Its position in the order of the calls. Those without weights come after the rest.
-        path: Where its weights are in ``params``.
-        is_convolution: Whether its units are filters.
-        input_shape, shape: What it reads, and what it gives.
+        index: Its position among the Dense and Conv layers. A site has that of the layer whose
+            activations it holds, or a higher one.
+        path: Where its weights are in ``params``, or the parts of a site's name.
+        is_convolution: Whether it has filters for weights.
+        input_shape, shape: What it reads, and what it gives, with the units last.
         sources: The index of each layer that it reads directly, or -1 for the network's input.
         is_last: Whether its values reach the logits through no other layer.
-        has_weights: False for a submodule that is no Dense or Conv layer, and for a sown value.
+        site, sums_site, input_site: The sites of its activations, weighted sums and input.
+        has_weights: False for a site.
+        unit: What one of its units is: ``"unit"``, ``"filter"``, ``"channel"`` or ``"head"``.
 
     Example:
         >>> [(layer.name, layer.units) for layer in nnp.layers(net)]
@@ -45,7 +49,11 @@ class Layer:
     shape: tuple[int, ...]
     sources: frozenset[int]
     is_last: bool
+    site: str
+    sums_site: str
+    input_site: str
     has_weights: bool = True
+    unit: str = "unit"
 
     @property
     def name(self) -> str:
@@ -54,120 +62,111 @@ class Layer:
 
     @property
     def units(self) -> int:
-        """The number of units, or of filters."""
+        """The number of units, filters or heads."""
         return self.shape[-1]
 
 
-class Values(NamedTuple):
-    """What a layer reads, its weighted sums, and what it passes on."""
+class Wiring:
+    """A graph's Dense and Conv layers, but for those inside ``scan`` and ``vmap``.
 
-    inputs: Any
-    sums: Any
-    activations: Any
-
-
-class Graph:
-    """A module in evaluation mode, traced on one batch size.
-
-    ``watched(params, state, x)`` gives the logits and the submodules' calls.
+    Attributes:
+        layers: In the order of their calls.
+        values: The number in the graph of each site's value, and of each layer's activations.
+        sources: For each value, the layers that it comes from through no other layer.
     """
 
-    def __init__(self, watched: Callable, params: Tree, state: Tree, x: Any) -> None:
-        calls: list[Call] = []
-
-        def ends(*args: Any) -> list:
-            logits, found = watched(*args)
-            calls.extend(each for each in found if each.kind != "other")
-            calls.extend(each for each in found if _is_other_layer(each, x.shape[0]))
-            pairs = [(c.output if c.kind == "other" else c.inputs, c.output) for c in calls]
-            return [logits, *(value for pair in pairs for value in pair)]
-
-        self.batch_size = x.shape[0]
-        self.program = tracing.trace(ends, params, state, x)
-        outputs = self.program.jaxpr.outvars
-        self.logits, self.inputs, self.sums = outputs[0], outputs[1::2], outputs[2::2]
-        weighted = sum(each.kind != "other" for each in calls)
-        sources, activations = _follow(self.program.jaxpr, self.sums[:weighted])
-        self.activations = [*activations, *self.sums[weighted:]]
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.values = {name: place.value for name, place in graph.places.items()}
+        inputs = {p.mark.call: name for name, p in graph.places.items() if p.mark.kind == "input"}
+        calls = [
+            (name, inputs.get(mark.call, name), mark)
+            for name, (value, mark, steps) in graph.places.items()
+            if mark.kind in WEIGHTED and not steps and mark.ndim == graph.avals[value].ndim
+        ]
+        activations = self._follow([self.values[name] for name, _, _ in calls])
+        self.values |= {call[0] + ACTIVATIONS: activations[n] for n, call in enumerate(calls)}
         self.layers = tuple(
             Layer(
                 index,
-                call.path,
-                call.kind == "convolution",
-                call.output.shape[1:] if call.kind == "other" else call.inputs.shape[1:],
-                call.output.shape[1:],
-                frozenset(sources(self.inputs[index]) - {_MATRIX}),
-                index in sources(self.logits),
-                index < weighted,
+                mark.path,
+                mark.kind == "convolution",
+                graph.avals[self.values[given]].shape[1:],
+                graph.avals[self.values[name]].shape[1:],
+                frozenset(self.sources[self.values[given]] - {_MATRIX}),
+                index in self.sources[graph.top.outputs[0]],
+                name + ACTIVATIONS,
+                name,
+                given,
+                unit="filter" if mark.kind == "convolution" else "unit",
             )
-            for index, call in enumerate(calls)
+            for index, (name, given, mark) in enumerate(calls)
         )
 
-
-class Wiring:
-    """A `Graph` with weights and a batch of scaled inputs. It can be used inside `jax.jit`."""
-
-    def __init__(self, graph: Graph, params: Tree, state: Tree, x: Any) -> None:
-        self._graph, self._weights, self._x = graph, jax.tree.leaves((params, state)), x
-        self.layers = tuple(layer for layer in graph.layers if layer.has_weights)
-
-    def logits(self) -> jax.Array:
-        """The network's logits."""
-        return self._run([self._graph.logits])[0]
-
-    def values(self, index: int) -> Values:
-        """One layer's values."""
-        graph = self._graph
-        return Values(
-            *self._run([graph.inputs[index], graph.sums[index], graph.activations[index]])
+    def layer_at(self, site: Site) -> Layer:
+        """A site as a layer. One that holds a layer's activations has its weights and sums."""
+        name, path = site.name, tuple(site.name.split("/"))
+        for layer in self.layers:
+            if self.unmarked(self.values[layer.site]) == self.unmarked(self.values[name]):
+                return dataclasses.replace(layer, path=path, site=name, has_weights=False)
+        unit, within = unit_axes(site.read_axes)
+        order = [n for n in range(len(site.read_axes)) if n not in (unit, *within)] + [unit]
+        shape = tuple(size for n in order if (size := site.read_shape[n]) is not None)
+        index, kind = len(self.values), site.read_axes[unit]
+        return Layer(
+            index, path, False, shape, shape, frozenset(), False, name, name, name, False, kind
         )
 
-    def logits_given(self, index: int, activations: jax.Array) -> jax.Array:
-        """The logits when a layer passes on ``activations`` in place of its own."""
-        return self._run([self._graph.logits], self._graph.activations[index], activations)[0]
+    def unmarked(self, value: int) -> int:
+        """The value that some marks have passed on as this one."""
+        return self._originals.get(value, value)
 
-    def _run(self, wanted: Sequence[Any], replaced: Any = None, given: Any = None) -> list:
-        graph, count = self._graph, len(self._x)
+    def last_dense_path(self) -> tuple[str, ...] | None:
+        """The path of a Dense layer that is called once, and whose sums are the logits."""
+        graph, value = self.graph, self.graph.top.outputs[0]
+        for eqn, inputs, outputs, _ in reversed(graph.top.operations):
+            name = eqn.primitive.name if eqn else "reshape"
+            if value in outputs and (
+                name in ("broadcast_in_dim", "reshape", "squeeze")
+                or (name == "slice" and graph.avals[inputs[0]] == graph.avals[value])
+            ):
+                value = inputs[0]
+        paths = [layer.path for layer in self.layers]
+        for layer in self.layers:
+            gives_logits = self.unmarked(self.values[layer.sums_site]) == value
+            if gives_logits and len(layer.shape) == 1 and paths.count(layer.path) == 1:
+                return layer.path
+        return None
 
-        def on_batch(x: jax.Array, given: Any) -> list:
-            def rule(eqn: Any, inputs: list) -> list:
-                pairs = zip(eqn.outvars, tracing.bind(eqn, inputs), strict=True)
-                return [given if var is replaced else value for var, value in pairs]
+    def _follow(self, sums: list[int]) -> list[int]:
+        """Find every value's sources, and give each layer's activations."""
+        graph, top, activations = self.graph, self.graph.top, list(sums)
+        self.sources = collections.defaultdict[int, set[int]](set)
+        self.sources |= {value: {_MATRIX} for value in top.inputs if graph.avals[value].ndim > 1}
+        self.sources[top.inputs[-1]] = {INPUT}
+        self._originals: dict[int, int] = {}
+        used = [each for each in top.operations if graph.needed.intersection(each.outputs)]
+        uses = collections.Counter(value for each in used for value in each.inputs)
+        for eqn, inputs, outputs, _ in top.operations:
+            found = set().union(*(self.sources[value] for value in inputs))
+            for value in outputs:
+                self.sources[value] = {sums.index(value)} if value in sums else found
+                if eqn is None:
+                    self._originals[value] = self.unmarked(inputs[0])
+                if value not in graph.needed or len(found) != 1 or (index := min(found)) < 0:
+                    continue
+                aval = graph.avals[value]
+                # A mark on one of several branches would leave the others out of an edit.
+                if (eqn or (inputs[0] == activations[index] and uses[inputs[0]] == 1)) and (
+                    aval.shape == graph.avals[sums[index]].shape
+                    and jnp.issubdtype(aval.dtype, jnp.floating)
+                ):
+                    activations[index] = value
+        return activations
 
-            return tracing.run(graph.program, [*self._weights, x], rule, wanted=wanted)
 
-        if count == graph.batch_size:
-            return on_batch(self._x, given)
-        rows = jnp.arange(count + -count % graph.batch_size).reshape(-1, graph.batch_size) % count
-        results = jax.vmap(on_batch)(*jax.tree.map(lambda a: a[rows], (self._x, given)))
-        return [result.reshape(-1, *result.shape[2:])[:count] for result in results]
-
-
-def _is_other_layer(call: Call, examples: int) -> bool:
-    shape: tuple[int, ...] = getattr(call.output, "shape", ())
-    return call.kind == "other" and bool(call.path) and len(shape) > 1 and shape[0] == examples
-
-
-def _follow(jaxpr: Any, sums: Sequence[Any]) -> tuple[Callable[[Any], set[int]], list]:
-    """A function from a variable to the layers it comes from, and each layer's activations."""
-    activations = list(sums)
-    layer_of = {id(var): index for index, var in enumerate(activations)}
-    known = {id(var): {_MATRIX} for var in jaxpr.invars if var.aval.ndim > 1}
-    known[id(jaxpr.invars[-1])] = {INPUT}
-
-    def sources(var: Any) -> set[int]:
-        return known.get(id(var), set())
-
-    needed = {id(jaxpr.outvars[0])}  # for the logits, unlike a value that is only sown
-    for eqn in reversed(jaxpr.eqns):
-        if needed.intersection(map(id, eqn.outvars)):
-            needed.update(map(id, eqn.invars))
-    for eqn in jaxpr.eqns:
-        found = set().union(*map(sources, eqn.invars))
-        for var in eqn.outvars:
-            known[id(var)] = {layer_of[id(var)]} if id(var) in layer_of else found
-            if id(var) in needed and len(found) == 1 and (index := min(found)) >= 0:
-                same_shape = var.aval.shape == activations[index].aval.shape
-                if same_shape and jnp.issubdtype(var.aval.dtype, jnp.floating):
-                    activations[index] = var
-    return sources, activations
+def unit_axes(axes: tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
+    """The axis whose entries are a site's units, and any axis that lies within one unit."""
+    if "head" not in axes:
+        return max(n for n, name in enumerate(axes) if name != "example"), ()
+    return axes.index("head"), tuple(n for n, name in enumerate(axes) if name == "unit")

@@ -65,7 +65,7 @@ def passes_fingerprint(model: Adapter, sizes: Sequence[int]) -> str | None:
 
     batches = [_inputs(model, size) for size in sizes]
     programs = [tracing.trace(gradient, model.params, model.state, x, _SEED) for x in batches]
-    return tracing.fingerprint([model.graph.program, *programs])
+    return tracing.fingerprint([model.program, *programs])
 
 
 def optimizer_part(

@@ -18,6 +18,11 @@ def task_for(
     data: TrainingData, model: Adapter, output: str | None, start: Network | None, *, scaled: bool
 ) -> Task:
     """The task of ``start``, or else the data's, whose real targets may be ``scaled``."""
+    if len(model.output_shape) > 1:
+        raise NnprobeError(
+            f"{model.name} gives logits for each position, as for a label for each token or pixel, "
+            "but the data has one label for each example. Return (example, output)."
+        )
     if start:
         task = start.replace(output=output or start.output).task.for_data(data.dataset, "start was")
     else:
@@ -25,7 +30,7 @@ def task_for(
         task = data_task(data.dataset, model.outputs, output, scaled_by=labels)
     check_precision(task, data.dataset)
     is_open = task.output != "linear" and not model.is_declared
-    if is_open and (last := inspection.ending(model.graph)):
+    if is_open and (last := inspection.ending(model.program)):
         raise NnprobeError(
             f"{model.name} ends in a {last}, and nnprobe would put a {task.output} on top of it. "
             f"Return the logits, without the {last}. For a loss of your own that reads "

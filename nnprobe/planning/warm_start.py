@@ -72,6 +72,7 @@ class WarmStart:
     def check(self, data: TrainingData, models: Sequence[Adapter], batch_size: int) -> None:
         """Refuse data, or ``models`` given beside it, that do not fit these weights."""
         network = self.network
+        network.adapter.check_unedited("trained")
         derived.check_fits(
             network.replace(scaling=network.scaling or Scaling()), data.dataset, "start was"
         )

@@ -26,6 +26,7 @@ def is_runnable(stack: Stack) -> bool:
     model = stack.model
     return (
         type(model) is MLP
+        and not stack.prototype.adapter.edits
         and isinstance(model.activation, str)
         and stack.parameters <= _MOST_TO_RUN
     )

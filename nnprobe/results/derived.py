@@ -12,7 +12,7 @@ import numpy as np
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
-from nnprobe.results import holdout, metrics, scoring
+from nnprobe.results import holdout, metrics, running, scoring
 from nnprobe.results.forward import padded
 from nnprobe.results.members import MemberArrays
 from nnprobe.results.network import Network
@@ -29,6 +29,7 @@ _EXAMPLES_TO_CHECK = 64
 
 def from_networks(networks: Sequence[Network]) -> Stack:
     """Networks of one shape, as the seeds 0, 1, …"""
+    networks = running.with_shared_edits(networks)
     first = _check_alike(networks, "from_networks")
     weights = stacked([(net.params, net.state) for net in networks])
     steps = sorted(set.intersection(*(set(net.snapshots) for net in networks)))
@@ -82,6 +83,7 @@ def mapped(stack: Stack, function: Callable[[Network], Network]) -> Stack:
     """Its members put through a function. The diverged ones are spared that."""
     members, rows = stack.members, np.flatnonzero(~stack.members.diverged)
     results = [function(stack.network(row)) for row in rows.tolist()] or [stack.network(0)]
+    results = list(running.with_shared_edits(results))
     first = _check_alike(results, "map")
     weights = stacked([(net.params, net.state) for net in results])
     weights = take_rows(weights, np.maximum(np.cumsum(~members.diverged) - 1, 0))

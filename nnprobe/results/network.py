@@ -21,7 +21,7 @@ from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
-from nnprobe.results import forward, pixels, scoring
+from nnprobe.results import forward, pixels, running, scoring
 from nnprobe.tasks.choosing import network_task
 from nnprobe.tasks.losses import UNSAVED_LOSS, Loss
 from nnprobe.tasks.task import Task
@@ -205,9 +205,10 @@ class Network:
         """
         return self.adapter.bound(self.params, self.state)
 
-    def inputs(self, x: ArrayLike) -> np.ndarray:
+    def inputs(self, x: Any) -> np.ndarray:
         """``x`` checked and shaped as ``(example, *input_shape)``, not yet scaled."""
-        x = np.asarray(self._by_name(x))
+        is_traced = isinstance(x, jax.core.Tracer)
+        x = x if is_traced else np.asarray(self._by_name(x))
         if x.dtype == np.uint8 and self.scaling is None and not self.adapter.reads_tokens:
             raise NnprobeError(
                 "The inputs are uint8, but this Network does not know how its pixels were scaled. "
@@ -220,13 +221,14 @@ class Network:
                 f"Expected numbers of shape (example, {', '.join(map(str, self.input_shape))}), "
                 f"but got {x.dtype} of shape {x.shape}. For one example, pass x[None]."
             )
-        if self.adapter.input_dtype == np.int32 and (x % 1).any():
+        if self.adapter.input_dtype == np.int32 and not is_traced and (x % 1).any():
             raise NnprobeError(
                 f"{self.adapter.name} takes whole numbers, such as tokens, but the inputs hold "
                 f"{x[x % 1 != 0][0]}."
             )
         x = x.reshape(len(x), *self.input_shape)
-        pixels.check_range(x, self.scaling, self.input_spread)
+        if not is_traced:
+            pixels.check_range(x, self.scaling, self.input_spread)
         return x
 
     def _by_name(self, x: Any) -> Any:
@@ -270,6 +272,42 @@ class Network:
         """
         params, state = jax.tree.map(lambda leaf: leaf[None], (self.params, self.state))
         return forward.logits(self, params, state, self.inputs(x))[0]
+
+    def run(
+        self, x: ArrayLike, *, read: running.Names = (), edit: running.Edits = running.NO_EDITS
+    ) -> running.Run:
+        """One pass, in which sites are read and replaced. It works inside ``jit`` and ``grad``.
+
+        Args:
+            x: Inputs as a `Dataset` holds them, or a pandas table.
+            read: A name from `sites`, or several. ``*`` stands for any text.
+            edit: For some names, a JAX function from the value to its replacement.
+
+        Returns:
+            The ``logits``, and the ``values`` of the sites that were read, after their edits.
+
+        Example:
+            >>> result = net.run(data.test.x, read="Dense_1/input", edit={"Dense_0": abs})
+            >>> result.values["Dense_1/input"].shape
+            (1000, 16)
+        """
+        return running.run(self, x, read, edit)
+
+    def edit(self, edits: running.Edits) -> "Network":
+        """A network that always runs with some edits. It can be scored and probed, but not saved.
+
+        Args:
+            edits: As for `run`. Each function must treat every example on its own.
+
+        Returns:
+            A new network with the same weights.
+
+        Example:
+            >>> silent = net.edit({"Dense_1/input": lambda hidden: 0 * hidden})
+            >>> len(set(silent.predict(data.test.x)))
+            1
+        """
+        return running.edited(self, edits)
 
     def answers(self, logits: np.ndarray) -> np.ndarray:
         """The output units' values for these logits. In regression, in the targets' units."""
@@ -386,7 +424,7 @@ class Network:
 def _on_host(tree: Mapping) -> Tree:
     """Plain nested dicts of NumPy arrays, with Flax's outer ``"params"`` taken off."""
     flat = flatten_dict(tree["params"] if list(tree) == ["params"] else tree)
-    arrays = {path: np.asarray(leaf) for path, leaf in flat.items()}
+    arrays = {p: a if isinstance(a, jax.core.Tracer) else np.asarray(a) for p, a in flat.items()}
     return unflatten_dict(
         {path: a.astype(np.float32) if a.dtype == np.float64 else a for path, a in arrays.items()}
     )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.results import derived, forward, ranking, tables
+from nnprobe.results import derived, forward, ranking, running, tables
 from nnprobe.results.coordinates import label, same
 from nnprobe.results.metrics import RESERVED, in_order
 from nnprobe.results.network import Network
@@ -305,6 +305,19 @@ class Sweep:
         stack = self.single("logits")
         net, members = stack.prototype, stack.members
         return forward.logits(net, members.params, members.state, net.inputs(x))
+
+    def run(
+        self, x: ArrayLike, *, read: running.Names = (), edit: running.Edits = running.NO_EDITS
+    ) -> running.Run:
+        """`Network.run` for every member of one configuration, with a first axis for the seed.
+
+        Example:
+            >>> seeds.run(data.test.x, read="Dense_0").values["Dense_0"].shape
+            (4, 1000, 16)
+        """
+        stack = self.single("run")
+        weights = stack.members.params, stack.members.state
+        return running.run(stack.prototype, x, read, edit, weights)
 
     @property
     def validation_indices(self) -> np.ndarray:

@@ -76,11 +76,22 @@ def step(
         x = x if augment is None else augment(for_augmentation, x)
         differentiated = jax.value_and_grad(objective, has_aux=True)
         (total, (value, logits, new_state)), grads = differentiated(state.params)
+        params = _overwritten(state.params, new_state.pop("params", {}), mask)
         updates, optimizer_state = update(
-            masked(grads, mask), state.optimizer_state, state.params, total, value_fn
+            masked(grads, mask), state.optimizer_state, params, total, value_fn
         )
-    params = optax.apply_updates(state.params, masked(updates, mask))
+    params = optax.apply_updates(params, masked(updates, mask))
     return State(params, new_state, optimizer_state, state.seed, state.steps + 1), value, logits
+
+
+def _overwritten(params: Any, written: Any, mask: Any) -> Any:
+    """The parameters with those that an NNX module wrote in its call, as ``WeightNorm`` does."""
+    if not isinstance(written, dict):
+        return written if mask is None else jnp.where(mask, written, params)
+    return params | {
+        name: _overwritten(params[name], part, mask and mask[name])
+        for name, part in written.items()
+    }
 
 
 def masked(tree: Tree, mask: Tree | None) -> Tree:

@@ -96,3 +96,35 @@ def test_modules_from_elsewhere_make_a_sweep():
         module.eval()
     assert_close(sweep.logits(x), np.stack([module(x) for module in modules]))
     assert sweep.score(blobs()).members.test_accuracy[1] == np.mean(modules[1](x).argmax(1) == y)
+
+
+class Normalised(nnx.Module):
+    def __init__(self, norm, rngs):
+        self.first = getattr(nnx, norm)(nnx.Linear(6, 4, rngs=rngs), rngs=rngs)
+        self.last = nnx.Linear(4, 3, rngs=rngs)
+
+    def __call__(self, x):
+        return self.last(nnx.tanh(self.first(x)))
+
+
+@pytest.mark.parametrize("norm", ["WeightNorm", "SpectralNorm"])
+def test_what_a_module_writes_to_its_parameters_is_kept_as_in_flaxs_loop(norm):
+    data, adamw = blobs(), optax.adamw(0.1, weight_decay=0.1)
+    module = Normalised(norm, nnx.Rngs(0))
+    optimizer = nnx.Optimizer(module, adamw, wrt=nnx.Param)
+
+    @nnx.jit
+    def step(module, optimizer, x, y):
+        optimizer.update(module, nnx.grad(lambda module: cross_entropy(module(x), y))(module))
+
+    for rows in batches(0, 100, 50, epochs=3):
+        step(module, optimizer, data.train.x[rows], data.train.y[rows])
+    kernel = np.array(module.first.layer_instance.kernel[...])
+    module.eval()
+    logits = module(data.test.x)
+    settings = {"seeds": 1, "epochs": 3, "batch_size": 50, "validation": 0, "scaling": "none"}
+    for backend in ("auto", "plain"):
+        model = functools.partial(Normalised, norm)
+        net = train(data, model, adamw, backend=backend, **settings).network()
+        assert_close(net.params["first"]["layer_instance"]["kernel"], kernel, 1e-4)
+        assert_close(net.logits(data.test.x), logits, 1e-4)

@@ -139,11 +139,12 @@ def test_a_convolutional_head_has_no_readout():
         nnp.readout(net)
 
 
-def test_layers_inside_a_transformation_are_never_mistaken_for_the_first():
+def test_a_layer_inside_remat_is_a_layer_like_any_other():
     net = random_network(module(lambda x: nn.Dense(3)(nn.relu(nn.remat(nn.Dense)(7)(x)))), (4,))
+    first = net.params["CheckpointDense_0"]
     assert nnp.readout(net).weights.shape == (3, 7)
-    with pytest.raises(nnp.NotApplicable):
-        nnp.templates(net)
+    np.testing.assert_array_equal(nnp.templates(net).weights, first["kernel"].T)
+    np.testing.assert_allclose(nnp.activations(net, X), np.maximum(dense(first, X), 0), atol=1e-5)
 
 
 def test_refusals_name_the_cause():

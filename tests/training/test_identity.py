@@ -84,20 +84,16 @@ class ReadsGlobal(nn.Module):
         return nn.Dense(3)(hidden)
 
 
-def test_each_network_keeps_the_global_that_it_was_trained_with(monkeypatch):
-    data, sweeps = blobs(), {}
-    for gain in (1.0, -3.0):
-        monkeypatch.setitem(GAIN, "value", gain)
-        sweeps[gain] = train(data, ReadsGlobal(), optax.adam(0.1), **RAW)
-        sweeps[gain].network().predict(data.train.x)
-    x, y = data.test
-    for gain, sweep in sweeps.items():
-        net = sweep.network()
-        first, last = net.params["Dense_0"], net.params["Dense_1"]
-        hidden = np.tanh(gain * (x @ first["kernel"] + first["bias"]))
-        assert_close(nnp.activations(net, x[:1]), hidden[:1])
-        assert_close(net.logits(x), hidden @ last["kernel"] + last["bias"])
-        assert np.mean(net.predict(x) == y) == sweep.members.test_accuracy[0]
+def test_a_network_refuses_to_run_with_another_global_than_it_was_trained_with(monkeypatch):
+    data = blobs()
+    net, x = train(data, ReadsGlobal(), optax.adam(0.1), **RAW).network(), data.test.x
+    monkeypatch.setitem(GAIN, "value", -3.0)
+    for use in (net.logits, lambda x: nnp.activations(net, x)):
+        with pytest.raises(nnp.NnprobeError, match="a global variable"):
+            use(x[:5])
+    monkeypatch.undo()
+    first = net.params["Dense_0"]
+    assert_close(nnp.activations(net, x), np.tanh(x @ first["kernel"] + first["bias"]))
 
 
 class IsTrain(nn.Module):
@@ -109,7 +105,7 @@ class IsTrain(nn.Module):
 class Noisy(nn.Module):
     @nn.compact
     def __call__(self, x, stochastic=False):
-        return nn.Dense(3)(nn.Dropout(0.5, deterministic=False)(x) if stochastic else x)
+        return nn.Dense(3)(nn.Dropout(0.5, deterministic=not stochastic)(x))
 
 
 class Phased(nn.Module):
@@ -122,7 +118,9 @@ def test_a_mode_is_set_or_refused_by_name():
     sweep = train(blobs(), IsTrain(), optax.sgd(0.0), **RAW)
     assert sweep.history.train_loss.nunique() == 2  # The weights stand still.
     for model in (Noisy(), nn.Sequential([Noisy()])):
-        with pytest.raises(nnp.NnprobeError, match="argument 'stochastic' switches dropout"):
+        with pytest.raises(
+            nnp.NnprobeError, match="off in training, perhaps by the argument 'stochastic'"
+        ):
             train(blobs(), model)
     with pytest.raises(nnp.NnprobeError, match="'phase'"):
         train(blobs(), Phased())

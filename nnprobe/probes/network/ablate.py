@@ -1,6 +1,5 @@
 """What each class loses when one hidden unit is switched off."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
-from nnprobe.models.wiring import Layer, Wiring
+from nnprobe.models.wiring import Layer
 from nnprobe.probes.network.responses import UNIT_EXAMPLES, strongest_examples
 from nnprobe.probes.network.templates import Templates, dense_templates
 from nnprobe.probes.shared import layers
@@ -66,7 +65,12 @@ class Ablation(ShownAsFigure):
 
 
 def ablate(
-    net: Network, x: ArrayLike, y: ArrayLike, *, layer: layers.LayerName | None = None
+    net: Network,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    layer: layers.LayerName | None = None,
+    site: str | None = None,
 ) -> Ablation:
     """Set each unit's activation to zero in turn, and see what each class loses.
 
@@ -75,6 +79,7 @@ def ablate(
         x: Examples, as a `Dataset` holds them.
         y: Their labels.
         layer: By default the last hidden layer. A filter is switched off at every position.
+        site: In its place, any name from `sites`. Where that has heads, they are the units.
 
     Returns:
         The loss in recall for each class and unit.
@@ -83,13 +88,13 @@ def ablate(
         >>> nnp.ablate(net, *data.test).drop.shape
         (10, 16)
     """
-    chosen = layers.last_hidden(net, layer)
+    chosen = layers.choose(net, layer, site, layers.last_hidden)
     classes = net.task.class_names("ablate")
     inputs = net.inputs(x)
     actual = net.task.labels(y, len(inputs))
 
     right, start = np.zeros((len(classes), chosen.units + 1)), 0
-    for logits, predicted in layers.in_blocks(net, inputs, _without_each, chosen.index, net.output):
+    for logits, predicted in layers.in_blocks(net, inputs, _without_each, chosen, net.output):
         check_answers(logits, "ablate")
         labels = actual[start : start + len(logits)]
         np.add.at(right, labels, predicted == labels[:, None])
@@ -119,16 +124,12 @@ def ablate(
 
 
 def _without_each(
-    wire: Callable[..., Wiring], x: jax.Array, index: int, output: str
+    net: layers.Pass, x: jax.Array, layer: Layer, output: str
 ) -> tuple[Float[jax.Array, "example output"], jax.Array]:
     """The logits, and the class predicted without each unit and, last, with all of them."""
-    wiring = wire(x)
-    whole = wiring.values(index).activations
-    unit_at = jnp.broadcast_to(jnp.arange(whole.shape[-1]), whole.shape)
+    changed = net.changing(x, layer.site)
 
     def without(unit: jax.Array) -> jax.Array:
-        logits = wiring.logits_given(index, jnp.where(unit_at == unit, 0, whole))
-        return outputs.decide(logits, output)
+        return outputs.decide(changed(factor=jnp.arange(layer.units) != unit), output)
 
-    predicted = jax.lax.map(without, jnp.arange(whole.shape[-1] + 1))
-    return wiring.logits_given(index, whole), predicted.T
+    return changed(), jax.lax.map(without, jnp.arange(layer.units + 1)).T

@@ -1,6 +1,5 @@
 """The last layer: how much each hidden unit speaks for or against each class."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -9,8 +8,8 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.errors import NotApplicable
-from nnprobe.models.wiring import INPUT, Wiring
-from nnprobe.probes.network.responses import UNIT_EXAMPLES, peak, strongest
+from nnprobe.models.wiring import INPUT
+from nnprobe.probes.network.responses import UNIT_EXAMPLES, strongest
 from nnprobe.probes.network.templates import Templates, dense_templates, lengths, templates
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
@@ -104,7 +103,7 @@ def readout(
     if x is not None:
         inputs = net.inputs(x)
         given, wanted = as_given(x, inputs), 0 if shown else UNIT_EXAMPLES
-        top = strongest(layers.in_blocks(net, inputs, _read, chosen.index), wanted)
+        top = strongest(layers.in_blocks(net, inputs, _read, chosen.input_site), wanted)
         spread, positions = top.spread, top.positions if wanted else None
     elif source:
         spread = lengths(templates(net, layer=source.index).pictures)
@@ -128,5 +127,5 @@ def readout(
     )
 
 
-def _read(wire: Callable[..., Wiring], x: jax.Array, index: int) -> tuple[jax.Array, jax.Array]:
-    return (peak(wire(x).values(index).inputs),) * 2
+def _read(net: layers.Pass, x: jax.Array, site: str) -> list[jax.Array]:
+    return [net.units(x, site)[0].max(1)] * 2

@@ -48,7 +48,7 @@ def replay(net: Network, probe: Callable[..., Any], *arguments: Any, **options: 
         >>> list(nnp.replay(net, nnp.confusion, *data.test).frames)
         [0, 10]
     """
-    layers.layers(net)
+    layers.adapter_of(net)
     if not net.steps:
         raise NotApplicable(
             "This network has no snapshots to replay. Keep some with "

@@ -1,7 +1,7 @@
 """What units respond to: the examples that excite them most, and their gradient on the input."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, Shaped
 from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
-from nnprobe.models.wiring import Layer, Wiring
+from nnprobe.models.wiring import Layer
 from nnprobe.probes.network.templates import times_spread
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
@@ -78,15 +78,21 @@ class Strongest(NamedTuple):
 
 
 def responses(
-    net: Network, x: ArrayLike, *, layer: layers.LayerName | None = None, k: int = 8
+    net: Network,
+    x: ArrayLike,
+    *,
+    layer: layers.LayerName | None = None,
+    site: str | None = None,
+    k: int = 8,
 ) -> Responses:
     """The examples that excite each unit of a layer most, and the unit's gradient there.
 
     Args:
         net: The network.
         x: Examples, as a `Dataset` holds them.
-        layer: A layer's index, any submodule's path or a sown name. By default the last hidden
-            layer. A filter's response to an example is its highest over the positions.
+        layer: A layer's index or path. By default the last hidden layer. A filter's response to
+            an example is its highest over the positions.
+        site: In its place, any name from `sites`.
         k: How many examples to keep for each unit.
 
     Returns:
@@ -96,7 +102,7 @@ def responses(
         >>> nnp.responses(net, data.test.x, k=3).positions.shape
         (16, 3)
     """
-    chosen = layers.last_hidden(net) if layer is None else layers.find_any(net, layer)
+    chosen = layers.choose(net, layer, site, layers.last_hidden)
     inputs = net.inputs(x)
     top = strongest_examples(net, inputs, chosen, whole_number("k", k))
     given = as_given(x, inputs)
@@ -119,7 +125,7 @@ def responses(
 
 def strongest_examples(net: Network, x: np.ndarray, layer: Layer, k: int) -> Strongest:
     """The ``k`` examples with each unit's highest activations."""
-    return strongest(layers.in_blocks(net, x, response, layer.index), k)
+    return strongest(layers.in_blocks(net, x, _response, layer), k)
 
 
 def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strongest:
@@ -166,15 +172,9 @@ def _highest(pool: Sequence[Float[np.ndarray, "unit example"]], k: int) -> list[
     return [np.take_along_axis(each, chosen, 1) for each in pool]
 
 
-def peak(values: Float[jax.Array, "example *position unit"]) -> Float[jax.Array, "example unit"]:
-    """Each unit's highest value over the positions."""
-    return values.reshape(len(values), -1, values.shape[-1]).max(1)
-
-
-def response(wire: Callable[..., Wiring], x: jax.Array, index: int) -> tuple[jax.Array, jax.Array]:
-    """A layer's `peak` activations, and its peak sums, which tell saturated units apart."""
-    values = wire(x).values(index)
-    return peak(values.activations), peak(values.sums)
+def _response(net: layers.Pass, x: jax.Array, layer: Layer) -> list[jax.Array]:
+    """Each unit's highest activation, and its highest sum, which tells saturated units apart."""
+    return [values.max(1) for values in net.units(x, layer.site, layer.sums_site)]
 
 
 def _gradients(
@@ -187,13 +187,13 @@ def _gradients(
     for first in range(0, layer.units, step):
         units = np.arange(first, min(first + step, layer.units))
         examples, owners = inputs[positions[units].ravel()], np.repeat(units, k)
-        blocks = layers.in_blocks(net, examples, _slope, layer.index, along=(owners,))
+        blocks = layers.in_blocks(net, examples, _slope, layer.sums_site, along=(owners,))
         means[units] = np.concatenate(list(blocks)).reshape(-1, k, *net.input_shape).mean(1)
     return means
 
 
-def _slope(wire: Callable[..., Wiring], x: jax.Array, units: jax.Array, index: int) -> jax.Array:
+def _slope(net: layers.Pass, x: jax.Array, units: jax.Array, site: str) -> jax.Array:
     def total(x: jax.Array) -> jax.Array:
-        return jnp.take_along_axis(peak(wire(x).values(index).sums), units[:, None], 1).sum()
+        return jnp.take_along_axis(net.units(x, site)[0].max(1), units[:, None], 1).sum()
 
     return jax.grad(total)(x)

@@ -1,7 +1,6 @@
 """Linear centred kernel alignment: how alike two layers represent the same examples."""
 
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +13,8 @@ from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.wiring import Layer, Wiring
+from nnprobe.models import sites
+from nnprobe.models.wiring import Layer
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.members import distinguish, one_blas_thread, seed_pairs, shuffled
@@ -89,10 +89,10 @@ def cka(a: ArrayLike, b: ArrayLike, *, debiased: bool = False) -> float:
             f"has {len(second):,}. Both are (example, unit)."
         )
     _check_count(len(first), debiased)
-    both, own, other = (
+    both, left, right = (
         _hsic(p, q, debiased) for p, q in ((first, second), (first, first), (second, second))
     )
-    return float(both / np.sqrt(own * other)) if min(own, other) > 1e-12 else np.nan
+    return float(both / np.sqrt(left * right)) if min(left, right) > 1e-12 else np.nan
 
 
 def _centred(values: ArrayLike, name: str) -> Float[np.ndarray, "example unit"]:
@@ -136,6 +136,7 @@ def cka_matrix(
     x: ArrayLike,
     *,
     layer: layers.LayerName | None = None,
+    site: str | None = None,
     examples: int = 1000,
     debiased: bool | None = None,
 ) -> CkaMatrix:
@@ -146,8 +147,9 @@ def cka_matrix(
             configuration, averaged in linear time over the pairs of members that share no seed.
             ``list(sweep)`` gives rows for each member.
         x: Examples, as a `Dataset` holds them.
-        layer: A layer's index, any submodule's path or a sown name. By default all Dense and Conv
-            layers. Of a layer with over 32,768 values, a random 32,768 are read.
+        layer: A layer's index or path. By default all Dense and Conv layers. Of a layer with over
+            32,768 values, a random 32,768 are read.
+        site: In its place, a name from `sites`. With ``*``, each site that it matches.
         examples: The most examples to use. More are thinned at random.
         debiased: As for `cka`. By default it is, unless the examples are fewer than 32.
 
@@ -166,9 +168,7 @@ def cka_matrix(
     debiased = len(inputs) >= _FEWEST_TO_DEBIAS if debiased is None else debiased
     _check_count(len(inputs), debiased)
     rows = [
-        (owner, each)
-        for owner, net in enumerate(firsts)
-        for each in (layers.layers(net) if layer is None else [layers.find_any(net, layer)])
+        (owner, each) for owner, net in enumerate(firsts) for each in _compared(net, layer, site)
     ]
     upper = np.flatnonzero(np.tri(len(inputs), dtype=bool).T)
 
@@ -263,15 +263,21 @@ def _names(coordinates: Sequence[Mapping[str, Any]]) -> list[str]:
     return names if len(set(names)) == len(names) else [f"network {n}" for n in range(len(names))]
 
 
+def _compared(net: Network, layer: layers.LayerName | None, site: str | None) -> Sequence[Layer]:
+    if layer is None and site is None:
+        return layers.layers(net)
+    names = [None] if site is None else [s.name for s in sites.matching(net.adapter.sites, [site])]
+    return [layers.choose(net, layer, name, layers.first) for name in names]
+
+
 def _some_activations(net: Network, x: np.ndarray, layer: Layer) -> np.ndarray:
-    return np.concatenate(list(layers.in_blocks(net, x, _columns, layer.index)))
+    return np.concatenate(list(layers.in_blocks(net, x, _columns, layer.site)))
 
 
-def _columns(wire: Callable[..., Wiring], x: jax.Array, index: int) -> jax.Array:
+def _columns(net: layers.Pass, x: jax.Array, site: str) -> jax.Array:
     """A layer's activations, or of a very large one the same random few for every example."""
-    values = wire(x).values(index).activations
-    size = math.prod(values.shape[1:])
-    flat = values.reshape(len(x), size)
+    flat = layers.by_example(net, x, site).reshape(len(x), -1)
+    size = flat.shape[1]
     if size <= _MOST_COLUMNS:
         return flat
     return flat[:, np.sort(np.random.default_rng(0).choice(size, _MOST_COLUMNS, replace=False))]
@@ -280,12 +286,12 @@ def _columns(wire: Callable[..., Wiring], x: jax.Array, index: int) -> jax.Array
 def _gram_vector(values: np.ndarray, upper: np.ndarray, debiased: bool) -> np.ndarray:
     """Half of the centred Gram matrix, as a vector whose inner products are CKA. Zero if flat."""
     n, gram = len(values), values @ values.T
-    own = gram.diagonal().copy()
+    diagonal = gram.diagonal().copy()
     if debiased:
-        shift = (own - own.sum() / (2 * n - 2)) / (n - 2)
+        shift = (diagonal - diagonal.sum() / (2 * n - 2)) / (n - 2)
         gram += shift
         gram += shift[:, None]
-    np.fill_diagonal(gram, 0 if debiased else own / np.sqrt(2))
+    np.fill_diagonal(gram, 0 if debiased else diagonal / np.sqrt(2))
     vector = gram.take(upper)
     length = np.linalg.norm(vector)
     return vector / length if length > 1e-6 else 0 * vector

@@ -225,6 +225,7 @@ def consensus(
     x: ArrayLike,
     *,
     layer: layers.LayerName | None = None,
+    site: str | None = None,
     reference: int | Network | None = None,
     threshold: float = THRESHOLD,
     examples: int = matching.EXAMPLES,
@@ -234,7 +235,8 @@ def consensus(
     Args:
         sweep: One configuration.
         x: Examples on which the units' activations are compared.
-        layer: A layer's index, any submodule's path or a sown name. By default the first layer.
+        layer: A layer's index or path. By default the first layer.
+        site: In its place, any name from `sites`. Where that has heads, they are the units.
         reference: A seed of the sweep, by default its first, or any network with the same inputs,
             such as a narrower one.
         threshold: A unit recurs in a seed if its partner's activations correlate with its own by
@@ -253,7 +255,8 @@ def consensus(
         raise NnprobeError(f"threshold is a correlation above 0 and up to 1, not {threshold!r}.")
     threshold, examples = float(threshold), whole_number("examples", examples, least=2)
     stack, diverged = ok_members(sweep, "consensus")
-    reader = UnitReader.of(stack, reference, x, layer, examples)
+    choose = functools.partial(layers.choose, layer=layer, site=site, default=layers.first)
+    reader = UnitReader.of(stack, reference, x, choose, examples)
     own_row, rows = reader.own_row, reader.rows_to_search()
     seeds, pairs, starts = stack.members.seeds, seed_pairs(stack), stack.initial_weights()
 

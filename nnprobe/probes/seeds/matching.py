@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from nnprobe.models.activations import ACTIVATIONS
-from nnprobe.models.wiring import INPUT, Layer, Wiring
-from nnprobe.probes.network.responses import response
+from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.network.templates import Templates, dense_templates, lengths, templates
 from nnprobe.probes.seeds.align import can_align
 from nnprobe.probes.seeds.rotation import rotated
@@ -109,13 +108,7 @@ def read_units(
     rotation: np.random.Generator | None = None,
 ) -> Units:
     """What matching needs of a layer."""
-    layer = layer_with_weights(net, layer)
-    if layer.shape[:-1]:
-        blocks = layers.in_blocks(
-            net, examples.x, _at_positions, layer.index, along=(examples.positions,)
-        )
-    else:
-        blocks = layers.in_blocks(net, examples.x, response, layer.index)
+    blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=(examples.positions,))
     values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
     parts, variation = _standardised(values, examples)
@@ -123,7 +116,7 @@ def read_units(
     influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
     live, activation = influence > _DEAD, _activation(net, sums, values)
-    can_flip = activation in (*MIDDLES, "linear") and not layer.is_convolution
+    can_flip = activation in (*MIDDLES, "linear") and layer.unit == "unit"
     null = None
     if rotation is not None:
         mixed = rotated(sums[:, live], values[:, live], rotation)
@@ -140,16 +133,6 @@ def read_units(
         influence=influence,
         activation=activation,
     )
-
-
-def layer_with_weights(net: Network, layer: Layer) -> Layer:
-    """The Dense or Conv layer whose activations a submodule or a sown value passes on as they are.
-
-    Its weighted sums and its templates then serve too. Otherwise ``layer`` itself.
-    """
-    graph = net.adapter.graph
-    value = graph.activations[layer.index]
-    return next(each for each in graph.layers if graph.activations[each.index] is value)
 
 
 def input_templates(net: Network, layer: Layer) -> Templates | None:
@@ -219,11 +202,10 @@ def _by_unit(
 
 
 def _at_positions(
-    wire: Callable[..., Wiring], x: jax.Array, positions: jax.Array, index: int
+    net: layers.Pass, x: jax.Array, positions: jax.Array, layer: Layer
 ) -> tuple[jax.Array, ...]:
     """The layer's activations and its weighted sums, as ``(example, position, unit)``."""
-    _, sums, activations = wire(x).values(index)
-    maps = [each.reshape(len(x), -1, each.shape[-1]) for each in (activations, sums)]
+    maps = net.units(x, layer.site, layer.sums_site)
     if positions.shape[1] == maps[0].shape[1]:
         return tuple(maps)
     return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)

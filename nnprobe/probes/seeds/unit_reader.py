@@ -1,5 +1,6 @@
 """One layer of a reference and of a configuration's members, read on the same examples."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,7 +12,6 @@ from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models.wiring import Layer
 from nnprobe.probes.seeds import matching, search
 from nnprobe.probes.seeds.matching import MatchingExamples, Units
-from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.members import seed_pairs
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -35,7 +35,7 @@ class UnitReader:
         stack: Stack,
         reference: int | Network | None,
         x: ArrayLike,
-        layer: layers.LayerName | None,
+        choose: Callable[[Network], Layer],
         examples: int,
     ) -> "UnitReader":
         """The reader for `consensus`'s arguments."""
@@ -44,7 +44,7 @@ class UnitReader:
         else:
             row = 0 if reference is None else row_of(stack, reference)
             reference = stack.network(row)
-        own, theirs = _comparable_layers(reference, stack.network(0), layer)
+        own, theirs = _comparable_layers(reference, stack.network(0), choose)
         widest = max(own, theirs, key=lambda each: each.units)
         sample = matching.sample(reference, x, widest, examples)
         return cls(stack, reference, row, own, theirs, sample)
@@ -104,21 +104,21 @@ def _row_with_weights(stack: Stack, net: Network) -> int:
 
 
 def _comparable_layers(
-    reference: Network, member: Network, layer: layers.LayerName | None
+    reference: Network, member: Network, choose: Callable[[Network], Layer]
 ) -> tuple[Layer, Layer]:
-    own, theirs = (
-        layers.first(net) if layer is None else layers.find_any(net, layer)
-        for net in (reference, member)
-    )
+    own, theirs = choose(reference), choose(member)
     kinds = []
     for net, chosen in ((reference, own), (member, theirs)):
-        source = matching.layer_with_weights(net, chosen)
-        if source.index == len(layers.layers(net)) - 1 and chosen.is_last:
+        wiring = net.adapter.wiring
+        is_logits = wiring.unmarked(wiring.values[chosen.site]) == wiring.unmarked(
+            wiring.graph.top.outputs[0]
+        )
+        if is_logits or (chosen.is_last and chosen.index == len(wiring.layers) - 1):
             raise NotApplicable(
                 f"consensus matches hidden units, but {chosen.name} gives the logits: its units "
                 "are the same outputs in every seed."
             )
-        shown = matching.input_templates(net, source)
+        shown = matching.input_templates(net, chosen)
         kinds.append(
             {
                 "input shape": net.input_shape,

@@ -2,17 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable
 
-import jax
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
-from nnprobe.models.cnn import CNN
-from nnprobe.models.mlp import MLP
-from nnprobe.models.wiring import INPUT, Layer, Wiring
+from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.shared import layers
 from nnprobe.results.network import Network
 
@@ -29,7 +25,7 @@ def input_positions(net: Network, layer: Layer) -> Int[np.ndarray, "*input"] | N
     if layer.is_convolution or not _reads_input(net, layer) or layer.input_shape != (size,):
         return None
     positions = np.arange(size).reshape(net.input_shape)
-    if type(net.model) in (MLP, CNN):
+    if net.adapter.is_declared:
         return positions
     given, seen = _trial(net, layer)
     for axes in itertools.permutations(range(positions.ndim)):
@@ -48,7 +44,7 @@ def input_spread(net: Network, layer: Layer) -> Float[np.ndarray, "*input"] | No
     spread = net.input_spread
     if spread is None or not _reads_input(net, layer):
         return None
-    if type(net.model) in (MLP, CNN):
+    if net.adapter.is_declared:
         return spread
     given, seen = _trial(net, layer)
     positions = np.arange(spread.size) if layer.is_convolution else input_positions(net, layer)
@@ -67,17 +63,13 @@ def as_given(x: ArrayLike, inputs: np.ndarray) -> np.ndarray:
 
 
 def _reads_input(net: Network, layer: Layer) -> bool:
-    return layer.has_weights and layer.sources == {INPUT} and not net.adapter.reads_tokens
+    return layer.sources == {INPUT} and not net.adapter.reads_tokens
 
 
 def _trial(net: Network, layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     """Random scaled inputs, and what the layer receives for them. Both are flat and centred."""
     noise = np.random.default_rng(0).random((_TRIAL_EXAMPLES, *net.input_shape))
     x = (net.scaling or Scaling()).undo(noise)
-    seen = np.concatenate(list(layers.in_blocks(net, x, _received, layer.index)))
+    seen = layers.activations(net, x, site=layer.input_site).reshape(len(x), -1)
     given = net.scaled(x).reshape(len(x), -1)
     return given - given.mean(0), seen - seen.mean(0)
-
-
-def _received(wire: Callable[..., Wiring], x: jax.Array, index: int) -> jax.Array:
-    return wire(x).values(index).inputs.reshape(len(x), -1)

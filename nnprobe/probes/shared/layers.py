@@ -1,23 +1,103 @@
-"""A network's layers in the order of their calls, and their values for many examples."""
+"""A network's sites and layers, and their values for many examples."""
 
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.models.wiring import INPUT, Layer, Values, Wiring
+from nnprobe.models.adapter import Adapter
+from nnprobe.models.sites import matching, nearest
+from nnprobe.models.wiring import INPUT, Layer, unit_axes
 from nnprobe.results import forward
 from nnprobe.results.network import Network
+from nnprobe.results.sweep import Sweep
+from nnprobe.trees import Tree
 
 # What ``layer=`` takes: an index in call order, or a path as "Block_0/Dense_1" or as a tuple.
 LayerName = int | str | tuple[str, ...]
+
+
+class Values(NamedTuple):
+    """What a layer reads, its weighted sums, and what it passes on."""
+
+    inputs: Any
+    sums: Any
+    activations: Any
+
+
+class Pass(NamedTuple):
+    """A network inside compiled code, where it takes scaled inputs."""
+
+    model: Adapter
+    params: Tree
+    state: Tree
+
+    def read(self, x: jax.Array, *names: str) -> list[jax.Array]:
+        """Some sites' values."""
+        values = self.model.run(self.params, self.state, x, names)[1]
+        return [values[name] for name in names]
+
+    def units(self, x: jax.Array, *names: str) -> list[Float[jax.Array, "example position unit"]]:
+        """The same with one axis for the units. A head that gives a vector counts by its length."""
+        found = []
+        for name, value in zip(names, self.read(x, *names), strict=True):
+            axes = self.model.site(name).read_axes
+            unit, within = unit_axes(axes)
+            if within:
+                value = jnp.sqrt(jnp.square(value).sum(within, keepdims=True) + 1e-30)
+            value = jnp.moveaxis(value, (axes.index("example"), unit), (0, -1))
+            found.append(value.reshape(len(x), -1, value.shape[-1]))
+        return found
+
+    def changing(self, x: jax.Array, name: str) -> Callable[..., jax.Array]:
+        """The logits as a function of ``(example, unit)`` factors and shifts for a site's units."""
+        site, (value,) = self.model.site(name), self.read(x, name)
+        axes = site.axes.index("example"), unit_axes(site.axes)[0]
+
+        def spread(per_unit: Any) -> jax.Array:
+            every = jnp.broadcast_to(per_unit, (len(x), site.shape[axes[1]]))
+            return jnp.moveaxis(every[(..., *[None] * (len(site.axes) - 2))], (0, 1), axes)
+
+        def logits(factor: Any = 1.0, shift: Any = 0.0) -> jax.Array:
+            def edit(given: jax.Array) -> jax.Array:
+                # Outside a scan the value is known, so the layers before it need not run again.
+                return (given if site.steps else value) * spread(factor) + spread(shift)
+
+            return self.model.run(self.params, self.state, x, edit=[(name, edit)])[0]
+
+        return logits
+
+
+def sites(net: Network | Sweep) -> pd.DataFrame:
+    """The named values inside a network, which `Network.run` and the probes read and replace.
+
+    Args:
+        net: A network, or a sweep of one configuration.
+
+    Returns:
+        A row for each site, in the order of the calls: its ``name``, its ``shape``, with None for
+        the number of examples, and the names of its ``axes``.
+
+    Example:
+        >>> nnp.sites(net)
+                    name        shape             axes
+        0  Dense_0/input  (None, 784)  (example, unit)
+        1        Dense_0   (None, 16)  (example, unit)
+        2  Dense_1/input   (None, 16)  (example, unit)
+        3        Dense_1   (None, 10)  (example, unit)
+    """
+    model = adapter_of(net.single("sites").prototype if isinstance(net, Sweep) else net)
+    rows = [(site.name, site.read_shape, site.read_axes) for site in model.sites.values()]
+    return pd.DataFrame(rows, columns=["name", "shape", "axes"])
 
 
 def layers(net: Network) -> tuple[Layer, ...]:
@@ -33,48 +113,69 @@ def layers(net: Network) -> tuple[Layer, ...]:
         >>> [layer.name for layer in nnp.layers(net)]
         ['Dense_0', 'Dense_1']
     """
-    found = tuple(layer for layer in _every_layer(net) if layer.has_weights)
+    found = adapter_of(net).wiring.layers
     if not found:
         raise NotApplicable(
             f"{net.adapter.name} calls no Dense, Linear or Conv layer that a probe can read. "
-            "Layers inside nn.scan, nn.vmap or nn.remat are out of reach."
+            "Values inside nn.scan or nn.vmap are read with site=; nnp.sites(net) lists them."
         )
     return found
 
 
-def _every_layer(net: Network) -> tuple[Layer, ...]:
+def adapter_of(net: Network) -> Adapter:
+    """A probe's network's adapter, or an error for anything but one `Network`."""
     if not isinstance(net, Network):
         raise NotApplicable(
             f"This probe takes one Network, not a {type(net).__name__}. From a sweep, choose one "
             "with sweep.best() or sweep.network(seed=0, ...)."
         )
-    return net.adapter.graph.layers
+    return net.adapter
 
 
 def find(net: Network, layer: LayerName) -> Layer:
     """The Dense or Conv layer with this index or path."""
-    return _named(layers(net), layer)
-
-
-def find_any(net: Network, layer: LayerName) -> Layer:
-    """The same, or any other submodule by its path, or a sown value by its name."""
-    if isinstance(layer, Integral):
-        return find(net, layer)
-    every = _every_layer(net)
-    by_end = [each for each in every if not each.has_weights and each.path[-1] == layer]
-    is_path = any(layer in (each.name, each.path) for each in every)
-    return by_end[0] if len(by_end) == 1 and not is_path else _named(every, layer)
-
-
-def _named(every: tuple[Layer, ...], layer: LayerName) -> Layer:
+    every = layers(net)
     if isinstance(layer, Integral) and -len(every) <= int(layer) < len(every):
         return every[int(layer)]
-    found = [each for each in every if layer in (each.name, each.path)]
+    found = [each for each in every if layer in (each.name, each.path, each.sums_site)]
     if len(found) == 1:
         return found[0]
     problem = f"Layer {layer!r} is called more than once" if found else f"No layer is {layer!r}"
-    known = ", ".join(f"{each.index} or " * each.has_weights + repr(each.name) for each in every)
+    known = ", ".join(f"{each.index} or {each.sums_site!r}" for each in every)
     raise NnprobeError(f"{problem}. In the order of their calls, the layers are: {known}.")
+
+
+def choose(
+    net: Network, layer: LayerName | None, site: str | None, default: Callable[[Network], Layer]
+) -> Layer:
+    """The units that a probe of values reads, from its ``layer=`` or its ``site=``."""
+    model = adapter_of(net)
+    if site is not None and layer is not None:
+        raise NnprobeError(f"Give layer={layer!r} or site={site!r}, but not both.")
+    if site is not None:
+        return _at_site(model, site)
+    if layer is None:
+        return default(net)
+    name = "/".join(layer) if isinstance(layer, tuple) else layer
+    if not isinstance(name, str) or any(name in (e.name, e.sums_site) for e in model.wiring.layers):
+        return find(net, layer)
+    by_end = [each for each in model.sites if each.endswith(f"/{name}")]
+    if name not in model.sites and len(by_end) != 1:
+        raise NnprobeError(f"No layer is {layer!r}. {nearest(model.sites, name)}")
+    return _at_site(model, name if name in model.sites else by_end[0])
+
+
+def _at_site(model: Adapter, name: str) -> Layer:
+    site, *others = matching(model.sites, [name])
+    if others:
+        names = ", ".join(repr(each.name) for each in (site, *others))
+        raise NnprobeError(f"This probe reads one site, but {name!r} matches {names:.300}.")
+    if site.shape.count(None) != 1 or "example" not in site.axes or len(site.axes) < 2:
+        raise NotApplicable(
+            f"{site.name!r} has the axes {site.axes}, and a probe needs one for the example and "
+            "one for the unit. Network.run reads any site."
+        )
+    return model.wiring.layer_at(site)
 
 
 def first(net: Network, layer: LayerName | None = None) -> Layer:
@@ -120,16 +221,18 @@ def _only(candidates: list[Layer], role: str) -> Layer:
     if len(candidates) == 1:
         return candidates[0]
     if not candidates:
-        raise NotApplicable(f"No Dense or Conv layer {role}.")
+        raise NotApplicable(
+            f"No Dense or Conv layer {role}. nnp.sites(net) lists what site= takes."
+        )
     choices = " or ".join(f"layer={each.name!r}" for each in candidates)
     raise NotApplicable(f"More than one layer {role}. Choose with {choices}.")
 
 
 def weights(net: Network, layer: Layer) -> tuple[np.ndarray, Float[np.ndarray, " unit"]]:
     """Copies of a layer's kernel and bias, in Flax's layout. A missing bias is zero."""
-    own = functools.reduce(lambda tree, name: tree[name], layer.path, net.params)
-    bias = own.get("bias", np.zeros(layer.units))
-    return np.array(own["kernel"], np.float32), np.array(bias, np.float32)
+    found = functools.reduce(lambda tree, name: tree[name], layer.path, net.params)
+    bias = found.get("bias", np.zeros(layer.units))
+    return np.array(found["kernel"], np.float32), np.array(bias, np.float32)
 
 
 def in_blocks(
@@ -139,20 +242,17 @@ def in_blocks(
     *settings: Hashable,
     along: tuple[np.ndarray, ...] = (),
 ) -> Iterator[Any]:
-    """``measure(wire, scaled_x, *along, *settings)``, compiled, for a block of ``x`` at a time.
+    """``measure(a Pass, scaled_x, *along, *settings)``, compiled, for a block of ``x`` at a time.
 
-    ``wire(scaled_x)`` gives the network's `Wiring`. ``measure`` is a module-level function, so
-    that its compilation is reused, and returns arrays whose first axis is the example.
+    ``measure`` is a module-level function, so that its compilation is reused, and returns arrays
+    whose first axis is the example.
     """
-    _every_layer(net)
-    model, (x, scaling) = net.adapter, (net.scaling or Scaling()).for_device(net.inputs(x))
+    model, (x, scaling) = adapter_of(net), (net.scaling or Scaling()).for_device(net.inputs(x))
     if not len(x):
         raise NnprobeError("There are no examples: x is empty.")
 
     def measure_block(params: Any, state: Any, x: jax.Array, *along: jax.Array) -> Any:
-        return measure(
-            functools.partial(model.wiring, params, state), scaling(x), *along, *settings
-        )
+        return measure(Pass(model, params, state), scaling(x), *along, *settings)
 
     apply = model.compiled((measure, scaling, settings), measure_block)
     rows = forward.rows_at_once(net, len(x))
@@ -169,32 +269,36 @@ def values(net: Network, x: ArrayLike) -> list[Values]:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *in_blocks(net, x, _every_value))
 
 
-def _every_value(wire: Callable[..., Wiring], x: jax.Array) -> list[Values]:
-    wiring = wire(x)
-    return [wiring.values(layer.index) for layer in wiring.layers]
+def _every_value(net: Pass, x: jax.Array) -> list[Values]:
+    every = net.model.wiring.layers
+    found = net.read(x, *(n for e in every for n in (e.input_site, e.sums_site, e.site)))
+    return [Values(*found[start : start + 3]) for start in range(0, len(found), 3)]
 
 
 def activations(
-    net: Network, x: ArrayLike, *, layer: LayerName = 0
-) -> Float[np.ndarray, "example unit"]:
+    net: Network, x: ArrayLike, *, layer: LayerName | None = None, site: str | None = None
+) -> Float[np.ndarray, "example *unit"]:
     """What a layer passes on, after its activation function; for the last layer, the logits.
 
     Args:
         net: One network.
         x: Inputs as a `Dataset` holds them.
-        layer: A Dense or Conv layer's index, any submodule's path, or a sown name.
+        layer: A Dense or Conv layer's index or path. By default the first.
+        site: In its place, any name from `sites`.
 
     Returns:
-        A row for each example. A convolution has a column for each position and filter, before
-        pooling.
+        A row for each example. A site keeps its shape. A layer is flattened: a convolution has a
+        column for each position and filter, before pooling.
 
     Example:
         >>> nnp.activations(net, data.test.x).shape
         (1000, 16)
     """
-    index = find_any(net, layer).index
-    return np.concatenate(list(in_blocks(net, x, _activations, index)))
+    chosen = choose(net, layer, site, lambda net: find(net, 0))
+    found = np.concatenate(list(in_blocks(net, x, by_example, chosen.site)))
+    return found if site else found.reshape(len(found), -1)
 
 
-def _activations(wire: Callable[..., Wiring], x: jax.Array, index: int) -> jax.Array:
-    return wire(x).values(index).activations.reshape(len(x), -1)
+def by_example(net: Pass, x: jax.Array, name: str) -> jax.Array:
+    """For `in_blocks`: a site's value, with the example's axis first."""
+    return jnp.moveaxis(net.read(x, name)[0], net.model.site(name).read_axes.index("example"), 0)

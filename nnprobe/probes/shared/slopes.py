@@ -1,13 +1,11 @@
 """How the logits move with each unit of a layer."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
-from nnprobe.models.wiring import Layer, Wiring
+from nnprobe.models.wiring import Layer
 from nnprobe.probes.shared import layers
 from nnprobe.results.network import Network
 
@@ -21,7 +19,8 @@ def logit_slopes(
 ) -> Float[np.ndarray, "example output unit"]:
     """The slopes at a few examples spread evenly over ``x``, centred over classes for softmax.
 
-    A filter's slope is the sum over its positions. Large networks get fewer examples.
+    A filter's slope is the sum over its positions, and a head's is along a factor on all its
+    values. Large networks get fewer examples.
     """
     model = net.adapter
     passes = min(model.outputs, layer.units)
@@ -32,7 +31,7 @@ def logit_slopes(
     count = int(np.clip(affordable, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
     few = x[:: -(-len(x) // count)]
     at_once = int(np.clip(_MOST_VALUES_COMPUTED // (count * model.values_per_example), 1, passes))
-    blocks = layers.in_blocks(net, few, _slopes, layer.index, at_once)
+    blocks = layers.in_blocks(net, few, _slopes, layer, at_once)
     slopes = np.concatenate(list(blocks), dtype=float)
     return centred(slopes) if net.output == "softmax" else slopes
 
@@ -51,23 +50,23 @@ def in_target_units(
 
 
 def _slopes(
-    wire: Callable[..., Wiring], x: jax.Array, index: int, at_once: int
+    net: layers.Pass, x: jax.Array, layer: Layer, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
     """One pass for each output or for each unit, whichever are fewer, ``at_once`` at a time."""
-    wiring = wire(x)
-    whole = wiring.values(index).activations
-    logits, push_forward = jax.linearize(lambda given: wiring.logits_given(index, given), whole)
-    units, outputs = whole.shape[-1], logits.shape[1]
+    changed, zeros = net.changing(x, layer.site), jnp.zeros((len(x), layer.units))
+
+    def moved(amounts: jax.Array) -> jax.Array:
+        return changed(factor=1 + amounts) if layer.unit == "head" else changed(shift=amounts)
+
+    logits, push_forward = jax.linearize(moved, zeros)
+    units, outputs = layer.units, logits.shape[1]
 
     def of_unit(unit: jax.Array) -> jax.Array:
-        one_hot = jax.nn.one_hot(unit, units, dtype=whole.dtype)
-        return push_forward(jnp.broadcast_to(one_hot, whole.shape))
+        return push_forward(jnp.broadcast_to(jax.nn.one_hot(unit, units), zeros.shape))
 
     def of_output(output: jax.Array) -> jax.Array:
         one_hot = jax.nn.one_hot(output, outputs, dtype=logits.dtype)
-        pull_back = jax.linear_transpose(push_forward, whole)
-        (gradient,) = pull_back(jnp.broadcast_to(one_hot, logits.shape))
-        return gradient.reshape(len(x), -1, units).sum(1)
+        return jax.linear_transpose(push_forward, zeros)(jnp.broadcast_to(one_hot, logits.shape))[0]
 
     if units < outputs:
         return jax.lax.map(of_unit, jnp.arange(units), batch_size=at_once).transpose(1, 2, 0)

@@ -25,6 +25,8 @@ _FILES_AT_ONCE = 2  # Each is in memory while it is written.
 
 def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write stacks into a new or empty folder. ``about`` has their timings and environment."""
+    for stack in stacks:
+        stack.prototype.adapter.check_unedited("saved")
     folder = Path(path).expanduser()
     with files.claim(folder):
         if (folder / files.MANIFEST).exists():
