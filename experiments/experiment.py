@@ -34,6 +34,9 @@ class Row(NamedTuple):
     published: float = np.nan
 
 
+LABEL_HELP = "a table's label, by name or number (default: the column with a label's name)"
+
+
 @dataclass
 class Experiment:
     """One run of a script. All that it writes goes into ``out``."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import optax
-from experiment import GREY, Experiment, page, require, run
+from experiment import GREY, LABEL_HELP, Experiment, page, require, run
 
 import nnprobe as nnp
 
@@ -14,8 +14,10 @@ def noisy_line() -> nnp.Dataset:
     return nnp.Dataset.from_arrays(x, 2 * x - 1 + random.normal(0, 0.2, len(x)))
 
 
-def main(ex: Experiment, data: str | None) -> None:
-    points = noisy_line() if data is None else nnp.load_dataset(data, task="regression")
+def main(ex: Experiment, data: str | None, label: str | None) -> None:
+    points = (
+        noisy_line() if data is None else nnp.load_dataset(data, label=label, task="regression")
+    )
     is_plain = points.train.x[0].size == points.train.y[0].size == 1
     require(is_plain and np.ptp(points.train.x), "one input that varies and one target", points)
     x, y = (values.ravel().astype(float) for values in points.train)
@@ -70,4 +72,4 @@ def main(ex: Experiment, data: str | None) -> None:
 
 
 if __name__ == "__main__":
-    run(main, data="a table of one input and one target (default: a noisy line)")
+    run(main, data="a table of one input and one target (default: a noisy line)", label=LABEL_HELP)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import optax
-from experiment import Experiment, page, points, run
+from experiment import LABEL_HELP, Experiment, page, points, run
 
 import nnprobe as nnp
 
@@ -19,8 +19,8 @@ def moves(net: nnp.Network, x: np.ndarray) -> list[int]:
     return found if len(found) >= 5 else net.steps
 
 
-def main(ex: Experiment, data: str | None) -> None:
-    problem, seeds = points(data or "xor"), ex.size(1000, 50)
+def main(ex: Experiment, data: str | None, label: str | None) -> None:
+    problem, seeds = points(data or "xor", label=label), ex.size(1000, 50)
     models = {str(n): nnp.MLP(n, activation="tanh", outputs=1) for n in ex.size([2, 3, 4, 8], [2])}
     steps = ex.size([*range(0, 60, 3), 80, 120, 200, 400, 1000], [0, 12, 24, 36, 200])
     sweep = ex.train(
@@ -85,4 +85,4 @@ def main(ex: Experiment, data: str | None) -> None:
 
 
 if __name__ == "__main__":
-    run(main, data="two inputs and two classes, by name or path (default: xor)")
+    run(main, data="two inputs and two classes, by name or path (default: xor)", label=LABEL_HELP)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import optax
-from experiment import Experiment, page, points, run
+from experiment import LABEL_HELP, Experiment, page, points, run
 
 import nnprobe as nnp
 
@@ -35,8 +35,8 @@ def boolean_functions(ex: Experiment) -> None:
         ex.record(f"Boolean functions solved, {model}", sum(functions))
 
 
-def main(ex: Experiment, data: str | None) -> None:
-    sources = {data: {}} if data else ex.size(SETS, {"circle": {}})
+def main(ex: Experiment, data: str | None, label: str | None) -> None:
+    sources = {data: {"label": label}} if data else ex.size(SETS, {"circle": {}})
     figure = page(0.5 + 1.6 * len(sources), 5.5)
     grid = figure.subplots(3, len(sources), squeeze=False)
     for (source, options), column in zip(sources.items(), grid.T, strict=True):
@@ -70,4 +70,8 @@ def main(ex: Experiment, data: str | None) -> None:
 
 
 if __name__ == "__main__":
-    run(main, data="two inputs and two classes, by name or path (default: the built-in sets)")
+    run(
+        main,
+        data="two inputs and two classes, by name or path (default: the built-in sets)",
+        label=LABEL_HELP,
+    )

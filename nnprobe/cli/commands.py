@@ -98,11 +98,14 @@ def train(
         list[str] | None, _text("COLUMN", "A column to leave out. Repeatable.")
     ] = None,
     keep: Annotated[
-        list[str] | None, _text("COLUMN", "A feature that looks like an identifier. Repeatable.")
+        list[str] | None, _text("COLUMN", "A feature that would be left out. Repeatable.")
     ] = None,
     test: Annotated[str | None, _text("FILE", "A second table, with the test rows.")] = None,
     missing: Annotated[
         list[str] | None, _text("WORD", "A missing value, in place of NA and ?. Repeatable.")
+    ] = None,
+    spellings: Annotated[
+        str | None, _text("NAME", "merge or keep words that differ only in letter case.")
     ] = None,
     header: Header = None,
     encoding: Encoding = None,
@@ -169,6 +172,7 @@ def train(
             keep=keep or None,
             test=test,
             missing=missing or None,
+            spellings=spellings,
             header=header,
             encoding=encoding,
             sheet=sheet,

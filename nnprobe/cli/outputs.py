@@ -17,6 +17,7 @@ import nnprobe as nnp
 from nnprobe import Dataset, Sweep
 from nnprobe.cli.figures import credit, figures, png
 from nnprobe.cli.table import summary as summary
+from nnprobe.data.reloading import readings
 from nnprobe.results.storage import files, outputs
 
 
@@ -37,17 +38,19 @@ def data_of(sweep: Sweep, source: str | None) -> Dataset:
             "This run does not know a file or a name for its data. Give one with --data, or call "
             "nnprobe.report(sweep, data, path) from Python."
         )
+    net = sweep.stacks[0].prototype
     try:
-        data = nnp.load_dataset(source or saved, **options)
+        for data in readings(source or saved, options, net.encoding, net.features):
+            if not known or any(
+                stack.data_fingerprint == stack.data_from(data).fingerprint
+                for stack in sweep.stacks
+            ):
+                return data
     except nnp.DataError as error:
         raise nnp.DataError(f"{error} Use --data to say where the run's data is.") from None
-    if known and not any(
-        stack.data_fingerprint == stack.data_from(data).fingerprint for stack in sweep.stacks
-    ):
-        raise nnp.DataError(
-            f"{data.source} is not the data that this run was trained on: the examples differ."
-        )
-    return data
+    raise nnp.DataError(
+        f"{source or saved} is not the data that this run was trained on: the examples differ."
+    )
 
 
 @contextlib.contextmanager

@@ -1,19 +1,25 @@
-"""A table's cells as numbers, words and gaps. Training rows and new rows are read alike."""
+"""A table's cells as numbers, words, dates and gaps. Training rows and new rows are read alike."""
 
+import dataclasses
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NoReturn
+from numbers import Number
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from nnprobe.data.labels import FEW_VALUES, label_name
+from nnprobe.data.labels import label_name
+from nnprobe.data.options import spell
 from nnprobe.errors import DataError
 
 _EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
 MISSING = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "?", *_EXCEL_ERRORS)
+LEADING_ZERO = re.compile(r"0\d+")
 
 _CURRENCY = r"[$€£¥]"
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
@@ -55,158 +61,183 @@ def is_numeral(text: str) -> bool:
 
 
 def tidy(cell: object) -> str:
-    """A cell as text, without the padding and the variants of Unicode that nobody sees."""
-    return " ".join(unicodedata.normalize("NFC", label_name(cell)).split())
+    """A cell as text, without padding, a byte-order mark, or invisible variants of Unicode."""
+    return " ".join(unicodedata.normalize("NFC", label_name(cell)).lstrip("\ufeff").split())
 
 
 def spelling_key(word: str) -> str:
-    """What the spellings of one word share. "a" and "A" are words of their own."""
-    if len(word) <= 2:
-        return word
-    return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+    """A word without its letter case and final period. "a" and "A", or "Aa" and "AA", differ."""
+    key = unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+    return key if len(word) > 2 or key == "no" else word
 
 
+@dataclass(frozen=True, eq=False)
 class Column:
     """One column of a table.
 
-    Args:
-        cells: Its values, indexed by their rows' numbers.
+    Attributes:
+        cells: Its values, indexed by their rows' numbers: text, or whatever type the file stores.
         number: Its place in the table, from 1.
         name: Its heading, which may be empty.
-        decimal: The decimal mark, if it is known.
+        decimal: The decimal mark of numbers that are written as text, if it is known.
         missing: The words for a missing value, or None for the usual ones.
     """
 
-    def __init__(
-        self,
-        cells: pd.Series,
-        number: int,
-        name: str,
-        decimal: str | None,
-        missing: Sequence[str] | None,
-    ) -> None:
-        self.cells, self.number, self.name = cells, number, name
-        self.decimal, self.missing = decimal, missing
+    cells: pd.Series
+    number: int
+    name: str
+    decimal: str | None
+    missing: Sequence[str] | None
 
-    def take(self, positions: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> "Column":
         """The column with only these rows."""
-        cells = self.cells.iloc[positions]
-        taken = Column(cells, self.number, self.name, self.decimal, self.markers)
-        taken.is_words = self.is_words
-        return taken
-
-    def followed_by(self, other: "Column") -> "Column":
-        """The column with another's rows below it, which are read as this one's kind."""
-        parts = [part.cells.astype(object).mask(part.gaps) for part in (self, other)]
-        joined = Column(pd.concat(parts).infer_objects(), self.number, self.name, other.decimal, ())
-        joined.is_words = self.is_words
-        return joined
+        return dataclasses.replace(self, cells=self.cells.iloc[rows], missing=self.markers)
 
     @property
     def title(self) -> str:
         """The column's name, or its number."""
         return self.name or f"column {self.number}"
 
+    @property
+    def called(self) -> str:
+        """The column's number and name, for a message."""
+        return f"column {self.number}" + f" {self.name!r}" * bool(self.name)
+
     @cached_property
-    def _texts(self) -> tuple[np.ndarray, list[str]]:
-        """Each cell's position among the different texts. The last of those is the empty one."""
+    def _distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's position among the different cells, and those. -1 is an empty cell."""
         cells = self.cells
-        if cells.dtype == object:  # Lists cannot be hashed, and True would pass for 1.
-            cells = cells.map(label_name, na_action="ignore")
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+            cells = cells.map(_number_or_text, na_action="ignore")
         codes, distinct = pd.factorize(cells)
-        return codes, [*map(tidy, distinct), ""]
+        return codes, np.asarray(distinct, None if distinct.dtype.kind == "f" else object)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        """The cells as floats, with NaN for words and empty cells."""
+        if self.cells.dtype.kind in "biuf":
+            return self.cells.to_numpy(np.float64, na_value=np.nan)
+        codes, distinct = self._distinct
+        cells = pd.Series(distinct, dtype=object)
+        if self.decimal == ",":
+            cells = cells.mask([isinstance(cell, str) and "." in cell for cell in cells])
+        values = np.append(pd.to_numeric(cells, errors="coerce").astype(float), np.nan)
+        for position in np.flatnonzero(~np.isfinite(values[:-1])):  # pandas reads plain ones only.
+            values[position] = number(tidy(distinct[position]), self.decimal)
+        return values[codes]
+
+    def _texts(self, rows: Any) -> np.ndarray:
+        codes, distinct = self._distinct
+        used, inverse = np.unique(codes[rows], return_inverse=True)
+        return np.array([tidy(distinct[i]) if i >= 0 else "" for i in used], object)[inverse]
+
+    @cached_property
+    def _non_numbers(self) -> pd.Series:
+        """The text of the cells that are no numbers, by position."""
+        rows = np.flatnonzero(np.isnan(self._numbers))
+        return pd.Series(self._texts(rows) if len(rows) else [], rows, object)
 
     @cached_property
     def markers(self) -> tuple[str, ...]:
         """The words that stand for a missing value here. Beside EU and AS, NA is a name."""
         if self.missing is not None:
             return tuple(self.missing)
-        if self.cells.dtype.kind in "biuf":
-            return MISSING
-        others = set(self._texts[1]) - {"", "NO", *MISSING}
+        others = set(self._non_numbers) - {"", "NO", *MISSING}
         codes = sum(bool(re.fullmatch("[A-Z]{2}", word)) for word in others)
         return tuple(word for word in MISSING if word != "NA" or 2 * codes <= len(others))
 
-    @cached_property
+    @property
     def found_markers(self) -> list[str]:
         """Those of `markers` that occur."""
-        texts = () if self.cells.dtype.kind in "biuf" else set(self._texts[1])
-        return [word for word in self.markers if word in texts]
-
-    @cached_property
-    def words(self) -> np.ndarray:
-        """The cells as text, which is empty where a value is missing."""
-        codes, texts = self._texts
-        return np.where(self.gaps, "", np.array(texts, object)[codes])
-
-    @cached_property
-    def _parsed(self) -> np.ndarray:
-        if self.cells.dtype.kind in "biuf":
-            return self.cells.to_numpy(np.float64, na_value=np.nan)
-        codes, texts = self._texts
-        values = np.array([number(text, self.decimal) for text in texts])[codes]
-        if self.cells.dtype == object:  # A long column may be parsed in part already.
-            parsed = np.array([isinstance(cell, float) for cell in self.cells], bool)
-            values[parsed] = self.cells[parsed]
-        return values
+        return [word for word in self.markers if (self._non_numbers == word).any()]
 
     @cached_property
     def gaps(self) -> np.ndarray:
         """Where a value is missing."""
-        coded = np.isin(self._parsed, [number(word, self.decimal) for word in self.missing or ()])
-        if self.cells.dtype.kind in "biuf":
-            return coded | np.isnan(self._parsed)
-        codes, texts = self._texts
-        markers = {"", *self.markers}
-        return coded | np.array([text in markers for text in texts])[codes]
+        gaps = np.isin(self._numbers, [number(word, self.decimal) for word in self.missing or ()])
+        gaps[self._non_numbers.index] = self._non_numbers.isin(["", *self.markers])
+        return gaps
+
+    @cached_property
+    def words(self) -> np.ndarray:
+        """The cells as they are typed, and empty where a value is missing."""
+        return np.where(self.gaps, "", self._texts(slice(None)))
 
     @property
     def values(self) -> np.ndarray:
         """The cells as floats, with NaN for words and gaps."""
-        return np.where(self.gaps, np.nan, self._parsed)
-
-    @cached_property
-    def is_words(self) -> bool:
-        """Whether it holds words, as opposed to numbers with perhaps a few slips among them."""
-        odd = np.isnan(self._parsed) & ~self.gaps
-        if not odd.any():
-            return False
-        words, numbers = set(self.words[odd]), self._parsed[~odd & ~self.gaps]
-        if all(map(is_numeral, words)):  # The other decimal mark.
-            return False
-        few_words = len(words) <= 3
-        if len(np.unique(numbers)) > FEW_VALUES and (few_words or odd.mean() < 0.02):
-            return False  # A quantity, and a word such as "unknown".
-        slips = len(words) == odd.sum() or not any(map(str.isalnum, "".join(words)))
-        return odd.sum() >= len(numbers) or not (few_words and slips)
+        return np.where(self.gaps, np.nan, self._numbers)
 
     @cached_property
     def levels(self) -> np.ndarray:
-        """The different words, or the different numbers in rising order."""
-        if self.is_words:
-            return pd.unique(self.words[~self.gaps])
-        return np.unique(self.values[np.isfinite(self.values)])
+        """The different numbers, in rising order."""
+        return np.unique(self._numbers[np.isfinite(self.values)])
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether it holds whole numbers."""
-        return not self.is_words and not (self.levels % 1).any()
+    @cached_property
+    def non_numbers(self) -> Counter[str]:
+        """How often each word occurs that is neither a number nor a gap."""
+        return Counter(self._non_numbers[~self.gaps[self._non_numbers.index]])
 
     @property
     def filled(self) -> int:
         """How many cells have a value."""
         return int((~self.gaps).sum())
 
-    def refuse(self, position: int, problem: str) -> NoReturn:
-        """Raise an error about one cell."""
-        name = f" ({self.name!r})" if self.name else ""
-        cell = self.cells.iloc[position]
-        text = "" if pd.isna(cell) is True else str(cell).strip()[:40].removesuffix(".0")
-        raise DataError(
-            f"row {self.cells.index[position]}, column {self.number}{name}: {text!r} {problem}"
-        )
+    def numbers(self) -> np.ndarray:
+        """`values`, after refusing any cell that is neither a gap nor a number."""
+        for row in np.flatnonzero(~self.gaps & ~(np.abs(self.values) <= np.finfo("f4").max))[:1]:
+            self.refuse(row, self.why_no_number(row))
+        return self.values
 
-    def first_fault(self) -> int | None:
-        """The position of the first cell that is neither a gap nor a number that float32 holds."""
-        faults = ~self.gaps & ~(np.abs(self._parsed) <= np.finfo(np.float32).max)
-        return int(faults.argmax()) if faults.any() else None
+    def why_no_number(self, row: int, markers: Sequence[str] = ()) -> str:
+        """The problem with a cell that `numbers` refuses, and its remedy.
+
+        ``missing=`` replaces the usual words, so the remedy repeats the table's ``markers``.
+        """
+        if not np.isnan(self.values[row]):
+            return "is not a finite 32-bit number."
+        if is_numeral(self.words[row]):
+            return "has another decimal mark than the table's other numbers. Correct it."
+        words = [*(markers or self.found_markers), self.words[row]]
+        if self.missing is not None and not set(self.missing) <= set(MISSING):
+            words = [*self.missing, *words]
+        missing = spell(missing=list(dict.fromkeys(words)))
+        return f"is not a number. Correct it, or pass {missing} if it stands for a missing value."
+
+    def days(self) -> np.ndarray:
+        """The dates as days since 1970, with NaN for gaps."""
+        dates = pd.to_datetime(self.words, errors="coerce", format="ISO8601", utc=True)
+        for row in np.flatnonzero(dates.isna() & ~self.gaps)[:1]:
+            self.refuse(row, "is not a date with one reading. Write it like 2024-12-31.")
+        return np.asarray((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1))
+
+    def match(self, names: Sequence[str]) -> np.ndarray:
+        """Each cell's position among ``names``, or -1.
+
+        A cell that is none of them stands for the only one that differs in letter case, or that is
+        the same number: pandas and spreadsheets turn 01 into 1.
+        """
+        exact = {name: position for position, name in enumerate(names)}
+        alike: dict[str | float, int] = {}
+        for name, position in exact.items():
+            for key in (spelling_key(name), number(name, self.decimal)):
+                alike[key] = -1 if key in alike else position
+        codes, distinct = self._distinct
+        found = []
+        for cell in distinct:
+            word = tidy(cell)
+            value = number(word, self.decimal) if isinstance(cell, str) else cell
+            as_number = -1 if isinstance(cell, str) and value % 1 else alike.get(value, -1)
+            found.append(exact.get(word, alike.get(spelling_key(word), as_number)))
+        return np.where(self.gaps, -1, np.array([*found, -1])[codes])
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        """Raise an error about the cell at this position."""
+        name = f" ({self.name!r})" if self.name else ""
+        cell = f"row {self.cells.index[row]}, column {self.number}{name}"
+        raise DataError(f"{cell}: {self._texts([row])[0][:40]!r} {problem}")
+
+
+def _number_or_text(cell: object) -> object:
+    """Dates, Booleans and lists as their text. True would pass for 1, and a list has no hash."""
+    return cell if isinstance(cell, Number) and not isinstance(cell, bool) else str(cell)

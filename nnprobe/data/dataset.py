@@ -36,6 +36,7 @@ class Dataset:
         encoding: For a table in a file, how its columns became inputs.
         rows: For a table in a file, each example's row, by the name of its split. Rows count
             from 1 and include the header, as in a spreadsheet.
+        row_names: Likewise, each example's cells in the columns of identifiers and free text.
         gaps: For a table in a file, where values were missing, as ``(example, column)`` by split.
         files: For image folders, each example's file, by the name of its split.
         source, options: ``load_dataset(source, **options)`` gives the same data again.
@@ -67,6 +68,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     white_level: int | None = None
     gaps: Mapping[str, np.ndarray] | None = None
+    row_names: Mapping[str, tuple[str, ...]] | None = None
     split_copies: bool = False
     parent: "Dataset | None" = None
 
@@ -303,10 +305,7 @@ class Dataset:
     def unfilled(self, split: str) -> np.ndarray:
         """The inputs of the split with this name, with NaN where a missing value was filled in."""
         x = self.splits[split].x
-        if self.encoding is None or self.gaps is None:
-            return x
-        widths = [len(column.features) for column in self.encoding.columns]
-        return np.where(np.repeat(self.gaps[split], widths, axis=1), np.nan, x)
+        return self.encoding.unfill(x, self.gaps[split]) if self.encoding and self.gaps else x
 
     def without(self, split: str, is_left_out: np.ndarray) -> "Dataset":
         """The data set less some examples of its validation or test split."""
@@ -323,10 +322,10 @@ class Dataset:
     def _origins(
         self, positions: Mapping[str, np.ndarray], source: str = "train"
     ) -> dict[str, Any]:
-        """`files`, `rows` and `gaps` for the splits that `_take` would make."""
+        """The fields that describe each example, for splits made of these positions in one."""
         return {
             name: {**old} | {split: _pick(old[source], at) for split, at in positions.items()}
-            for name in ("files", "rows", "gaps")
+            for name in ("files", "rows", "row_names", "gaps")
             if (old := getattr(self, name)) is not None
         }
 

@@ -1,11 +1,13 @@
 """How a table's columns become a network's inputs. A saved run keeps it, to read new rows alike."""
 
 import dataclasses
+import json
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:  # Only tables need pandas, so it is imported where they are r
 
     from nnprobe.data.cells import Column
 
+Kind = Literal["number", "words", "date"]
+
 
 @dataclass(frozen=True)
 class ColumnEncoding:
@@ -27,13 +31,15 @@ class ColumnEncoding:
         number: Its place in the file, from 1.
         fill: What a missing value becomes: the training rows' median, or their commonest category.
             With None, a missing value is refused.
-        categories: The words that each have an input, or None for a column of numbers.
+        categories: The words that each have an input, or None for numbers and dates.
+        is_date: Whether it holds dates, whose input is the days since 1970.
     """
 
     name: str
     number: int
     fill: Any = None
     categories: tuple[str, ...] | None = None
+    is_date: bool = False
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -42,46 +48,43 @@ class ColumnEncoding:
             return (self.name,)
         return tuple(f"{self.name}: {category}" for category in self.categories)
 
-    @classmethod
-    def fit(cls, column: "Column", rows: np.ndarray) -> "ColumnEncoding | None":
-        """Learn the encoding from the training ``rows``. None if they have no value."""
-        from nnprobe.data.cells import spelling_key
+    @property
+    def kind(self) -> Kind:
+        """How its cells are read."""
+        return "date" if self.is_date else "number" if self.categories is None else "words"
 
+    @classmethod
+    def fit(cls, column: "Column", kind: Kind, rows: np.ndarray) -> "ColumnEncoding | None":
+        """Learn the encoding from the training ``rows``. None if they have no value."""
         rows = rows[~column.gaps[rows]]
         if not len(rows):
             return None
-        if not column.is_words:
-            return cls(column.title, column.number, float(np.median(column.values[rows])))
-        usual: dict[str, str] = {}
-        counts: Counter[str] = Counter()
-        for word, count in Counter(column.words[rows]).most_common():
-            counts[usual.setdefault(spelling_key(word), word)] += count
+        if kind != "words":
+            values = column.days() if kind == "date" else column.values
+            median = float(np.median(values[rows]))
+            return cls(column.title, column.number, median, is_date=kind == "date")
+        counts = Counter(column.words[rows])
         categories = tuple(natural_order(counts))
         return cls(column.title, column.number, max(categories, key=counts.__getitem__), categories)
 
     def encode(self, column: "Column") -> np.ndarray:
         """The column's inputs, as ``(row, input)``."""
-        from nnprobe.data.cells import spelling_key
-
         if self.fill is None and column.gaps.any():
             column.refuse(int(column.gaps.argmax()), "is missing, and this run cannot fill it in.")
         if self.categories is None:
-            if (position := column.first_fault()) is not None:
-                column.refuse(position, "is not a number, as the training rows' values are.")
-            return np.where(column.gaps, self.fill or 0.0, column.values)[:, None]
-        fill = str(self.fill)
-        known = {spelling_key(word): i for i, word in enumerate(self.categories)}
-        found = {word: known.get(spelling_key(word or fill), -1) for word in set(column.words)}
-        positions = np.array([found[word] for word in column.words], int)
+            values = column.days() if self.is_date else column.numbers()
+            return np.where(column.gaps, self.fill or 0.0, values)[:, None]
+        fill = self.categories.index(self.fill)
+        positions = np.where(column.gaps, fill, column.match(self.categories))
         return positions[:, None] == np.arange(len(self.categories))
 
 
 @dataclass(frozen=True)
 class TableEncoding:
-    """The way from a table's rows to inputs, as `Dataset.encoding` and `Network.encoding` hold it.
+    """How a table's rows become inputs. `Dataset.encoding` and `Network.encoding` hold one.
 
-    A column of numbers is one input. A column of words has an input for each word of the training
-    rows, which is 1 in the rows with that word. Any other word leaves all of them 0.
+    A column of numbers or dates is one input. One of words has an input for each word of the
+    training rows, which is 1 in the rows with that word. Any other word leaves all of them 0.
 
     Attributes:
         columns: The columns that give inputs, in the inputs' order.
@@ -115,6 +118,13 @@ class TableEncoding:
     label: str | None = None
     untrained: tuple[int, ...] = ()
 
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> "TableEncoding":
+        """The encoding for a network that has none, such as one trained on arrays."""
+        columns = tuple(ColumnEncoding(name, number) for number, name in enumerate(names, 1))
+        has_header = not all(re.fullmatch(r"column \d+", name) for name in names)
+        return cls(columns, len(names), has_header=has_header)
+
     @property
     def features(self) -> tuple[str, ...]:
         """The names of all inputs."""
@@ -138,26 +148,34 @@ class TableEncoding:
         Returns:
             ``float64`` inputs of shape ``(row, feature)``.
         """
-        from nnprobe.data.cells import MISSING, Column, tidy
+        from nnprobe.data.cells import tidy
 
         names = [tidy(name) for name in table.columns]
         if names == list(self.features) and names != list(self.spans):  # Inputs already.
             return table.to_numpy(np.float64)
-        columns = []
-        for own, position in zip(self.columns, self._positions(table, names), strict=True):
-            usual = [word for word in MISSING if word not in (own.categories or ())]
-            missing = usual if self.missing is None else self.missing
-            name = names[position] if own.name in names else ""
-            cells = table.iloc[:, position]
-            columns.append(Column(cells, position + 1, name, self.decimal, missing))
+        columns = self.find_columns(table)
         x = self.encode_columns(columns)
-        for note in self.notes(columns, x):
+        for note in self.notes(x, np.column_stack([column.gaps for column in columns])):
             warnings.warn(note, DataWarning, stacklevel=2)
         return x
 
+    def find_columns(self, table: "pd.DataFrame") -> list["Column"]:
+        """The cells of a table for each of ``self.columns``."""
+        from nnprobe.data.cells import MISSING, Column, tidy
+
+        names, columns = [tidy(name) for name in table.columns], []
+        for column, position in zip(self.columns, self._positions(table, names), strict=True):
+            usual = [word for word in MISSING if word not in (column.categories or ())]
+            missing = usual if self.missing is None else self.missing
+            name = column.name if names[position] == column.name else ""
+            columns.append(
+                Column(table.iloc[:, position], position + 1, name, self.decimal, missing)
+            )
+        return columns
+
     def encode_columns(self, columns: Sequence["Column"]) -> np.ndarray:
-        """The inputs for a `Column` of cells for each of ``self.columns``."""
-        parts = [own.encode(column) for own, column in zip(self.columns, columns, strict=True)]
+        """The inputs for the cells that `find_columns` gives."""
+        parts = [each.encode(cells) for each, cells in zip(self.columns, columns, strict=True)]
         x = np.concatenate(parts, axis=1, dtype=np.float64)
         x[:, self.untrained] = 0
         return x
@@ -188,18 +206,24 @@ class TableEncoding:
         x[:, self.untrained] = 0
         return x
 
-    def notes(self, columns: Sequence["Column"], x: np.ndarray) -> list[str]:
-        """What `encode_columns` filled in and did not know, in giving ``x``."""
-        gaps, unseen = {}, {}
-        for own, span, column in zip(self.columns, self.spans.values(), columns, strict=True):
-            gaps[own.name] = int(column.gaps.sum())
-            if own.categories is not None:
-                unseen[own.name] = int((~x[:, span.start : span.stop].any(axis=1)).sum())
+    def unfill(self, x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """The inputs with NaN in place of the values that were filled in."""
+        widths = [len(column.features) for column in self.columns]
+        return np.where(np.repeat(gaps, widths, axis=1), np.nan, x)
+
+    def notes(self, x: np.ndarray, gaps: np.ndarray) -> list[str]:
+        """Sentences on the values that were filled in, and on the unknown words, in inputs."""
+        filled = dict(zip(self.spans, gaps.sum(axis=0).tolist(), strict=True))
+        unseen = {
+            column.name: int((~x[:, span.start : span.stop].any(axis=1)).sum())
+            for column, span in zip(self.columns, self.spans.values(), strict=True)
+            if column.categories
+        }
         notes = []
-        if total := sum(gaps.values()):
+        if total := sum(filled.values()):
             notes.append(
                 f"Filled in {total:,} missing value{'s' * (total > 1)} with the training rows' "
-                f"median or commonest category: {_counted(gaps)}."
+                f"median or commonest category: {_counted(filled)}."
             )
         if total := sum(unseen.values()):
             notes.append(
@@ -236,7 +260,7 @@ class TableEncoding:
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, for `from_json`."""
-        return _plain(dataclasses.asdict(self))
+        return json.loads(json.dumps(dataclasses.asdict(self)))
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> "TableEncoding":
@@ -248,12 +272,6 @@ class TableEncoding:
 def _counted(counts: Mapping[str, int]) -> str:
     found = [f"{count:,} in {name!r}" for name, count in counts.items() if count]
     return ", ".join(found[:12]) + f" and others in {len(found) - 12:,} columns" * (len(found) > 12)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _frozen(values: Mapping[str, Any]) -> dict[str, Any]:

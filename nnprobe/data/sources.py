@@ -54,7 +54,8 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
             - Tables: ``label``, ``ignore`` and ``keep`` take columns by name, by number from 1 or
               as a range such as ``"13-16"``. ``task`` is ``"classification"`` or ``"regression"``.
               ``test`` is a second file with the test rows. ``missing`` lists the words for a
-              missing value. ``header``, ``decimal``, ``encoding`` and ``sheet`` describe the file.
+              missing value. ``spellings`` is ``"merge"`` or ``"keep"``, for words that differ only
+              in letter case. ``header``, ``decimal``, ``encoding`` and ``sheet`` describe the file.
             - ``.npz``: ``task``.
             - Image folders and tensorflow-datasets' other sets: ``resize``.
             - Two-input sets: ``size``, ``noise`` and ``seed``.

@@ -136,8 +136,14 @@ def test_predict_answers_for_the_rows_of_a_table(nnprobe, tmp_path, undrawn, lab
     table.to_csv(tmp_path / "flats.csv", index=False)
     words = ["train", tmp_path / "flats.csv", "--seeds", 3, "--out", run, "--model", "linear"]
     offered = [line.split("  ")[1] for line in nnprobe(*words)[0].splitlines()[1:-1]]
-    assert offered == ["--label =price", "--label ward"]
-    options = [*shlex.split(offered[label == "ward"]), "--learning-rate", 0.05, "--steps", 300]
+    assert offered == ["--label ward", "--label area", "--label =price"]
+    options = [
+        *shlex.split(offered[0 if label == "ward" else 2]),
+        "--learning-rate",
+        0.05,
+        "--steps",
+        300,
+    ]
     assert nnprobe(*words, *options)[0] == 0
     assert nnprobe.errors.count("Filled in 1 missing value") == 1
 

@@ -98,7 +98,7 @@ def test_na_is_a_name_among_codes_and_other_markers_can_be_given(load):
 def test_numbers_among_words_and_other_spellings_are_categories(load):
     table = birds().assign(doors=["2", "4", "5more", "2"] * 25)
     table.loc[7, "site"] = "WEST"
-    data = load(table.to_csv(index=False), label="species")
+    data = load(table.to_csv(index=False), spellings="merge")
     assert data.features[2:] == ("site: west", "mass", "doors: 2", "doors: 4", "doors: 5more")
     new = pd.DataFrame({"doors": [4], "mass": [1], "site": [" West"]})
     assert data.encoding.encode(new).tolist() == [[0, 0, 1, 1, 0, 1, 0]]

@@ -1,12 +1,14 @@
 """The label and the identifiers of tables shaped like well-known ones, with made-up values."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import nnprobe as nnp
+from nnprobe.data.options import on_command_line
 
 N = 120
 RNG = np.random.default_rng(0)
@@ -43,21 +45,16 @@ def offered(error):
 HOT = np.eye(4, dtype=int)[whole(0, 3)].T
 SORTED = np.repeat([1, 2, 3], N // 3)
 CLEAR = {
-    "ionosphere": ([whole(0, 1), reals(), reals(), words("gb")], "column 4", 3),
-    "pima": ([whole(0, 16), whole(50, 190), reals(), whole(0, 1)], "column 4", 3),
-    "glass": ([np.arange(N) + 1, reals(), reals(), SORTED], "column 4", 2),
-    "ecoli": ([names(), reals(), reals(), words(["cp", "im"])], "column 4", 2),
-    "led": ([*(whole(0, 1) for _ in range(7)), whole(0, 9)], "column 8", 7),
-    "words first": ([words("BM"), reals(), reals()], "column 1", 2),
     "penguins": ({"species": words("ab"), "sex": words("fm"), "year": whole(7, 9)}, "species", 3),
     "titanic": (
         {"PassengerId": range(N), "Survived": whole(0, 1), "Name": names(), "Port": words("CS")},
         "Survived",
         2,
     ),
-    "wine quality": ({"acid": reals(), "pH": reals(), "quality": whole(3, 8)}, "quality", 2),
-    "serial": ({"Serial No.": 7 * np.arange(N), "a": reals(), "sort": SORTED}, "sort", 1),
-    "sample code": ({"sample code": RNG.permutation(N), "a": reals(), "sort": SORTED}, "sort", 1),
+    "bank": ({"age": whole(20, 60), "y": words("yn"), "loan": whole(0, 1)}, "y", 2),
+    "y as a feature": ({"Label": SORTED, "y": reals()}, "Label", 1),
+    "serial": ({"Serial No.": 7 * np.arange(N), "a": reals(), "class": SORTED}, "class", 1),
+    "sample code": ({"sample code": RNG.permutation(N), "a": reals(), "class": SORTED}, "class", 1),
 }
 
 
@@ -71,6 +68,10 @@ def test_one_clear_reading_needs_no_option(load, name):
 
 # Each with the options that are right for it, and its number of inputs then.
 DOUBTFUL = {
+    "glass": ([np.arange(N) + 1, reals(), reals(), SORTED], {"label": 4}, 2),
+    "ecoli": ([names(), reals(), reals(), words(["cp", "im"])], {"label": 4}, 2),
+    "houses": ({"price": reals(), "area": reals(), "garage": whole(0, 1)}, {"label": "price"}, 2),
+    "points": ({"x": reals(), "y": reals(), "colour": words("rb")}, {"label": "colour"}, 2),
     "abalone": ([words("MFI"), reals(), whole(2, 29)], {"label": 3, "task": "regression"}, 4),
     "mushrooms": ([words("ep"), words("xb"), words("ugm")], {"label": 1}, 5),
     "spect": ([whole(0, 1) for _ in range(12)], {"label": 1}, 11),
@@ -79,7 +80,6 @@ DOUBTFUL = {
     "letter": ([words("ABC"), whole(0, 15), whole(0, 15)], {"label": 1}, 2),
     "auto-mpg": ([reals(), whole(3, 8), whole(1, 3), names()], {"label": 1}, 2),
     "cars": ({"mpg": reals(), "cyl": whole(3, 8), "origin": whole(1, 3)}, {"label": "mpg"}, 2),
-    "semeion": ([*(whole(0, 1) for _ in range(6)), *HOT], {"label": "7-10"}, 6),
     "dummies": ([reals(), reals(), *HOT[1:]], {"label": 1}, 4),
     "wdbc": (
         [RNG.choice(10**7, N), words("BM"), reals(), reals(), whole(0, 5)],
@@ -87,17 +87,12 @@ DOUBTFUL = {
         3,
     ),
     "passengers": (
-        {"fare": reals(), "class": words(["First", "Third"]), "alive": words("yn")},
-        {"label": "alive"},
+        {"fare": reals(), "class": words(["First", "Third"]), "survived": whole(0, 1)},
+        {"label": "survived"},
         3,
     ),
     "no answers": ({"a": reals(), "wet": whole(0, 1), "grade": None}, {"label": "wet"}, 1),
     "prices": ({"region": words("NS"), "area": reals(), "price": reals()}, {"label": "price"}, 3),
-    "energy": (
-        {"X1": reals(), "X2": reals(), "Y1": reals(), "Y2": reals()},
-        {"label": "3-4", "task": "regression"},
-        2,
-    ),
 }
 
 
@@ -132,17 +127,36 @@ def test_a_column_that_may_be_an_identifier_is_asked_about(load, counter):
     assert load(table, keep="dose").features == ("a", "dose")
 
 
-def test_in_regression_a_counter_is_asked_about_only_if_the_rows_are_sorted(load):
-    columns = {"step": range(N), "a": reals(), "y": reals()}
-    assert load(text(columns)).features == ("step", "a")
-    with pytest.raises(nnp.DataError, match="keep="):
-        load(text(columns | {"y": np.sort(columns["y"])}))
+@pytest.mark.parametrize("rows", [12, N])
+@pytest.mark.parametrize("name", ["time", "year", "step"])
+@pytest.mark.parametrize("target", [np.arange(N) % 2, reals()], ids=["classes", "regression"])
+def test_no_name_or_task_exempts_a_counter(load, name, rows, target):
+    with pytest.raises(nnp.DataError, match=rf"ignore=\['{name}'\]"):
+        load(text({name: 1900 + np.arange(rows), "a": reals()[:rows], "target": target[:rows]}))
+
+
+def test_the_command_line_gets_options_to_paste(load):
+    token = on_command_line.set(True)
+    try:
+        with pytest.raises(nnp.DataError) as error:
+            load(text({"it's": reals(), "n": range(N), "$(price)": whole(0, 10**3)}))
+    finally:
+        on_command_line.reset(token)
+    assert [shlex.split(line) for line in re.findall(r"\n  (.*?)  \(", str(error.value))] == [
+        ["--label", "it's", "--ignore", "n"],
+        ["--label", "n", "--task", "regression"],
+        ["--label", "$(price)", "--task", "regression", "--ignore", "n"],
+    ]
 
 
 def test_what_is_left_out_is_listed_and_can_be_kept(load):
     table = text({"id": range(N), "remark": names(), "a": reals(), "class": SORTED})
     with pytest.warns(nnp.DataWarning, match=r"'id' \(an identifier\).*'remark' \(free text"):
-        assert load(table).features == ("a",)
+        data = load(table).subset(9)
+    assert data.features == ("a",)
+    for name, rows in data.rows.items():
+        expected = [" · ".join(table.splitlines()[row - 1].split(",")[:2]) for row in rows]
+        assert list(data.row_names[name]) == expected
     assert load(table, keep="id").features == ("id", "a")
 
 

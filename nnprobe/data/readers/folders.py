@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
+from tqdm import tqdm
 
 from nnprobe.data.arrays import RawData
 from nnprobe.data.labels import natural_order, single_class_error
@@ -63,11 +62,10 @@ def read_image_folders(root: Path, *, resize: Resize | None = None) -> RawData:
         )
 
     paths = [path for split in files.values() for path in split]
-    console = Console(stderr=True)
-    quiet = not console.is_terminal or len(paths) < 100
+    quiet = len(paths) < 100 or None  # With None, it shows only in a terminal.
 
     def decode(white: int) -> Iterator[Named]:
-        for path in track(paths, "Reading images", console=console, transient=True, disable=quiet):
+        for path in tqdm(paths, desc="Reading images", leave=False, disable=quiet):
             yield path, open_image(path, size, white)
 
     x, white = stack_images(decode, len(paths), size)

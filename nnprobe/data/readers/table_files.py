@@ -1,19 +1,21 @@
 """A table's file as columns of cells: delimited text, Excel or Parquet. pandas parses them all."""
 
 import csv
+import dataclasses
 import io
+import itertools
 import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from nnprobe.data.cells import Column, is_numeral, tidy
+from nnprobe.data.cells import Column, is_numeral, number, tidy
 from nnprobe.data.options import spell
 from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
 from nnprobe.data.readers.table_layout import (
@@ -22,18 +24,21 @@ from nnprobe.data.readers.table_layout import (
     find_separator,
     header_question,
     read_rows,
+    sample,
+    sample_text,
 )
 from nnprobe.errors import DataError
 
 MAX_TEXT_BYTES = 2 * GIB
 MAX_COLUMNS = 100_000
 
+_LONG_TEXT = 2**22
 _EXCEL = (".xlsx", ".xlsm", ".xls")
 
 
 @dataclass(frozen=True)
 class Format:
-    """What the user says about a table's file, as `load_dataset` describes it. None is unsaid."""
+    """The options of `load_dataset` that describe a table's file. None is to be recognised."""
 
     header: bool | None = None
     decimal: str | None = None
@@ -55,9 +60,10 @@ class Table:
     columns: list[Column]
     has_header: bool
     decimal: str | None
+    length: int  # Of its first row, with empty cells at the end.
+    notes: list[str]
+    has_types: bool = True  # Whether the file tells text from numbers.
     ends_abruptly: bool = False  # Without a line break, so its last cell may be cut off.
-    notes: list[str] = field(default_factory=list)
-    length: int = 0  # Of its first row, with empty cells at the end.
 
     @property
     def rows(self) -> np.ndarray:
@@ -87,7 +93,7 @@ def open_table(path: Path, given: Format, names: Collection[str] = ()) -> Table:
     if content.startswith(b"PAR1"):
         return _read_parquet(path, content, given)
     if is_excel:
-        return _read_text(_sheet_as_text(path, content, given.sheet), ",", given, names)
+        return _read_sheet(_open_sheet(path, content, given.sheet), given, names)
     text = _decode(path, content, given.encoding)
     separator = find_separator(text)
     if separator in "\t " and _is_aligned_by_tabs(text):
@@ -133,49 +139,110 @@ def _is_aligned_by_tabs(text: str) -> bool:
 
 
 def _read_text(text: str, separator: str, given: Format, names: Collection[str]) -> Table:
-    layout = find_layout(text, separator, header=given.header, decimal=given.decimal, names=names)
+    layout = find_layout(sample_text(text, separator), given.header, names)
     _check_shape(text.count("\n") + 1, layout.width)
     body = text[layout.first.start :]
-    frame = _parse(body, layout)
-    frame.index += layout.first.number
-    for position in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[position] = frame[position].replace(r"^\s+$", np.nan, regex=True)
-    filled = frame.notna().to_numpy()
-    for position in np.flatnonzero(filled[:, layout.width :].any(axis=1))[:1]:
-        _refuse_long_row(frame.index[position], layout.width)
+    types: Any = object
+    if len(body) > _LONG_TEXT:  # As text, a long table's measurements would fill the memory.
+        head = _parse(body, layout, separator, nrows=300, dtype=object)
+        mark = given.decimal or _decimal_mark(head, separator)
+        given = dataclasses.replace(given, decimal=mark)
+        types = {key: object for key, cells in head.items() if not _are_measurements(cells, mark)}
+    frame = _parse(body, layout, separator, dtype=types, decimal=given.decimal or ".")
+    table = _table(frame, layout, given, separator)
+    padded = frame.index[frame[layout.width - 1].isna()].intersection(table.rows)
+    _check_row_lengths(body, layout, separator, set(padded))
+    return dataclasses.replace(table, has_types=False, ends_abruptly=text[-1] not in "\r\n")
 
-    used, notes = filled.any(axis=1), []
+
+def _are_measurements(cells: pd.Series, decimal: str | None) -> bool:
+    """Whether nearly all the cells are different plain fractions."""
+    fraction = re.compile(rf"-?\d+[{decimal or '.'}]\d+([eE][-+]?\d+)?")
+    return len(set(filter(fraction.fullmatch, cells.dropna()))) > max(0.9 * cells.count(), 20)
+
+
+def _read_sheet(sheet: pd.DataFrame, given: Format, names: Collection[str]) -> Table:
+    lines = enumerate(sheet.fillna("").itertuples(index=False), 1)
+    layout = find_layout(sample((map(tidy, row), end) for end, row in lines), given.header, names)
+    frame = sheet.iloc[layout.first.start :]
+    return _table(frame.mask(frame == "").set_axis(frame.index + 1), layout, given)
+
+
+def _table(frame: pd.DataFrame, layout: Layout, given: Format, separator: str = "") -> Table:
+    """The table in a frame of the rows below the header, which is indexed by their numbers."""
+    filled = np.column_stack([cells.notna() & ~_is_blank(cells) for _, cells in frame.items()])
+    for row in frame.index[filled[:, layout.width :].any(axis=1)][:1]:
+        _refuse_long_row(row, layout.width)
+    used, notes = np.asarray(filled.any(axis=1)), []
     for position in np.flatnonzero(used)[:0:-1] if layout.width > 2 else ():
         if filled[position, 1:].any() or is_numeral(tidy(frame.iloc[position, 0])):
             break
         used[position] = False
         notes = [f"Passed over the text below the table, from row {frame.index[position]}."]
-    _check_row_lengths(body, layout, used & ~filled[:, layout.width - 1])
     frame = frame.iloc[:, : layout.width]
-    columns = _columns(frame if used.all() else frame[used], layout.header, layout.decimal, given)
+    if layout.header is not None:
+        used &= ~_repeats_header(frame, layout.header)
+    frame = frame if used.all() else frame[used]
+    decimal = given.decimal or _decimal_mark(frame, separator)
+    columns = _columns(frame, layout.header, decimal, given)
     if layout.header is None and given.header is None and any(map(_starts_with_a_name, columns)):
         raise header_question(layout.first.number)
-    has_header, abrupt = layout.header is not None, text[-1] not in "\r\n"
-    return Table(columns, has_header, layout.decimal, abrupt, notes, layout.first.length)
+    return Table(columns, layout.header is not None, decimal, layout.first.length, notes)
 
 
-def _parse(body: str, layout: Layout) -> pd.DataFrame:
+def _is_blank(cells: pd.Series) -> pd.Series:
+    distinct = cells.unique() if cells.dtype.kind == "O" else ()
+    return cells.isin([cell for cell in distinct if isinstance(cell, str) and cell.isspace()])
+
+
+def _repeats_header(frame: pd.DataFrame, header: list[str]) -> np.ndarray:
+    """Which rows hold the header again, as those of joined files do."""
+    words = [position for position, name in enumerate(header) if name and not is_numeral(name)]
+    is_header = np.full(len(frame), bool(words))
+    for position in words:
+        cells = frame.iloc[is_header, position]
+        found = [c for c in cells.unique() if isinstance(c, str) and tidy(c) == header[position]]
+        is_header[is_header] = cells.isin(found)
+    return is_header
+
+
+def _decimal_mark(frame: pd.DataFrame, separator: str) -> str | None:
+    """The mark of the text cells that have one reading as a number. 1,234 and 1.234 have two."""
+    votes, doubtful = Counter[str](), None
+    for _, cells in frame.items():
+        marked = (c for c in cells.unique() if isinstance(c, str) and ("." in c or "," in c))
+        for cell in itertools.islice(marked, 100):
+            marks = [mark for mark in ".," if not np.isnan(number(cell.strip(), mark))]
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+            elif marks and ("," in cell or separator == ";"):
+                doubtful = doubtful or f"Row {(cells == cell).idxmax():,} has {cell!r}"
+    if doubtful and not votes:
+        raise DataError(
+            f"{doubtful}, which may have a decimal mark or a thousands separator. "
+            f"Pass {spell(decimal=',')} or {spell(decimal='.')}."
+        )
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
+def _parse(body: str, layout: Layout, separator: str, **options: Any) -> pd.DataFrame:
     """The rows below the header, with a spare column that catches values past the last one."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
+            frame = pd.read_csv(
                 io.BytesIO(body.encode()),
-                sep=r"\s+" if layout.separator == " " else layout.separator,
-                decimal=layout.decimal or ("," if layout.separator == ";" else "."),
+                sep=r"\s+" if separator == " " else separator,
                 names=range(max(layout.width, layout.first.length) + 1),
                 index_col=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[""],
+                **options,
             )
+            return frame.set_axis(frame.index + layout.first.number)
     except pd.errors.ParserWarning:
         _refuse_long_row(layout.first.number, layout.width)
     except pd.errors.ParserError as error:
@@ -195,15 +262,15 @@ def _refuse_long_row(row: int, width: int) -> NoReturn:
     ) from None
 
 
-def _check_row_lengths(body: str, layout: Layout, suspects: np.ndarray) -> None:
+def _check_row_lengths(body: str, layout: Layout, separator: str, suspects: set[int]) -> None:
     """Refuse short rows. pandas pads them at the end, though the gap may be anywhere."""
-    if not suspects.any():
+    if not suspects:
         return
     try:
-        for position, cells in enumerate(read_rows(body, layout.separator)[1]):
-            if len(cells) < layout.width and suspects[position : position + 1].any():
+        for row, cells in enumerate(read_rows(body, separator)[1], layout.first.number):
+            if len(cells) < layout.width and row in suspects:
                 raise DataError(
-                    f"row {position + layout.first.number} has {len(cells):,} values, but the "
+                    f"row {row} has {len(cells):,} values, but the "
                     f"table has {layout.width:,} columns. Mark each missing value, as with NA."
                 )
     except csv.Error as error:
@@ -212,14 +279,14 @@ def _check_row_lengths(body: str, layout: Layout, suspects: np.ndarray) -> None:
 
 def _starts_with_a_name(column: Column) -> bool:
     """Whether the first cell is the only one of its kind, in a column of common words."""
-    if not column.is_words or column.gaps[0]:
+    counts = column.non_numbers.copy()
+    if len(column.levels) or column.words[0] not in counts:
         return False
-    counts = Counter(column.words[~column.gaps])
     return counts.pop(column.words[0]) == 1 and len(counts) > 1 and min(counts.values()) >= 5
 
 
-def _sheet_as_text(path: Path, content: bytes, sheet: str | int | None) -> str:
-    """A sheet as CSV, in which titles and the header are found as in any other text."""
+def _open_sheet(path: Path, content: bytes, sheet: str | int | None) -> pd.DataFrame:
+    """The cells of the chosen sheet, or of the only one with a table."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions.
@@ -237,18 +304,19 @@ def _sheet_as_text(path: Path, content: bytes, sheet: str | int | None) -> str:
         problem = "several sheets" if sheet is None else f"no sheet {sheet!r}"
         options = " or ".join(spell(sheet=name) for name in sheets)
         raise DataError(f"{path} has {problem}. Pass {options}.")
-    return sheets[choices[0]].to_csv(header=False, index=False)
+    return sheets[choices[0]]
 
 
 def _read_parquet(path: Path, content: bytes, given: Format) -> Table:
-    import pyarrow
-    from pyarrow import parquet
-
     try:
-        about = parquet.read_metadata(io.BytesIO(content))
-        _check_shape(about.num_rows, about.num_columns)
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise DataError(f"To read {path}, pip install 'nnprobe[parquet]'.") from None
+    try:
+        metadata = parquet.read_metadata(io.BytesIO(content))
+        _check_shape(metadata.num_rows, metadata.num_columns)
         frame = pd.read_parquet(io.BytesIO(content))
-    except (pyarrow.ArrowException, OSError) as error:
+    except (ArrowException, OSError) as error:
         raise DataError(f"{path} is damaged or cut off ({error}).") from None
     frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     if frame.empty:
@@ -256,7 +324,7 @@ def _read_parquet(path: Path, content: bytes, given: Format) -> Table:
     frame.index += 1
     header = [tidy(name) for name in frame.columns]
     decimal = given.decimal or "."
-    return Table(_columns(frame, header, decimal, given), True, decimal)
+    return Table(_columns(frame, header, decimal, given), True, decimal, len(header), [])
 
 
 def _check_shape(rows: int, columns: int) -> None:
@@ -271,8 +339,8 @@ def _columns(
     names = [*(header or ()), *[""] * frame.shape[1]]
     counts = Counter(names)
     columns = []
-    for number, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=False), 1):
+    for place, (name, (_, cells)) in enumerate(zip(names, frame.items(), strict=False), 1):
         if name or cells.notna().any():
-            name = f"{name} (column {number})" if name and counts[name] > 1 else name
-            columns.append(Column(cells, number, name, decimal, given.missing))
+            name = f"{name} (column {place})" if name and counts[name] > 1 else name
+            columns.append(Column(cells, place, name, decimal, given.missing))
     return columns

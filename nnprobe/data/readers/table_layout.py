@@ -1,10 +1,11 @@
-"""Find a text table's separator, header, first row and decimal mark from its first rows."""
+"""Find a table's separator, header and first row, from its first rows."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,27 +24,25 @@ class Row(NamedTuple):
     """A row that is not blank."""
 
     number: int  # From 1, as spreadsheets count.
-    start: int  # Its first character in the text.
+    start: int  # Its first character in a text, or its position in a sheet.
     cells: list[str]  # Without the empty ones at its end.
     length: int  # With them.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a table. ``decimal`` is None if the first rows hold only whole numbers."""
+    """A table's column names, its number of columns, and its first row of data."""
 
-    separator: str
     header: list[str] | None
     width: int
     first: Row
-    decimal: str | None
 
 
 def find_separator(text: str) -> str:
     """The separator that gives rows of one length, with one value in each cell."""
 
     def fit(separator: str) -> float:
-        rows = _sample(text, separator)
+        rows = sample_text(text, separator)
         if not rows or (length := _usual_length(rows)) < 2:
             return 0
         regular = [row for row in rows if row.length == length]
@@ -55,11 +54,8 @@ def find_separator(text: str) -> str:
     return max(_SEPARATORS, key=fit)
 
 
-def find_layout(
-    text: str, separator: str, *, header: bool | None, decimal: str | None, names: Collection[str]
-) -> Layout:
+def find_layout(rows: list[Row], header: bool | None, names: Collection[str]) -> Layout:
     """Work out the layout. ``names`` are lower-case words that mark a row as the header."""
-    rows = _sample(text, separator)
     if not rows:
         raise DataError("The table is empty.")
     length = _usual_length(rows)
@@ -67,8 +63,7 @@ def find_layout(
     heading, body = _split_at_header(rows, width, header, names)
     width = max((len(row.cells) for row in body if row.length == length), default=width)
     titles = None if heading is None else _line_up(heading, body, width)
-    width = max(width, len(titles or ()))
-    return Layout(separator, titles, width, body[0], decimal or _decimal_mark(body, separator))
+    return Layout(titles, max(width, len(titles or ())), body[0])
 
 
 def read_rows(text: str, separator: str) -> tuple[io.StringIO, Iterator[list[str]]]:
@@ -80,25 +75,30 @@ def read_rows(text: str, separator: str) -> tuple[io.StringIO, Iterator[list[str
     return stream, csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _sample(text: str, separator: str) -> list[Row]:
+def sample_text(text: str, separator: str) -> list[Row]:
+    """The first rows of a text."""
     end = _SAMPLE_CHARACTERS
     for _ in range(5):  # However wide the rows are, take a few whole ones.
         end = text.find("\n", end) + 1 or len(text)
     stream, reader = read_rows(text[:end], separator)
+    return sample((cells, stream.tell()) for cells in reader)
+
+
+def sample(lines: Iterable[tuple[Iterable[str], int]]) -> list[Row]:
+    """The first rows that are not blank, from each row's cells and the start of the next one."""
     rows: list[Row] = []
     start = total = 0
-    try:
-        for row_number, raw in enumerate(reader, 1):
+    with suppress(csv.Error):  # An endless cell: the wrong separator, or a quote that stays open.
+        for row_number, (raw, end) in enumerate(lines, 1):
             cells = [cell.strip() for cell in raw]
+            length = len(cells)
             while cells and not cells[-1]:
                 cells.pop()
             if cells and (rows or not cells[0].startswith(("@", "% "))):  # ARFF's preamble.
-                rows.append(Row(row_number, start, cells, len(raw)))
-            start, total = stream.tell(), total + len(cells)
+                rows.append(Row(row_number, start, cells, length))
+            start, total = end, total + len(cells)
             if len(rows) == _SAMPLE_ROWS or (total > _SAMPLE_CELLS and len(rows) >= 20):
                 break
-    except csv.Error:  # An endless cell: the wrong separator, or a quote that pandas will report.
-        pass
     return rows
 
 
@@ -141,6 +141,8 @@ def _is_title(row: Row, filled: list[str], below: list[Row], width: int) -> bool
 def _names_columns(row: Row, below: list[Row], names: Collection[str], *, ask: bool) -> bool:
     """Whether a row is unlike the rows below it, as names are unlike values."""
     votes, numerals, fractions, outside = 0, [], 0, 0
+    if not any(map(is_numeral, row.cells)):  # Joined files repeat their header.
+        below = [other for other in below if other.cells[1:] != row.cells[1:]] or below
     for position, cell in enumerate(row.cells):
         column = [r.cells[position] for r in below if position < len(r.cells)]
         column = [value for value in column if value and value not in MISSING]
@@ -209,23 +211,3 @@ def _line_up(heading: Row, body: list[Row], width: int) -> list[str]:
         f"Row {heading.number} has {len(titles):,} names over {width:,} columns. Give each column "
         f"a name, or pass {spell(header=False)} to skip that row and go by the columns' numbers."
     )
-
-
-def _decimal_mark(rows: list[Row], separator: str) -> str | None:
-    """The mark of the numbers that have one reading. 1,234 and 1.234 have two."""
-    votes: Counter[str] = Counter()
-    doubtful = None
-    for row in rows:
-        for cell in row.cells:
-            if "." in cell or "," in cell:
-                marks = [mark for mark in ".," if not np.isnan(number(cell, mark))]
-                if len(marks) == 1:
-                    votes[marks[0]] += 1
-                elif marks and ("," in cell or separator == ";"):
-                    doubtful = doubtful or f"Row {row.number:,} has {cell!r}"
-    if doubtful and not votes:
-        raise DataError(
-            f"{doubtful}, which may have a decimal mark or a thousands separator. "
-            f"Pass {spell(decimal=',')} or {spell(decimal='.')}."
-        )
-    return max(".,", key=lambda mark: votes[mark]) if votes else None

@@ -1,7 +1,7 @@
 """Which of a table's columns are the label, which are features, and which only name the rows.
 
-A role is chosen unasked only where there is one reading. Otherwise one message lists the readings,
-each with the options that load it.
+A role is chosen without an option only where there is one reading. Otherwise one message lists the
+readings, each with the options that load it.
 """
 
 import math
@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.cells import Column, tidy
-from nnprobe.data.labels import FEW_VALUES, TaskName, guess_task, is_one_hot
+from nnprobe.data.encoding import Kind
+from nnprobe.data.labels import FEW_VALUES, TaskName, guess_task
 from nnprobe.data.options import option_name, spell
+from nnprobe.data.readers.table_files import Table
+from nnprobe.data.readers.table_kinds import column_kind
 from nnprobe.errors import DataError
 
 Wanted = str | int | Sequence[str | int]
+Kinds = dict[Column, Kind]
 
-_SURE_NAMES = ("label", "labels", "target")
-LABEL_NAMES = (*_SURE_NAMES, "class", "species", "variety", "diagnosis", "outcome", "survived")
-# Names that suit a label, but do not make one.
-_FITTING = re.compile(
-    r"(.*[-_ .])?(label|class|target|type|kind|category|group|quality|result|out(put)?|y)"
-    r"([-_ .].*)?",
-    re.IGNORECASE,
+LABEL_NAMES = (
+    *("label", "labels", "target", "class", "species"),
+    *("variety", "diagnosis", "outcome", "survived"),
 )
 _PIXEL = re.compile(r"(pixel|pix|px)[-_ ]?\d+(_\d+)?|\d+x\d+", re.IGNORECASE)
 _ID = re.compile(r"(?i:(.*[-_ .])?id)|.*[a-z]I[dD]")
@@ -33,79 +33,83 @@ _NUMBERING = re.compile(
     r"(.*[-_ .])?(#|n[or°]\.?|number|code|serial)|obs\.?|row(names?)?|index|idx|sample|unnamed: 0",
     re.IGNORECASE,
 )
-_TIME = re.compile(r".*(time|date|year|stamp|epoch|second).*|t|ts", re.IGNORECASE)
-_FEW_CLASSES = 10
 _MAX_CATEGORIES = 1000
+_MAX_LISTED = 24
 
 
 @dataclass(frozen=True)
 class Roles:
-    """The label's columns, the features, and notes on the columns that are neither."""
+    """The label's columns and the features, with their kinds, and the columns that name rows."""
 
-    labels: list[Column]
-    features: list[Column]
+    labels: Kinds
+    features: Kinds
+    names: list[Column]
     notes: list[str]
 
 
 def assign_roles(
-    columns: list[Column], label: Wanted | None, ignore: Wanted, keep: Wanted, task: TaskName | None
+    table: Table, label: Wanted | None, ignore: Wanted, keep: Wanted, task: TaskName | None
 ) -> Roles:
     """Give each column its role, from the user's options and then from its name and values."""
-    labels = [] if label is None else find_columns(columns, label, is_label=True)
+    columns = table.columns
+    labels = [] if label is None else find_columns(columns, label)
     ignored, kept = find_columns(columns, ignore), find_columns(columns, keep)
-    for column in set(kept) & {*ignored, *labels}:
-        raise DataError(
-            f"{_called(column)} cannot be kept as a feature and also be something else."
-        )
-    others = [column for column in columns if column not in {*ignored, *labels}]
-    reasons = {c: reason for c in others if c not in kept and (reason := _no_feature(c, columns))}
-    others = [column for column in others if column not in reasons]
-    suspects = [c for c in others if c not in kept and _may_name_rows(c, c is columns[0])]
-
-    def doubts(labels: list[Column], task: TaskName | None) -> list[Column]:
-        alone = len(set(others) - set(labels)) == 1
-        return [c for c in suspects if not alone and c not in labels and _matters(c, labels, task)]
-
+    for column in set(kept) & set(ignored):
+        raise DataError(f"{column.called} cannot be both kept and ignored.")
+    kinds = {c: column_kind(c, table.has_types) for c in columns if c in labels or c not in ignored}
+    kinds |= {c: "words" for c in kept if kinds[c] == "number" and _may_be_categories(c)}
+    others = [column for column in kinds if column not in labels]
+    left_out = {
+        c: why for c in others if c not in kept and (why := _no_feature(c, kinds[c], table))
+    }
+    usable = [column for column in others if column not in left_out]
+    suspects = [
+        c for c in usable if c not in kept and kinds[c] == "number" and _may_name_rows(c, table)
+    ]
+    if len(usable) + len(labels) < 2:
+        raise DataError(f"Expected features and a label. {_list(columns)} {_note(left_out)}")
     if not labels:
-        if len(others) < 2:
-            raise DataError(f"Expected features and a label. {_list(columns)} {_notes(reasons)}")
-        choices = [c for c in others if c not in kept and (c not in suspects or c is others[-1])]
-        closes = all(
-            why == "identifier" for c, why in reasons.items() if c.number > others[-1].number
-        )
-        labels = _clear_label(choices or others, others, task, closes)
+        labels = _only_label(others, usable)
+    if len(set(usable) - set(labels[:1])) <= 1 + (not labels):  # Then there is no other input.
+        suspects = []
     if not labels:
-        lines = []
-        for candidate in _candidates(choices or others, task):
-            options, kind = _reading(candidate, task)
-            unsure = doubts(candidate, options.get("task", task))
-            options["ignore"] = _keys([*ignored, *unsure]) if unsure else None
-            lines.append(f"\n  {spell(**options)}  ({kind})")
+        lines = [_offer(c, kinds[c], task, ignored, suspects) for c in _some(usable)]
+        more = _ask(suspects, ignored, kept) if suspects else _note(left_out)
         raise DataError(
             f"Cannot tell which column is the label. Pass one of:{''.join(lines)}\n"
-            f"{option_name('label')} also takes any other column. {_list(columns)}"
-            + (f" {_ask(suspects, ignored, kept)}" if "ignore" in "".join(lines) else "")
+            f"{option_name('label')} takes any column, or a range such as 3-5. {more}".strip()
         )
-    if unsure := doubts(labels, task):
+    if unsure := [column for column in suspects if column not in labels]:
         raise DataError(_ask(unsure, ignored, kept))
-    features = [column for column in others if column not in labels]
+    features = {column: kinds[column] for column in usable if column not in labels}
+    left_out = {column: why for column, why in left_out.items() if column not in labels}
     if not features:
-        raise DataError(f"Found no column of features beside the label. {_notes(reasons)}")
-    return Roles(labels, features, [_notes(reasons)] if reasons else [])
+        raise DataError(f"Found no column of features beside the label. {_note(left_out)}")
+    names = [column for column in left_out if column.filled and kinds[column] != "date"]
+    roles = Roles(
+        {c: kinds[c] for c in labels}, features, names, [_note(left_out)] if left_out else []
+    )
+    _refuse_stray_words(roles.labels | features, table, kept)
+    return roles
 
 
-def find_columns(columns: list[Column], wanted: Wanted, *, is_label: bool = False) -> list[Column]:
+def find_columns(columns: list[Column], wanted: Wanted) -> list[Column]:
     """Columns by name, by number from 1, or by a range of numbers such as ``"13-16"``."""
     if not isinstance(wanted, str) and isinstance(wanted, Sequence):
-        lists = [find_columns(columns, item, is_label=is_label) for item in wanted]
+        lists = [find_columns(columns, item) for item in wanted]
         return list(dict.fromkeys(column for found in lists for column in found))
     text = tidy(wanted)
     for fold in (str, str.casefold) if isinstance(wanted, str) else ():
         found = [column for column in columns if fold(column.title) == fold(text)]
         if len(found) > 1:
             raise DataError(f"{len(found)} columns are called {text!r}. Give a number from 1.")
+        if found and any(str(c.number) == text and c is not found[0] for c in columns):
+            raise DataError(
+                f"{text!r} is the name of one column and the number of another. Write "
+                f"'column {found[0].number}' for the name, or 'column {text}' for the number."
+            )
         if found:
-            return _by_name_or_number(found[0], columns, is_label)
+            return found
     if "," in text:
         return find_columns(columns, [item for item in text.split(",") if item])
     if span := re.fullmatch(r"(?:column )?(\d{1,9})(?: ?[-–:] ?(\d{1,9}))?", text):
@@ -114,18 +118,6 @@ def find_columns(columns: list[Column], wanted: Wanted, *, is_label: bool = Fals
         if found and len(found) == last - first + 1:
             return found
     raise DataError(f"There is no column {wanted!r}. {_list(columns)}")
-
-
-def _by_name_or_number(named: Column, columns: list[Column], is_label: bool) -> list[Column]:
-    """The column meant by a name that may also be another's number."""
-    both = [named, *(c for c in columns if str(c.number) == named.name and c is not named)]
-    meant = [column for column in both if is_label and column.is_words] or both
-    if len(meant) > 1:
-        raise DataError(
-            f"{named.name!r} is the name of one column and the number of another. Write "
-            f"'column {named.number}' for the name, or 'column {named.name}' for the number."
-        )
-    return meant
 
 
 def image_side(columns: list[Column]) -> int | None:
@@ -137,216 +129,127 @@ def image_side(columns: list[Column]) -> int | None:
     return side if numbered or all(map(_PIXEL.fullmatch, names)) else None
 
 
-def _no_feature(column: Column, columns: list[Column]) -> str | None:
-    """Why a column is surely no feature: "empty", "identifier" or "text". None if it may be one."""
+def _only_label(columns: list[Column], usable: list[Column]) -> list[Column]:
+    """The only column with a label's name, or that of a truth table or of pixels, or none."""
+    named = [column for column in columns if column.name.lower() in LABEL_NAMES]
+    if not named and all(column.name.lower() != "x" for column in columns):
+        named = [column for column in columns if column.name.lower() == "y"]
+    if named:
+        return named if len(named) == 1 else []
+    if image_side(usable):
+        raise DataError(f"The table has {len(usable)} columns of pixels, but no label.")
+    ends = [e for e in (usable[0], usable[-1]) if image_side([c for c in usable if c is not e])]
+    if len(ends) == 2:  # Without names. A corner is nearly always one shade, or has any shade.
+        ends = [
+            e for e in ends if e.cells.value_counts(True).max() < 0.9 and (e.levels <= 100).all()
+        ]
+    if len(ends) == 1:
+        return ends
+    inputs = usable[:-1]
+    if len(usable[0].cells) != 2 ** len(inputs) or any(len(set(c.words)) != 2 for c in inputs):
+        return []
+    patterns = set(zip(*(column.words for column in inputs), strict=True))
+    return usable[-1:] if len(patterns) == 2 ** len(inputs) else []
+
+
+def _no_feature(column: Column, kind: Kind, table: Table) -> str | None:
+    """Why a column is surely no feature, or None if it may be one."""
     name, filled = column.name, column.filled
     if not filled:
         return "empty"
     if _ID.fullmatch(name) and not name.lower().startswith(LABEL_NAMES):
-        return "identifier"
-    if column.is_words:
-        count, words = len(column.levels), column.words[~column.gaps]
+        return "an identifier"
+    if kind == "date":
+        return "dates or times"
+    if kind == "words":
+        words = column.words[~column.gaps]
+        count = len(set(words))
         seldom_recur = count > max(filled / 2, 5) or count > max(filled / 5, FEW_VALUES)
         sentences = count > FEW_VALUES and np.mean([len(word) for word in words[:1000]]) > 50
         is_text = seldom_recur or sentences or count > _MAX_CATEGORIES
-        return "text" if is_text and name.lower() not in LABEL_NAMES else None
-    if name:
-        numbers_rows = _NUMBERING.fullmatch(name) and _is_distinct(column)
-    elif column is not columns[0]:
-        return None
-    elif any(other.name for other in columns):  # The index that pandas and R write.
+        is_text &= name.lower() not in LABEL_NAMES
+        return "free text or nearly all distinct" if is_text else None
+    if name or column is not table.columns[0]:
+        numbers_rows = bool(_NUMBERING.fullmatch(name)) and _is_distinct(column)
+    elif table.has_header:  # The index that pandas and R write.
         numbers_rows = _is_distinct(column)
     else:
         counts = any(np.array_equal(column.values, np.arange(filled) + i) for i in (0, 1))
-        numbers_rows = counts and len(columns) > 3 and filled > FEW_VALUES
-    return "identifier" if numbers_rows else None
+        numbers_rows = counts and len(table.columns) > 3 and filled > FEW_VALUES
+    return "an identifier" if numbers_rows else None
 
 
 def _is_distinct(column: Column) -> bool:
-    return column.is_whole and len(column.levels) >= 0.9 * column.filled
+    return len(column.levels) >= 0.9 * column.filled and not (column.levels % 1).any()
 
 
-def _may_name_rows(column: Column, is_first: bool) -> bool:
-    """Whether nearly every row has its own whole number, which counts, rises or is a long code."""
-    if column.filled <= FEW_VALUES or not _is_distinct(column) or _TIME.fullmatch(column.name):
+def _may_name_rows(column: Column, table: Table) -> bool:
+    """Whether nearly every row has another whole number, which counts, rises or is a long code."""
+    if column.filled < 6 or not _is_distinct(column):
         return False
     levels, steps = column.levels, np.diff(column.values[~column.gaps])
-    long = np.median(levels) >= 10**4 and (is_first or levels[-1] < 2 * levels[0])
-    in_order = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
-    return bool(long or in_order or np.mean(np.diff(levels) == 1) > 0.8)
-
-
-def _matters(suspect: Column, labels: list[Column], task: TaskName | None) -> bool:
-    """In regression a named counter is likely the time, unless the rows are sorted by target."""
-    options, kind = _reading(labels, task)
-    if not suspect.name or not (kind.endswith("regression") or options.get("task")):
+    if max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9:
         return True
-    steps = np.diff(labels[0].values[np.argsort(suspect.values)])
-    return not ((steps > 0).any() and (steps < 0).any())
+    long = np.median(levels) >= 10**4 and (column is table.columns[0] or levels[-1] < 2 * levels[0])
+    return column.filled > FEW_VALUES and bool(long or np.mean(np.diff(levels) == 1) > 0.8)
 
 
-def _clear_label(
-    choices: list[Column], columns: list[Column], task: TaskName | None, closes: bool
-) -> list[Column]:
-    """The label, if there is one reading. ``closes`` says that the table ends with ``columns``."""
-    first, last = choices[0], choices[-1]
-    named = _named(choices, task)
-    if len(named) == 1:  # Amid other columns, "class" may be a passenger's.
-        sure = named[0] in (first, last) or named[0].name.lower() in _SURE_NAMES
-        return named if sure or not _holds_classes(last) else []
-    if image_side(columns):
-        raise DataError(f"The table has {len(columns)} columns of pixels, but no label.")
-    if ends := [end for end in (first, last) if image_side([c for c in columns if c is not end])]:
-        return [max(ends, key=_is_no_corner_pixel)]
-    if named or not closes or last is not columns[-1]:
-        return []
-    if _lists_all_patterns(columns[:-1]):
-        return [last]
-    if _one_hot_blocks(choices) or _numbered_targets(choices):
-        return []
-    if last.name.lower() == "y" and columns[-2].name.lower() != "x":
-        return [last]
-
-    words = [column for column in choices if column.is_words]
-    if words == [first] and first is not last and task != "regression":
-        return [first] if not last.is_whole and _suits(first) else []
-    if words:
-        return [last] if words == [last] else []
-    if len(columns) == 2 or not _holds_classes(last):
-        return [last] if len(columns) == 2 or task == "regression" else []
-    if _FITTING.fullmatch(last.name) and not _FITTING.fullmatch(first.name):
-        return [last]
-    # Whole numbers in the last column are the label unless another column has an equal claim.
-    between = choices[1:-1]
-    rivals = [first, *between] if last.name and len(last.levels) > 2 else [first]
-    if _is_like(last, between) or _exclude_each_other(columns[-2], last):
-        return []
-    rivals = [c for c in rivals if c is not last and _holds_classes(c, _FEW_CLASSES)]
-    return [last] if all(_is_like(rival, between) for rival in rivals) else []
+def _may_be_categories(column: Column) -> bool:
+    """Whether a column has words among its numbers, and both recur."""
+    words = len(column.non_numbers)
+    return words > 0 and words + len(column.levels) <= min(column.filled / 2, 100)
 
 
-def _named(columns: list[Column], task: TaskName | None) -> list[Column]:
-    found = [column for column in columns if column.name.lower() in LABEL_NAMES]
-    return [column for column in found if not (column.is_words and task == "regression")]
+def _refuse_stray_words(kinds: Kinds, table: Table, kept: list[Column]) -> None:
+    for column in (c for c, kind in kinds.items() if kind == "number" and c.non_numbers):
+        row = int(np.argmax(np.isnan(column.values) & ~column.gaps))
+        markers = [marker for other in table.columns for marker in other.found_markers]
+        problem = column.why_no_number(row, markers)
+        if _may_be_categories(column):
+            problem += (
+                f" If the column holds categories, pass {spell(keep=_keys([*kept, column]))}."
+            )
+        if row == 0 and table.has_header:
+            problem += " If that row holds units or a second header, delete it."
+        elif row == 0:
+            problem += f" If that row is the header, pass {spell(header=True)}."
+        column.refuse(row, problem)
 
 
-def _suits(column: Column) -> bool:
-    return not column.name or bool(_FITTING.fullmatch(column.name))
-
-
-def _holds_classes(column: Column, most: int = FEW_VALUES) -> bool:
-    count = len(column.levels)
-    return column.is_words or (column.is_whole and 1 < count <= min(most, column.filled / 2))
-
-
-def _is_like(column: Column, others: list[Column]) -> bool:
-    """Whether a column takes the very values that most of the others do, as features would."""
-    alike = sum(np.array_equal(column.levels, other.levels) for other in others)
-    return alike > 1 and alike >= 0.75 * len(others)
-
-
-def _exclude_each_other(a: Column, b: Column) -> bool:
-    """Whether two columns of bits are hardly ever both 1, as the dummies of one category are."""
-    if not set(a.levels) == set(b.levels) == {0, 1}:
-        return False
-    by_chance = np.nansum(a.values) * np.nanmean(b.values)
-    return bool(by_chance >= 5 and np.nansum(a.values * b.values) < 0.02 * by_chance)
-
-
-def _lists_all_patterns(columns: list[Column]) -> bool:
-    """Whether the columns are the inputs of a truth table, or a full design of two levels."""
-    if len(columns) > 20 or any(c.is_words or len(c.levels) != 2 for c in columns):
-        return False
-    counts = np.unique(np.column_stack([c.values for c in columns]), axis=0, return_counts=True)[1]
-    return len(counts) == 2 ** len(columns) and (np.ptp(counts) == 0 or len(columns) <= 2)
-
-
-def _is_no_corner_pixel(column: Column) -> bool:
-    """A corner is nearly always one shade, or else takes far more values than there are classes."""
-    commonest = column.cells.value_counts(normalize=True).max()
-    return column.is_words or bool(commonest < 0.9 and column.levels[-1] <= 100)
-
-
-def _one_hot_blocks(columns: list[Column]) -> list[list[Column]]:
-    """The runs of columns, at either end, that have a single 1 in each row."""
-    blocks = []
-    for direction in (-1, 1):
-        total = np.zeros(len(columns[0].cells))
-        for count, column in enumerate(columns[::direction][:-1], 1):
-            total = total + column.values
-            if column.is_words or not set(column.levels) <= {0, 1} or (total > 1).any():
-                break
-            if count > 1 and not (total == 0).any():
-                blocks.append(columns[::direction][:count][::direction])
-                break
-    # One-hot inputs often come first. They are a label only if the last column is none.
-    return [b for b in blocks if b[-1] is columns[-1] or not _holds_classes(columns[-1])]
-
-
-def _numbered_targets(columns: list[Column]) -> list[Column]:
-    """The last columns, if they are named like ``Y1`` and ``Y2`` and the others are not."""
-    stems = [re.sub(r"[-_ .]?\d+$", "", column.name) for column in columns]
-    count = next((i for i, stem in enumerate(stems[::-1]) if stem != stems[-1]), 0)
-    return columns[-count:] if count > 1 and _FITTING.fullmatch(stems[-1]) else []
-
-
-def _candidates(columns: list[Column], task: TaskName | None) -> list[list[Column]]:
-    """The likeliest labels, the likeliest first."""
-    blocks = _one_hot_blocks(columns) or list(filter(None, [_numbered_targets(columns)]))
-    singles = [*_named(columns, task), columns[-1], columns[0]]
-    singles += [column for column in columns if _FITTING.fullmatch(column.name)]
-    singles += [column for column in columns if column.is_words][:3]
-    in_blocks = {column for block in blocks for column in block}
-    return blocks + [
-        [column]
-        for column in dict.fromkeys(singles)
-        if column not in in_blocks
-        and len(column.levels) > 1
-        and not (column.is_words and task == "regression")
-    ]
-
-
-def _reading(labels: list[Column], task: TaskName | None) -> tuple[dict[str, Any], str]:
-    """The options that make these columns the label, and what that would be."""
-    first, last = labels[0], labels[-1]
-    if len(labels) > 1:
-        y = np.column_stack([column.values for column in labels])
-        one_hot = task != "regression" and is_one_hot(y[~np.isnan(y).any(axis=1)])
-        span = f"{first.number}-{last.number}"
-        options: dict[str, Any] = {"label": span} | (
-            {} if one_hot or task else {"task": "regression"}
-        )
-        kind = f"one-hot, {len(labels)} classes" if one_hot else f"{len(labels)}-target regression"
-        return options, f"columns {span}: {kind}"
-    options = {"label": _keys(labels)[0]}
-    if first.is_words:
-        task = "classification"
-    elif task is None and len(first.levels):
+def _offer(
+    column: Column, kind: Kind, task: TaskName | None, ignored: list[Column], suspects: list[Column]
+) -> str:
+    """A line with the options that make this column the label, and what would be learned."""
+    options: dict[str, Any] = {"label": _keys([column])[0]}
+    if kind != "number":
+        options["task"], task = task and "classification", "classification"
+    elif task is None:
         try:
-            task = guess_task(first.values[np.isfinite(first.values), None])
+            task = guess_task(column.values[np.isfinite(column.values), None])
         except DataError:
             task = options["task"] = "regression"
+    if unsure := [suspect for suspect in suspects if suspect is not column]:
+        options["ignore"] = _keys([*ignored, *unsure])
     if task == "regression":
-        return options, f"{_called(first)}: regression"
-    shown = ", ".join(tidy(level)[:20] for level in first.levels[:4])
-    kind = f"{len(first.levels):,} classes: {shown}{', …' * (len(first.levels) > 4)}"
-    if not first.is_words and len(first.levels) > 2:
-        kind += f"; if they are amounts, add {spell(task='regression')}"
-    return options, f"{_called(first)}: {kind}"
+        return f"\n  {spell(**options)}  (regression)"
+    names = list(map(tidy, column.levels)) if kind == "number" else sorted(set(column.words) - {""})
+    shown = ", ".join(name[:20] for name in names[:4]) + ", …" * (len(names) > 4)
+    if kind == "number" and len(names) > 2:
+        shown += f"; if they are amounts, add {spell(task='regression')}"
+    return f"\n  {spell(**options)}  ({len(names):,} class{'es' * (len(names) > 1)}: {shown})"
 
 
 def _ask(suspects: list[Column], ignored: list[Column], kept: list[Column]) -> str:
     return (
-        f"Nearly every row has its own whole number in {', '.join(map(_called, suspects))}. An "
+        f"Nearly every row has its own whole number in {', '.join(c.called for c in suspects)}. An "
         "identifier would give away the label of sorted rows: leave it out with "
         f"{spell(ignore=_keys([*ignored, *suspects]))}. If it is a measurement, pass "
         f"{spell(keep=_keys([*kept, *suspects]))}."
     )
 
 
-def _notes(reasons: dict[Column, str]) -> str:
-    phrases = {"identifier": "an identifier", "text": "free text or nearly all distinct"}
-    listed = ", ".join(f"{_called(c)} ({phrases.get(why, why)})" for c, why in reasons.items())
+def _note(left_out: dict[Column, str]) -> str:
+    listed = ", ".join(f"{column.called} ({why})" for column, why in left_out.items())
     return listed and f"Left out {listed}. To use one, name it in {option_name('keep')}."
 
 
@@ -355,13 +258,14 @@ def _keys(columns: list[Column]) -> list[str | int]:
     return [f"column {c.number}" if c.name.isdecimal() else c.name or c.number for c in columns]
 
 
-def _called(column: Column) -> str:
-    return f"column {column.number}" + f" {column.name!r}" * bool(column.name)
+def _some(columns: list[Column]) -> list[Column]:
+    """The columns, or of many those at either end."""
+    half = _MAX_LISTED // 2
+    return columns if len(columns) <= _MAX_LISTED else [*columns[:half], *columns[-half:]]
 
 
 def _list(columns: list[Column]) -> str:
     if not any(column.name for column in columns):
         return f"The table has no header, so columns go by number, 1 to {columns[-1].number}."
-    titles = [repr(column.title) for column in columns]
-    shown = titles if len(titles) <= 16 else [*titles[:8], "…", *titles[-4:]]
-    return f"The columns are {', '.join(shown)}."
+    shown = ", ".join(repr(column.title) for column in _some(columns))
+    return f"The columns {'include' if len(columns) > _MAX_LISTED else 'are'} {shown}."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nnprobe.data.reloading import upgrade_format_2
 from nnprobe.tasks.losses import UNSAVED_LOSS
 
 
@@ -10,4 +11,7 @@ def entry(old: Mapping[str, Any]) -> dict[str, Any]:
     """A configuration's entry in the manifest."""
     loss = old["settings"].get("loss")
     network = old["network"] | {"loss": loss and (UNSAVED_LOSS if loss["opaque"] else loss["name"])}
-    return {**old, "network": network, "guessing": {}, "learned": None}
+    settings = old["settings"]
+    if "data" in settings:
+        settings = settings | {"data": upgrade_format_2(settings["data"], network["encoding"])}
+    return {**old, "settings": settings, "network": network, "guessing": {}, "learned": None}
