@@ -1,5 +1,7 @@
 """A small convolutional network."""
 
+from typing import Any
+
 import flax.linen as nn
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
@@ -7,16 +9,14 @@ from jaxtyping import Array, Float
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
 from nnprobe.models.activations import Activation, activation_function
+from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.initialisers import (
-    Initializer,
     layer_initialisers,
     output_initialisers,
-    takes_init,
 )
 
 
-@takes_init
-class CNN(nn.Module):
+class CNN(BuiltIn):
     """``depth`` convolutions, each with its activation and 2×2 max pooling, then ``Dense_0``.
 
     ``Conv_0`` has ``width`` filters, and each later layer twice as many as the one before.
@@ -37,18 +37,16 @@ class CNN(nn.Module):
     depth: int = 2
     activation: str | Activation = "relu"
     kernel_size: int = field(default=5, kw_only=True)
-    initialiser: str | Initializer = field(default="lecun", kw_only=True)
-    outputs: int | None = field(default=None, kw_only=True)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, init: Any) -> None:
         self.width = whole_number("width", self.width)
         self.depth = whole_number("A CNN's depth", self.depth)
         self.kernel_size = whole_number("kernel_size", self.kernel_size)
-        if self.outputs is not None:
-            self.outputs = whole_number("outputs", self.outputs)
-        activation_function(self.activation)
-        layer_initialisers(self.initialiser)
-        super().__post_init__()
+        super().__post_init__(init)
+
+    @property
+    def layer_names(self) -> list[str]:
+        return [*(f"Conv_{index}" for index in range(self.depth)), "Dense_0"]
 
     @nn.compact
     def __call__(

@@ -6,11 +6,12 @@ from typing import Any
 
 import flax.linen as nn
 
+from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import NNXFactory
 
-_BUILT_IN: dict[str, type[nn.Module]] = {"MLP": MLP, "CNN": CNN}
+_BUILT_IN: dict[str, type[BuiltIn]] = {"MLP": MLP, "CNN": CNN}
 
 
 def name(model: Any) -> str:
@@ -30,20 +31,19 @@ def arguments(model: Any) -> dict[str, Any]:
     }
 
 
+def is_built_in(model: Any) -> bool:
+    """Whether it is one of our models. A user's subclass of one may compute anything."""
+    return type(model) in _BUILT_IN.values()
+
+
 def is_declared(model: Any) -> bool:
     """Whether its name and arguments say all about a model: it is ours, with no user's function."""
-    return type(model) in _BUILT_IN.values() and all(map(is_plain, arguments(model).values()))
+    return is_built_in(model) and all(map(is_plain, arguments(model).values()))
 
 
 def used_arguments(model_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """A built-in model's arguments, less those that it ignores, such as a linear one's width."""
-    used = dict(given)
-    if model_name == "MLP":
-        width, depth, hidden = used.pop("width"), used.pop("depth"), used.pop("hidden")
-        used["hidden"] = (width,) * depth if hidden is None else tuple(hidden)
-        if not used["hidden"]:
-            used.pop("activation", None)
-    return used
+    return _BUILT_IN.get(model_name, BuiltIn).used_arguments(given)
 
 
 def describe(model: Any) -> dict[str, Any]:
@@ -52,8 +52,8 @@ def describe(model: Any) -> dict[str, Any]:
     return {
         "name": name(model),
         "arguments": plain,
-        # A trained network needs its activation, but no longer its initialiser.
-        "built_in": type(model) in _BUILT_IN.values() and "activation" in plain,
+        # A trained network no longer needs its initialiser.
+        "built_in": is_built_in(model) and arguments(model).keys() <= {*plain, "initialiser"},
         "opaque": not is_declared(model),
     }
 

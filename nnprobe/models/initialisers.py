@@ -1,9 +1,7 @@
 """The initialisers that the built-in models know by name."""
 
-import functools
-import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +10,6 @@ from jaxtyping import Array
 
 from nnprobe.checks import choose
 
-T = TypeVar("T")
 Initializer = Callable[..., Array]
 
 MUP_BASE_WIDTH = 32  # At this width, "mup" is "lecun".
@@ -48,27 +45,3 @@ def output_initialisers(init: str | Initializer, width: int) -> dict[str, Any]:
         return layer_initialisers(init)
     scale = MUP_BASE_WIDTH / width
     return {"kernel_init": initializers.variance_scaling(scale, "fan_in", "truncated_normal")}
-
-
-def takes_init(cls: type[T]) -> type[T]:
-    """Let a module's ``initialiser`` field be given as ``init=``.
-
-    A field of that name would hide Flax's ``Module.init``.
-    """
-    build = cls.__init__
-
-    @functools.wraps(build)
-    def with_init(self: T, *args: Any, **kwargs: Any) -> None:
-        if "init" in kwargs:
-            kwargs["initialiser"] = kwargs.pop("init")
-        build(self, *args, **kwargs)
-
-    signature = inspect.signature(build)
-    with_init.__signature__ = signature.replace(  # type: ignore[attr-defined]
-        parameters=[
-            parameter.replace(name="init") if name == "initialiser" else parameter
-            for name, parameter in signature.parameters.items()
-        ]
-    )
-    cls.__init__ = with_init  # type: ignore[method-assign,assignment]
-    return cls

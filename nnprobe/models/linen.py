@@ -74,6 +74,8 @@ class LinenModule:
 
 def _call_layer(mode: Mode, call: Callable, args: tuple, kwargs: Tree, context: Any) -> Any:
     layer = context.module
+    if layer.scope is None:  # It is being built, or only helps another, so it has no path.
+        return call(*args, **kwargs)
     if context.method_name != "__call__":
         with marks.inside(layer.path):
             return call(*args, **kwargs)

@@ -1,6 +1,7 @@
 """The multilayer perceptron."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import flax.linen as nn
 import numpy as np
@@ -10,17 +11,15 @@ from jaxtyping import Array, Float
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
 from nnprobe.models.activations import Activation, activation_function
+from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.initialisers import (
     MUP_BASE_WIDTH,
-    Initializer,
     layer_initialisers,
     output_initialisers,
-    takes_init,
 )
 
 
-@takes_init
-class MLP(nn.Module):
+class MLP(BuiltIn):
     """A multilayer perceptron, whose layers are named ``Dense_0``, ``Dense_1``, …
 
     Args:
@@ -40,10 +39,8 @@ class MLP(nn.Module):
     depth: int = 1
     activation: str | Activation = "relu"
     hidden: Sequence[int] | None = field(default=None, kw_only=True)
-    initialiser: str | Initializer = field(default="lecun", kw_only=True)
-    outputs: int | None = field(default=None, kw_only=True)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, init: Any) -> None:
         if np.ndim(self.width):
             raise NnprobeError(
                 f"width is one number, not {self.width!r}. For layers of different sizes use "
@@ -58,16 +55,30 @@ class MLP(nn.Module):
                     "grid, a list is an axis: write hidden=(4, 2) or hidden=[(4, 2), (8, 4)]."
                 )
             self.hidden = tuple(whole_number("A layer's size", n) for n in self.hidden)
-        if self.outputs is not None:
-            self.outputs = whole_number("outputs", self.outputs)
-        activation_function(self.activation)
-        layer_initialisers(self.initialiser)
-        super().__post_init__()
+        super().__post_init__(init)
 
     @property
     def sizes(self) -> tuple[int, ...]:
         """The number of units in each hidden layer."""
         return (self.width,) * self.depth if self.hidden is None else tuple(self.hidden)
+
+    @classmethod
+    def used_arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """``hidden`` stands for ``width`` and ``depth``. A linear model has no activation."""
+        used = dict(given)
+        width, depth, hidden = used.pop("width"), used.pop("depth"), used.pop("hidden")
+        used["hidden"] = (width,) * depth if hidden is None else tuple(hidden)
+        if not used["hidden"]:
+            used.pop("activation", None)
+        return used
+
+    @property
+    def layer_names(self) -> list[str]:
+        return [f"Dense_{index}" for index in range(len(self.sizes) + 1)]
+
+    @property
+    def is_dense_chain(self) -> bool:
+        return True
 
     @nn.compact
     def __call__(self, x: Float[Array, "example *input"]) -> Float[Array, "example output"]:

@@ -10,7 +10,6 @@ import optax
 
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
-from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.planning import masks
 from nnprobe.planning.builder import Builder, Choice
@@ -119,7 +118,7 @@ def _agreeing(choices: Sequence[Choice], start: WarmStart) -> list[Choice]:
 def _sameness(configuration: Configuration, start: WarmStart | None) -> Hashable:
     """Its coordinates. For a built-in model, the arguments that it uses stand in for its axes."""
     (coordinates,), model = configuration.coordinates, configuration.model.value
-    if start or type(model.module) not in (MLP, CNN):
+    if start or not description.is_built_in(model.module):
         return id(start), repr(coordinates)
     used = description.used_arguments(model.name, description.arguments(model.module))
     owners = configuration.owners

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
-from nnprobe.models.mlp import MLP
+from nnprobe.models import description
 from nnprobe.probes.network.templates import templates
 from nnprobe.results import forward
 from nnprobe.results.stack import Stack
@@ -22,10 +22,11 @@ _GRID = 48
 
 
 def is_runnable(stack: Stack) -> bool:
-    """Whether the page can compute the model's answers. A subclass of MLP may compute anything."""
+    """Whether the page can compute the model's answers."""
     model = stack.model
     return (
-        type(model) is MLP
+        description.is_built_in(model)
+        and model.is_dense_chain
         and not stack.prototype.adapter.edits
         and isinstance(model.activation, str)
         and stack.parameters <= _MOST_TO_RUN
@@ -46,7 +47,7 @@ def weights(stack: Stack, row: int, limits: np.ndarray | None) -> dict[str, Any]
     targets = net.target_scaling and _scaling(net.target_scaling, (net.adapter.outputs,))
     block: dict[str, Any] = {"output": stack.output, "steps": steps, "targets": targets}
     if is_runnable(stack):
-        names = [f"Dense_{index}" for index in range(len(stack.model.sizes) + 1)]
+        names = stack.model.layer_names
         of_images = len(stack.input_shape) > 1
         return block | {
             "activation": stack.model.activation,

@@ -18,7 +18,7 @@ from nnprobe.data.scaling import Scaling, resolve_scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.adapter import Adapter, adapt, seed_key
-from nnprobe.models.cnn import CNN
+from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
 from nnprobe.results import forward, pixels, running, scoring
@@ -84,9 +84,8 @@ class Network:
         settle("input_shape", tuple(int(size) for size in np.atleast_1d(self.input_shape)))
         settle("params", _on_host(self.params))
         settle("state", _on_host(self.state or {}))
-        if isinstance(self.model, MLP | CNN) and self.model.outputs is None:
-            last = len(self.model.sizes) if isinstance(self.model, MLP) else 0
-            bias = self.params.get(f"Dense_{last}", {}).get("bias", [0])
+        if isinstance(self.model, BuiltIn) and self.model.outputs is None:
+            bias = self.params.get(self.model.layer_names[-1], {}).get("bias", [0])
             settle("model", self.model.clone(outputs=len(bias)))
         given = self.adapter
         if given is None or given.module is not self.model or given.input_shape != self.input_shape:

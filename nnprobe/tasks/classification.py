@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from nnprobe.checks import choose
 from nnprobe.data.class_indices import ClassIndices
 from nnprobe.data.dataset import Dataset
-from nnprobe.errors import NnprobeError
+from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.tasks import outputs
 from nnprobe.tasks.losses import LOSSES, Logits
 from nnprobe.tasks.task import Task
@@ -54,6 +54,9 @@ class Classification(Task):
 
     def class_names(self, purpose: str) -> tuple[str, ...]:
         return self.classes
+
+    def target_names(self, purpose: str) -> tuple[str, ...]:
+        raise NotApplicable(f"{purpose} needs real targets, but these are classes. Use confusion.")
 
     def network_fields(self) -> dict[str, Any]:
         return {"classes": self.classes, "output": self.output}
@@ -99,6 +102,14 @@ class Classification(Task):
     def guessing(self, y: np.ndarray) -> float:
         return float(np.bincount(y).max() / len(y))
 
+    def representatives(self, y: np.ndarray, k: int) -> np.ndarray:
+        """Each class's first examples, and -1 where it has too few."""
+        positions = np.full((len(self.classes), k), -1)
+        for label, row in enumerate(positions):
+            found = np.flatnonzero(y == label)[:k]
+            row[: len(found)] = found
+        return positions
+
     def label_shape(self, examples: int) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((examples,), np.int32)
 
@@ -134,6 +145,19 @@ class Classification(Task):
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return outputs.class_scores(logits, self.output)
+
+    def answer_name(self, logits: np.ndarray) -> str:
+        return self.classes[outputs.decide(logits, self.output)]
+
+    def surface(self, logits: np.ndarray) -> tuple[np.ndarray, Any, Any]:
+        """A margin is positive where its class wins."""
+        if self.units == 1:
+            above = logits - (0.5 if self.output == "linear" else 0.0)
+            margins = np.concatenate([-above, above], axis=-1)
+        else:
+            second, best = np.split(np.sort(logits, axis=-1)[..., -2:], 2, axis=-1)
+            margins = logits - np.where(logits == best, second, best)
+        return self.probabilities(logits), outputs.decide(logits, self.output), margins
 
     def _positions_of(self, names: tuple[str, ...]) -> np.ndarray:
         """Where another list's classes are here, or -1. Renamed classes keep their places."""

@@ -84,6 +84,11 @@ class Task(abc.ABC):
         """The accuracy of always giving the commonest of these labels, if there is an accuracy."""
         return None
 
+    def representatives(self, y: np.ndarray, k: int) -> np.ndarray:
+        """Rows of up to ``k`` examples' positions that show the range of these labels."""
+        ranks = np.linspace(0, len(y) - 1, min(k, len(y))).round().astype(int)
+        return np.argsort(y.reshape(len(y), -1)[:, 0], kind="stable")[None, ranks]
+
     # Losses and metrics, on the device
 
     @abc.abstractmethod
@@ -133,6 +138,14 @@ class Task(abc.ABC):
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """A value for each class, on the last axis."""
         raise NotApplicable(f"There are no probabilities in {self.title}. Use predict.")
+
+    def answer_name(self, logits: np.ndarray) -> str | None:
+        """The name of the class that one example's logits choose, if they choose one."""
+        return None
+
+    def surface(self, logits: np.ndarray) -> tuple[np.ndarray, Any, Any]:
+        """The values to draw over a plane, and any winning classes with each class's margin."""
+        return self.answers(logits), None, None
 
     def effects_on_answers(self, effects: np.ndarray) -> np.ndarray:
         """Changes of the logits, on the last axis, in the units that users read them in."""

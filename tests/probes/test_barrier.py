@@ -39,7 +39,7 @@ def test_regression_on_a_line_is_a_parabola_with_no_barrier():
     assert np.isnan(result.accuracy).all()
     with pytest.raises(nnp.NnprobeError, match="target"):
         nnp.barrier(a, b, [[1.0], [-1.0]], [1.0])
-    with pytest.raises(nnp.NnprobeError, match="Choose from: squared_error"):
+    with pytest.raises(nnp.NnprobeError, match="is for classes"):
         nnp.barrier(a, b, [[1.0]], [1.0], loss="cross_entropy")
 
 

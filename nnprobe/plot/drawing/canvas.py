@@ -156,8 +156,8 @@ class Canvas:
         """Put on the heading, which is this one unless the user gave another."""
         first, figure = self._axes[0], self._axes[0].figure.figure
         title = plain(title) if self._title is None else self._title
-        is_own = not isinstance(self._caption, str)
-        caption = caption if is_own else str(self._caption)
+        is_default = not isinstance(self._caption, str)
+        caption = caption if is_default else str(self._caption)
         for ax in self._axes:
             if ax.get_anchor() == "C":  # Under the heading, also where an aspect is fixed.
                 ax.set_anchor("NW" if mpl.rcParams["axes.titlelocation"] == "left" else "N")
@@ -169,8 +169,8 @@ class Canvas:
             cell=self._cell,
             is_alone=not self._given,
             is_shown=is_shown,
-            is_plain=is_own,
-            share=_CAPTION_SHARE if self._given and is_own else None,
+            is_plain=is_default,
+            share=_CAPTION_SHARE if self._given and is_default else None,
         )
         if self.is_narrow:
             for ax in self._axes:

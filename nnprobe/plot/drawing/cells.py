@@ -58,13 +58,13 @@ def widen_margins(figure: Figure, panels: Sequence[tuple[Sequence[Axes], Subplot
 
 def _overhang(axes: Sequence[Axes]) -> np.ndarray:
     """How far texts reach beyond a panel. Sideways, its heading keeps to its cell by itself."""
-    own, boxes = Bbox.union([place(ax) for ax in axes]), []
+    area, boxes = Bbox.union([place(ax) for ax in axes]), []
     for ax in axes:
         extras = ax.get_default_bbox_extra_artists()
         headings = [artist for artist in extras if artist.get_gid() == "caption"]
         tops = [heading.get_tightbbox().y1 for heading in headings]  # type: ignore[union-attr]
         others = [artist for artist in extras if artist not in headings]
         boxes += [ax.get_tightbbox(bbox_extra_artists=others, for_layout_only=True)]
-        boxes += [Bbox([own.p0, (own.x1, top)]) for top in tops]
+        boxes += [Bbox([area.p0, (area.x1, top)]) for top in tops]
     drawn = Bbox.union(list(filter(None, boxes)))
-    return np.maximum(np.r_[own.p0 - drawn.p0, drawn.p1 - own.p1], 0)
+    return np.maximum(np.r_[area.p0 - drawn.p0, drawn.p1 - area.p1], 0)

@@ -80,10 +80,10 @@ class Heading(Text):
         self._fit(renderer, is_final=False)
         ax = self.panels[0]
         boxes = [text.get_window_extent(renderer) for text in (self, self.title) if text.get_text()]
-        box, own = Bbox.union([ax.bbox, *boxes]), place(ax)
+        box, area = Bbox.union([ax.bbox, *boxes]), place(ax)
         if not isinstance(ax.figure.figure.get_layout_engine(), ConstrainedLayoutEngine):
             return box
-        return Bbox.from_extents(max(box.x0, own.x0), box.y0, min(box.x1, own.x1), box.y1)
+        return Bbox.from_extents(max(box.x0, area.x0), box.y0, min(box.x1, area.x1), box.y1)
 
     def _fit(self, renderer: Any, *, is_final: bool) -> None:
         ax, dpi = self.panels[0], self.panels[0].figure.dpi
@@ -130,10 +130,10 @@ class Heading(Text):
         whole = Bbox.unit().transformed(figure.transSubfigure)
         if self._is_alone:
             return min(self.panels[0].bbox.x0, whole.x1 - _ROOMY * figure.dpi), whole.x1
-        own = Bbox.union([place(ax) for ax in self.panels])
-        if own.width < _ROOMY * figure.dpi and (cell := cell_around(self.panels, self.cell)):
+        area = Bbox.union([place(ax) for ax in self.panels])
+        if area.width < _ROOMY * figure.dpi and (cell := cell_around(self.panels, self.cell)):
             return cell.x0, cell.x1
-        return own.x0, max(own.x1, own.x0 + figure.dpi)
+        return area.x0, max(area.x1, area.x0 + figure.dpi)
 
     def _height(self) -> float:
         ax = self.panels[0]

@@ -61,4 +61,6 @@ def barrier(
         facts.append(f"{what} {found}.")
     if result.aligned:
         canvas.legend(row[-1], drawn, [name for _, name, _ in lines])
-    return canvas.finish("On the straight line between two networks", sentences(*facts))
+    return canvas.finish(
+        "On the straight line between two networks", sentences(*facts, result.note)
+    )

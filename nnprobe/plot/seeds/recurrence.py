@@ -100,9 +100,9 @@ def headline(result: Consensus) -> str:
 
 def searched(result: Consensus) -> str:
     """Whose units were sought where, and what was left out."""
-    (own, theirs), dead = result.owners, int((~result.live).sum())
+    (ours, theirs), dead = result.owners, int((~result.live).sum())
     where = counted(len(result.seeds), "seed" if theirs else "other seed")
     return sentences(
-        f"Drawn are the units of {own}, sought in {where}{f' of {theirs}' * bool(theirs)}.",
+        f"Drawn are the units of {ours}, sought in {where}{f' of {theirs}' * bool(theirs)}.",
         dead > 0 and f"Left out: {counted(dead, 'dead unit')}.",
     )

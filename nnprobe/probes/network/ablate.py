@@ -14,10 +14,10 @@ from nnprobe.probes.network.templates import Templates, dense_templates
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.inputs import as_given
-from nnprobe.probes.shared.labels import check_answers
+from nnprobe.probes.shared.members import check_answers
 from nnprobe.probes.shared.slopes import logit_slopes
 from nnprobe.results.network import Network
-from nnprobe.tasks import outputs
+from nnprobe.tasks.task import Task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,10 +94,11 @@ def ablate(
     actual = net.task.labels(y, len(inputs))
 
     right, start = np.zeros((len(classes), chosen.units + 1)), 0
-    for logits, predicted in layers.in_blocks(net, inputs, _without_each, chosen, net.output):
+    for logits, is_right in layers.in_blocks(
+        net, inputs, _without_each, chosen, net.task, along=(actual,)
+    ):
         check_answers(logits, "ablate")
-        labels = actual[start : start + len(logits)]
-        np.add.at(right, labels, predicted == labels[:, None])
+        np.add.at(right, actual[start : start + len(logits)], is_right)
         start += len(logits)
     sizes = np.bincount(actual, minlength=len(classes))
     recall = right / np.where(sizes > 0, sizes, np.nan)[:, None]
@@ -124,12 +125,12 @@ def ablate(
 
 
 def _without_each(
-    net: layers.Pass, x: jax.Array, layer: Layer, output: str
+    net: layers.Pass, x: jax.Array, y: jax.Array, layer: Layer, task: Task
 ) -> tuple[Float[jax.Array, "example output"], jax.Array]:
-    """The logits, and the class predicted without each unit and, last, with all of them."""
+    """The logits, and whether the answer is right without each unit and, last, with all."""
     changed = net.changing(x, layer.site)
 
     def without(unit: jax.Array) -> jax.Array:
-        return outputs.decide(changed(factor=jnp.arange(layer.units) != unit), output)
+        return task.is_right(changed(factor=jnp.arange(layer.units) != unit), y)
 
     return changed(), jax.lax.map(without, jnp.arange(layer.units + 1)).T

@@ -12,9 +12,8 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.labels import check_answers
+from nnprobe.probes.shared.members import check_answers
 from nnprobe.results.network import Network
-from nnprobe.tasks import outputs
 
 _RESOLUTION = 200
 _MOST_SCORES = 2**24
@@ -86,14 +85,13 @@ def boundary(
         >>> nnp.boundary(both, limits=(0, 1), resolution=2).predicted.tolist()
         [[0, 0], [0, 1]]
     """
-    layers.layers(net)
+    layers.adapter_of(net)
     if net.input_shape != (2,):
         raise NotApplicable(f"boundary needs two inputs, but these have shape {net.input_shape}.")
     if net.adapter.reads_tokens:
         raise NotApplicable("boundary needs real inputs, but there is nothing between two tokens.")
     if resolution is None:
-        classes = len(net.classes) if net.classes else 1
-        resolution = min(_RESOLUTION, math.isqrt(_MOST_SCORES // classes))
+        resolution = min(_RESOLUTION, math.isqrt(_MOST_SCORES // net.adapter.outputs))
     scaling = net.scaling or Scaling()
     points = None if x is None else net.inputs(x).astype(float)
     steps = whole_number("resolution", resolution, least=2)
@@ -102,13 +100,13 @@ def boundary(
     logits = net.logits(grid).reshape(steps, steps, -1)
     check_answers(logits, "boundary")
 
-    labels = None if y is None or points is None else np.asanyarray(y)
-    scores, predicted, margins, accuracy = net.answers(logits), None, None, None
-    if net.classes is not None:
-        scores = outputs.class_scores(logits, net.output)
-        predicted, margins = outputs.decide(logits, net.output), _margins(logits, net.output)
-        if points is not None and labels is not None:
-            labels = net.task.labels(labels, len(points))
+    task, labels, accuracy = net.task, None, None
+    scores, predicted, margins = task.surface(logits)
+    if points is not None and y is not None:
+        labels = task.labels(y, len(points))
+        if predicted is None:
+            labels = labels.reshape(np.shape(y))
+        else:
             accuracy = float(np.mean(net.predict(points) == labels))
     return Boundary(
         x1=x1,
@@ -120,9 +118,9 @@ def boundary(
         x=points,
         y=labels,
         accuracy=accuracy,
-        classes=net.classes,
+        classes=task.classes,
         features=net.features or ("x1", "x2"),
-        targets=None if net.classes else layers.output_names(net, logits.shape[-1]),
+        targets=task.targets,
     )
 
 
@@ -144,16 +142,10 @@ def _limits(limits: ArrayLike | None, points: np.ndarray | None, scaling: Scalin
     return np.broadcast_to(ends, (2, 2))
 
 
-def _margins(logits: np.ndarray, output: str) -> np.ndarray:
-    if logits.shape[-1] == 1:
-        above = logits - (0.5 if output == "linear" else 0.0)
-        return np.concatenate([-above, above], axis=-1)
-    second, best = np.split(np.sort(logits, axis=-1)[..., -2:], 2, axis=-1)
-    return logits - np.where(logits == best, second, best)
-
-
 def _lines(net: Network, scaling: Scaling, points: np.ndarray) -> np.ndarray:
     """Empty where the first layer does not read the inputs as they are, or decides by rivalry."""
+    if not net.adapter.wiring.layers:
+        return np.empty((0, 3))
     layer = layers.layers(net)[0]
     seen = layers.values(net, points)[0].inputs
     is_plain = seen.shape == points.shape and np.allclose(seen, net.scaled(points), 1e-4, 1e-5)

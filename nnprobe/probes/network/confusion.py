@@ -183,8 +183,10 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     ranked = _ranked(given, actual)
     codes = np.unique(ranked.actual * size + ranked.predicted)
     counts = np.empty((len(given.seeds), len(codes)), np.int32)
-    for own, predicted in zip(counts, given.predicted, strict=True):
-        own[:] = np.bincount(codes.searchsorted(actual * size + predicted), minlength=len(codes))
+    for member_counts, predicted in zip(counts, given.predicted, strict=True):
+        member_counts[:] = np.bincount(
+            codes.searchsorted(actual * size + predicted), minlength=len(codes)
+        )
 
     parts = np.array_split(counts, -(-counts.size // _COUNTS_AT_ONCE), axis=1)
     mean, _, low, high = np.hstack([interval(part, seeds=given.seed_pairs) for part in parts])

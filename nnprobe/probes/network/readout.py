@@ -14,7 +14,7 @@ from nnprobe.probes.network.templates import Templates, dense_templates, lengths
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.inputs import as_given, input_positions
-from nnprobe.probes.shared.slopes import centred, in_target_units
+from nnprobe.probes.shared.slopes import centred
 from nnprobe.results.network import Network
 
 
@@ -109,7 +109,7 @@ def readout(
         spread = lengths(templates(net, layer=source.index).pictures)
     with np.errstate(invalid="ignore", over="ignore"):
         importance = lengths(bars.T) * spread
-        bars = in_target_units(bars, net) if chosen.is_last else bars
+        bars = net.task.effects_on_answers(bars.T).T if chosen.is_last else bars
         effects = None if x is None else bars * spread.astype(np.float32)
     return Readout(
         weights=kernel.T,

@@ -7,9 +7,8 @@ import pandas as pd
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from nnprobe.errors import NotApplicable
 from nnprobe.probes.seeds.noise import is_truth_table
-from nnprobe.probes.shared import layers, notes
+from nnprobe.probes.shared import notes
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.inputs import as_given
 from nnprobe.probes.shared.members import as_members
@@ -134,8 +133,7 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
     """
     members = as_members(net, "residuals")
     prototype, count = members.prototype, len(members.seeds)
-    if prototype.classes is not None:
-        raise NotApplicable("residuals needs real targets, but these are classes. Use confusion.")
+    targets = prototype.task.target_names("residuals")
     inputs, width = prototype.inputs(x), prototype.adapter.outputs
     actual = prototype.task.labels(y, len(inputs))
 
@@ -170,7 +168,7 @@ def residuals(net: Network | Sweep, x: ArrayLike, y: ArrayLike) -> Residuals:
             name: interval(values, bounds=bounds(f"test_{name}"), seeds=members.seed_pairs)
             for name, values in per_seed.items()
         },
-        targets=layers.output_names(prototype, width),
+        targets=targets,
         diverged=members.diverged,
         features=prototype.features,
         x=as_given(x, inputs),

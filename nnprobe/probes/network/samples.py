@@ -9,6 +9,7 @@ from nnprobe.checks import choose, whole_number
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.probes.shared.display import ShownAsFigure
+from nnprobe.tasks.choosing import data_task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,12 +62,5 @@ def samples(data: Dataset, *, split: str = "train", k: int = 16) -> Samples:
         raise NnprobeError(f"samples takes a Dataset, not a {type(data).__name__}.")
     x, y = choose("split", split, data.splits)
     k = whole_number("k", k)
-    if data.classes is None:
-        ranks = np.linspace(0, len(y) - 1, min(k, len(y))).round().astype(int)
-        positions = np.argsort(y.reshape(len(y), -1)[:, 0], kind="stable")[None, ranks]
-    else:
-        positions = np.full((len(data.classes), k), -1)
-        for label, row in enumerate(positions):
-            found = np.flatnonzero(y == label)[:k]
-            row[: len(found)] = found
+    positions = data_task(data).representatives(y, k)
     return Samples(positions, x, y, split, data.classes, data.features, data.targets)

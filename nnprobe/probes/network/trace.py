@@ -13,7 +13,6 @@ from nnprobe.models.wiring import Layer
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.display import ShownAsFigure, ShownAsTable
 from nnprobe.results.network import Network
-from nnprobe.tasks import outputs
 
 _TERMS_WRITTEN_OUT = 8
 
@@ -143,9 +142,7 @@ def trace(net: Network, x: ArrayLike) -> Trace:
             passed_on = net.answers(passed_on)
         names = layers.unit_names(net, layer)
         stages.append(Stage(layer, names, *layers.weights(net, layer), inputs, z, passed_on))
-    predicted = None
-    if net.classes is not None and np.isfinite(logits).all():
-        predicted = net.classes[outputs.decide(logits, net.output)[0]]
+    predicted = net.task.answer_name(logits[0]) if np.isfinite(logits).all() else None
     return Trace(net.inputs(batch)[0], net.scaled(batch)[0], tuple(stages), predicted, net)
 
 

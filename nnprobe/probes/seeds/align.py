@@ -5,30 +5,33 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from nnprobe.errors import NotApplicable
-from nnprobe.models.cnn import CNN
-from nnprobe.models.mlp import MLP
+from nnprobe.models.built_in import UnitGroup
+from nnprobe.models.edits import MEMBER
 from nnprobe.probes.seeds import symmetries
-from nnprobe.probes.seeds.symmetries import LayerWeights, Reordering
+from nnprobe.probes.seeds.symmetries import MIDDLES, Arrays
+from nnprobe.probes.seeds.unit_groups import Trial, unit_groups
 from nnprobe.probes.shared.members import one_blas_thread
 from nnprobe.results.network import Network
-from nnprobe.trees import Tree
+from nnprobe.trees import Weights
 
 _MOST_ROUNDS = 50
 _DEAD = 1e-3  # The length of a unit's weights, as a share of the longest in its layer.
 
 
-@one_blas_thread()
-def align(net: Network, reference: Network) -> Network:
+def align(net: Network, reference: Network, x: ArrayLike | None = None) -> Network:
     """``net`` with its hidden units in the order, scale and sign of ``reference``'s.
 
-    Units are matched by their weights, layer by layer until nothing changes.
+    Units are matched by their weights, layer by layer until nothing changes (Ainsworth, Hayase and
+    Srinivasa, "Git Re-Basin", 2022).
 
     Args:
-        net: An `MLP` or a `CNN`.
-        reference: One of the same shape.
+        net: A network of Dense, Conv and normalisation layers, which may be in residual blocks.
+        reference: One of the same model.
+        x: Inputs on which to check that the logits stay the same. By default random ones.
 
     Returns:
         A network that computes the same function as ``net``, as does each of its snapshots.
@@ -40,39 +43,41 @@ def align(net: Network, reference: Network) -> Network:
         True
     """
     check_comparable(net, reference, "align")
-    if not can_align(net):
-        raise NotApplicable(
-            "align knows the symmetries of an MLP or a CNN whose activation treats all units "
-            f"alike, but not of this {net.adapter.name}. consensus matches any module's units by "
-            "their activations."
-        )
-    model = net.model
-    assert isinstance(model, MLP | CNN)
-    activation = symmetries.activation_name(model)
-    (own, own_factors), (wanted, wanted_factors) = (
-        symmetries.standard_form(symmetries.to_layers(model, each.params), activation, each.output)
+    trial = Trial(net, None if x is None else net.inputs(x))
+    return aligned(trial, unit_groups(trial), reference)
+
+
+@one_blas_thread()
+def aligned(trial: Trial, groups: Sequence[UnitGroup], reference: Network) -> Network:
+    """`align` for the network of a trial, in these groups."""
+    net = trial.net
+    last = net.adapter.wiring.last_dense_path() if net.output == "softmax" else None
+    (ours, our_factors), (wanted, wanted_factors) = (
+        symmetries.standard_form(symmetries.to_arrays(each.params, each.state), groups, last)
         for each in (net, reference)
     )
-    moves = _match(own, wanted, flips=symmetries.can_flip(model))
-    for layer, (order, signs) in enumerate(moves):
-        scale = own_factors[layer][order] / wanted_factors[layer]
+    moves = _match(ours, wanted, groups)
+    for n, (order, signs) in enumerate(moves):
+        scale = our_factors[n][order] / wanted_factors[n]
         # A dead unit has no scale to give to a live one, or to take from it.
-        alike = _dead(_rows(own, layer))[order] == _dead(_rows(wanted, layer))
-        usable = alike & (np.abs(np.log10(scale)) < 15)
-        moves[layer] = Reordering(order, signs * np.where(usable, scale, 1))
+        alike = _dead(_rows(ours, groups[n]))[order] == _dead(_rows(wanted, groups[n]))
+        moves[n] = order, signs * np.where(alike & (np.abs(np.log10(scale)) < 15), scale, 1)
 
-    def move(params: Tree) -> Tree:
-        middle = symmetries.MIDDLES.get(activation, 0.0)
-        weights = symmetries.moved(symmetries.to_layers(model, params), moves, middle)
-        return symmetries.to_params(model, weights, params)
+    def move(weights: Weights) -> Weights:
+        arrays = symmetries.to_arrays(*weights)
+        for group, (order, factor) in zip(groups, moves, strict=True):
+            middle = MIDDLES.get(group.activation, 0.0)
+            arrays = symmetries.moved(arrays, group, order, factor, middle)
+        return symmetries.to_weights(arrays, weights)
 
-    snapshots = {step: (move(params), state) for step, (params, state) in net.snapshots.items()}
-    return net.replace(params=move(net.params), snapshots=snapshots)
-
-
-def can_align(net: Network) -> bool:
-    """Whether the network's symmetries are known. A subclass may compute anything."""
-    return type(net.model) in (MLP, CNN) and symmetries.can_reorder(net.model)
+    params, state = move((net.params, net.state))
+    if not trial.passes(symmetries.to_arrays(params, state)):
+        raise NotApplicable(
+            f"Aligning {net!r} would change its logits: its model or its edits do not treat all "
+            "units alike. consensus matches any module's units by their activations."
+        )
+    snapshots = {step: move(weights) for step, weights in net.snapshots.items()}
+    return net.replace(params=params, state=state, snapshots=snapshots)
 
 
 def check_comparable(a: Network, b: Network, probe: str) -> None:
@@ -88,56 +93,56 @@ def check_comparable(a: Network, b: Network, probe: str) -> None:
     kinds = [_kind(net) for net in (a, b)]
     for what, first in kinds[0].items():
         if first != kinds[1][what]:
+            found = f", but got {first} and {kinds[1][what]}" * (what != "operations and edits")
             raise NotApplicable(
-                f"{probe} needs two networks with the same {what}, but got {first} and "
-                f"{kinds[1][what]}. consensus(sweep, x, reference=net) and cka compare networks "
-                "of different kinds."
+                f"{probe} needs two networks with the same {what}{found}. consensus(sweep, x, "
+                "reference=net) and cka compare networks of different kinds."
             )
 
 
 def _kind(net: Network) -> dict[str, object]:
     return {
         "model": net.adapter.name,
-        "activation": net.model.activation if can_align(net) else None,
+        "activation": net.model.activation if net.adapter.is_declared else None,
         "shapes": jax.tree.map(np.shape, net.params),
-        "classes": net.classes,
+        "classes": net.task.classes,
+        "operations and edits": (net.adapter.fingerprint, int(net.state.get(MEMBER, 0))),
     }
 
 
 def _match(
-    own: Sequence[LayerWeights], wanted: Sequence[LayerWeights], *, flips: bool
-) -> list[Reordering]:
-    """Each layer's best assignment given its neighbours', in turn until none changes.
+    ours: Arrays, wanted: Arrays, groups: Sequence[UnitGroup]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each group's best order and signs given the others', in turn until none changes.
 
-    The first round reads incoming weights only, since the layers above are not yet in order.
+    The first round reads only weights whose other axis is in order already.
     """
-    sizes = [len(each.bias) for each in own[:-1]]
-    moves = [Reordering(np.arange(size), np.ones(size)) for size in sizes]
+    moves = [(np.arange(n), np.ones(n)) for n in (symmetries.size(ours, g) for g in groups)]
     for turn in range(_MOST_ROUNDS):
-        before = list(moves)
-        for layer, size in enumerate(sizes):
-            moves[layer] = Reordering(np.arange(size), np.ones(size))
-            theirs, ours = (
-                _with_least_length(_rows(weights, layer, outgoing=turn > 0))
-                for weights in (wanted, symmetries.moved(own, moves))
+        has_changed = not turn
+        for n, group in enumerate(groups):
+            unsettled = [layer for later in groups[n:] for layer in later.readers]
+            theirs, mine = (
+                _with_least_length(
+                    _rows(arrays, group) if turn else symmetries.incoming(arrays, group, unsettled)
+                )
+                for arrays in (wanted, ours)
             )
-            fit = theirs @ ours.T
-            units, order = linear_sum_assignment(np.abs(fit) if flips else fit, maximize=True)
-            moves[layer] = Reordering(order, np.where(flips & (fit[units, order] < 0), -1.0, 1.0))
-        if turn and all(map(np.array_equal, before, moves)):
+            fit, flips = theirs @ mine.T, group.can_flip and group.activation in MIDDLES
+            score = np.abs(fit) if flips else fit
+            units, order = linear_sum_assignment(score, maximize=True)
+            signs = np.where(flips & (fit[units, order] < 0), -1.0, 1.0)
+            if (signs * fit[units, order] - fit.diagonal()).sum() > 0:
+                ours, has_changed = symmetries.moved(ours, group, order, signs), True
+                moves[n] = moves[n][0][order], moves[n][1][order] * signs
+        if not has_changed:
             break
     return moves
 
 
-def _rows(
-    weights: Sequence[LayerWeights], layer: int, *, outgoing: bool = True
-) -> Float[np.ndarray, "unit weight"]:
-    """All the weights that touch each of a layer's units."""
-    kernel, bias = weights[layer]
-    parts = [kernel.reshape(-1, len(bias)).T, bias[:, None]]
-    if outgoing:
-        parts.append(weights[layer + 1].kernel.swapaxes(0, 1).reshape(len(bias), -1))
-    return np.hstack(parts)
+def _rows(arrays: Arrays, group: UnitGroup) -> Float[np.ndarray, "unit weight"]:
+    """All the parameters that touch each unit."""
+    return np.hstack([symmetries.incoming(arrays, group), symmetries.outgoing(arrays, group)])
 
 
 def _dead(rows: Float[np.ndarray, "unit weight"]) -> np.ndarray:

@@ -1,21 +1,25 @@
 """Accuracy and loss on the straight line between two networks' weights."""
 
+import functools
 from dataclasses import dataclass
 
 import jax
 import numpy as np
-import scipy.special
+from flax.traverse_util import flatten_dict
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from nnprobe.checks import choose, whole_number
+from nnprobe.checks import whole_number
+from nnprobe.data.dataset import Split
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
-from nnprobe.probes.seeds.align import align, can_align, check_comparable
+from nnprobe.probes.seeds.align import aligned, check_comparable
+from nnprobe.probes.seeds.unit_groups import Trial, unit_groups
 from nnprobe.probes.shared.display import ShownAsFigure
-from nnprobe.probes.shared.members import as_members, distinguish
+from nnprobe.probes.shared.members import check_answers, distinguish
+from nnprobe.results import scoring
 from nnprobe.results.network import Network
-from nnprobe.tasks import outputs
+from nnprobe.tasks.measures import Measures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +33,7 @@ class Barrier(ShownAsFigure):
         loss_name: Which loss that is.
         ends: Names for ``a`` and ``b``.
         aligned: The same for the line to ``align(b, a)``, where there is anything to align.
+        note: Why nothing was aligned, or which layers were not. Empty if all were.
 
     Example:
         >>> result = nnp.barrier(seeds.network(seed=0), seeds.network(seed=1), *data.test, points=3)
@@ -43,7 +48,8 @@ class Barrier(ShownAsFigure):
     loss: Float[np.ndarray, " point"]
     loss_name: str
     ends: tuple[str, str]
-    aligned: "Barrier | None"
+    aligned: "Barrier | None" = None
+    note: str = ""
 
     @property
     def midpoint_accuracy(self) -> float:
@@ -67,8 +73,8 @@ def barrier(
         x: Examples, as a `Dataset` holds them.
         y: Their labels or targets.
         points: How many evenly spaced values of t to score. t = 0.5 is always among them.
-        loss: ``"cross_entropy"``, the default where the output gives probabilities, or
-            ``"squared_error"``.
+        loss: One of `train`'s named losses. By default ``"cross_entropy"`` where the output gives
+            probabilities, and otherwise ``"squared_error"``.
 
     Returns:
         The accuracy and the loss along the line, before and after `align`.
@@ -85,44 +91,43 @@ def barrier(
         )
     points = whole_number("points", points, least=2)
     positions = np.union1d(np.arange(points) / (points - 1), 0.5)
-    has_probabilities = a.output in ("softmax", "sigmoid")
-    known = {"cross_entropy": _cross_entropy} if has_probabilities else {}
-    known["squared_error"] = _squared_error
-    name = loss or next(iter(known))
-    measure = choose(f"loss for a {a.output} output", name, known)
+    loss = loss or ("squared_error" if a.output == "step" else a.task.default_loss)
+    a.task.check_loss(loss)
     inputs = a.inputs(x)
-    width = a.logits(inputs[:1]).shape[1]
-    actual = a.task.labels(y, len(inputs))
+    a.task.labels(y, len(inputs))
+    splits, left = scoring.as_examples({"test": Split(inputs, y)}, a.task, a.scaling or Scaling())  # type: ignore[arg-type]
+    measures = Measures(a.adapter, a.task, left, loss)
+    function = jax.vmap(functools.partial(scoring.score_block, measures), (0, None, None))
+    compiled = a.adapter.compiled(("score", a.task, left, loss), function)
 
-    def score(end: Network, t: float) -> tuple[float, float]:
+    def score(end: Network, t: float) -> np.ndarray:
         def between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return ((1 - t) * first + t * second).astype(first.dtype)
+            return (first + t * (second - first.astype(float))).astype(first.dtype)[None]
 
-        params, state = jax.tree.map(between, (a.params, a.state), (end.params, end.state))
-        middle, right, total = a.replace(params=params, state=state), 0, 0.0
-        for _, rows, (block,) in as_members(middle, "barrier").logits(inputs, "barrier"):
-            logits, targets = block.astype(float), actual[rows]
-            if a.classes is not None:
-                right += np.sum(outputs.decide(logits, a.output) == targets)
-                targets = np.equal.outer(targets, np.arange(len(a.classes))[-width:]).astype(float)
-            total += measure(logits, targets, a).sum()
-        return np.nan if a.classes is None else right / len(inputs), total / len(inputs)
+        weights = jax.tree.map(between, (a.params, a.state), (end.params, end.state))
+        size = scoring.block_size(measures, splits)
+        found = scoring.scores(measures, compiled, size, jax.device_put(weights), splits)
+        check_answers(found["test_loss"], "barrier")
+        return np.hstack([found.get("test_accuracy", np.nan), found["test_loss"]])
 
     first, second = distinguish([a.axes, b.axes])
 
-    def line(end: Network, aligned: Barrier | None) -> Barrier:
+    def line(end: Network, other: Barrier | None = None, note: str = "") -> Barrier:
         accuracy, losses = np.array([score(end, t) for t in positions.tolist()]).T
-        return Barrier(positions, accuracy, losses, name, (first or "a", second or "b"), aligned)
+        return Barrier(
+            positions, accuracy, losses, loss, (first or "a", second or "b"), other, note
+        )
 
-    has_hidden_units = can_align(a) and len(a.params) > 1
-    return line(b, line(align(b, a), None) if has_hidden_units else None)
-
-
-def _cross_entropy(logits: np.ndarray, targets: np.ndarray, net: Network) -> np.ndarray:
-    if net.output == "softmax":
-        return -targets * scipy.special.log_softmax(logits, axis=1)
-    return np.logaddexp(0, logits) - targets * logits
-
-
-def _squared_error(logits: np.ndarray, targets: np.ndarray, net: Network) -> np.ndarray:
-    return 0.5 * np.square(net.answers(logits) - targets)
+    try:
+        trial = Trial(b, inputs)
+        groups = unit_groups(trial)
+        moved = aligned(trial, groups, a)
+    except NotApplicable as error:
+        return line(b, note=str(error))
+    done = {path for group in groups for path in group.writers}
+    done |= {layer.path for layer in b.adapter.wiring.layers if layer.is_last}
+    kernels = (path[:-1] for path in flatten_dict(b.params) if path[-1] == "kernel")
+    rest = ["/".join(path) for path in kernels if path not in done]
+    more = f" and {len(rest) - 3} more" * (len(rest) > 3)
+    note = f"These keep the order of their units: {', '.join(rest[:3])}{more}." * bool(rest)
+    return line(b, line(moved) if groups else None, note)

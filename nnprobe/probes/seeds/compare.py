@@ -187,15 +187,15 @@ def paired_scores(a: Stack, b: Stack, metric: str) -> PairedScores:
             "Train both with the same seeds, at a learning rate that does not diverge."
         )
     rows, partners = ([side[pair] for pair in common] for side in (first, second))
-    own, other = scores[0][rows], scores[1][partners]
-    if np.isnan([own, other]).any():
+    ours, other = scores[0][rows], scores[1][partners]
+    if np.isnan([ours, other]).any():
         raise NotApplicable(
             f"{metric} was not measured on both sides: a regression has no accuracy, and "
             "validation=0 leaves no validation scores. Choose another with metric=."
         )
     low, high = bounds(metric)
     limits = (low - high, high - low)
-    return PairedScores(own, other, a.members.seeds[rows], np.array(common).T, limits)
+    return PairedScores(ours, other, a.members.seeds[rows], np.array(common).T, limits)
 
 
 def _ok_rows(stack: Stack) -> dict[tuple[int, int], int]:

@@ -149,8 +149,8 @@ class Consensus(Recurrence, ShownAsFigure):
     @property
     def owners(self) -> tuple[str, str]:
         """Names for the reference and for the sweep, made of the axes on which they differ."""
-        own, theirs = distinguish([self.reference.axes, self._reader.stack.axes])
-        return own or "the reference", theirs
+        ours, theirs = distinguish([self.reference.axes, self._reader.stack.axes])
+        return ours or "the reference", theirs
 
     @property
     def order(self) -> np.ndarray:
@@ -174,9 +174,11 @@ class Consensus(Recurrence, ShownAsFigure):
         if self.templates is None:
             raise NotApplicable(f"{self.layer.name} has no templates over the input.")
         reader = self._reader
-        ours, rows = reader.trained(reader.own_row), self._rows(self.seeds)
+        ours, rows = reader.trained(reader.reference_row), self._rows(self.seeds)
         found = (
-            matching.partner_weights(ours, reader.trained(row), self._pairs[reader.own_row, row])[0]
+            matching.partner_weights(
+                ours, reader.trained(row), self._pairs[reader.reference_row, row]
+            )[0]
             for row in rows[: whole_number("The number of seeds", count)]
         )
         return np.array(list(found))
@@ -257,13 +259,13 @@ def consensus(
     stack, diverged = ok_members(sweep, "consensus")
     choose = functools.partial(layers.choose, layer=layer, site=site, default=layers.first)
     reader = UnitReader.of(stack, reference, x, choose, examples)
-    own_row, rows = reader.own_row, reader.rows_to_search()
+    reference_row, rows = reader.reference_row, reader.rows_to_search()
     seeds, pairs, starts = stack.members.seeds, seed_pairs(stack), stack.initial_weights()
 
     is_large = reader.sample.positions.size * reader.sweep_layer.units > _LARGE_LAYER
     reach = int(np.clip(0 if is_large else _PAIRS // len(seeds), _LEAST_REACH, _MOST_REACH))
-    read = _remembering(functools.partial(reader.trained, rotate=True), own_row, reach)
-    ours = read(own_row)
+    read = _remembering(functools.partial(reader.trained, rotate=True), reference_row, reach)
+    ours = read(reference_row)
     if not ours.live.any():
         raise NotApplicable(
             f"No unit of {reader.layer.name} in {reader.reference!r} both varies over x and "
@@ -274,9 +276,11 @@ def consensus(
     rotated = Search(lambda row: _rotated_profiles(read(row)), plan)
     untrained = None
     if starts is not None:
-        before = _remembering(lambda row: reader.untrained(row, starts).profiles, own_row, reach)
+        before = _remembering(
+            lambda row: reader.untrained(row, starts).profiles, reference_row, reach
+        )
         untrained = Search(before, plan)
-    knows_start = own_row != search.OUTSIDE or 0 in reader.reference.snapshots
+    knows_start = reference_row != search.OUTSIDE or 0 in reader.reference.snapshots
     searches = [trained, rotated, *([untrained] if untrained else [])]
 
     every, matched, member_units = PartnerTotals(), PartnerTotals(), {}
@@ -285,16 +289,18 @@ def consensus(
         member_units[int(seeds[row])] = MemberUnits(theirs.bars, theirs.influence, theirs.live)
         for each in searches:
             if row in rows and (knows_start or each is not untrained):
-                each.pair(own_row, row)
+                each.pair(reference_row, row)
             each.visit(row)
         if row in rows:
-            found = trained.pair(own_row, row)
+            found = trained.pair(reference_row, row)
             weights = matching.partner_weights(ours, theirs, found)
             every.add(*weights, found.partners >= 0)
             matched.add(*weights, found.similarity >= threshold)
 
     def of_reference(kind: Search) -> Recurrence:
-        return kind.recurrence(own_row, rows, seeds, independent_count(pairs[:, rows]), threshold)
+        return kind.recurrence(
+            reference_row, rows, seeds, independent_count(pairs[:, rows]), threshold
+        )
 
     is_fixed = (pairs == pairs[:, :1]).all(1) & (len(seeds) > 1)
     return Consensus(
@@ -310,7 +316,7 @@ def consensus(
         reference_bars=ours.bars,
         input_spread=ours.templates.input_spread if ours.templates else None,
         influence=ours.influence,
-        names=layers.output_names(stack.prototype, len(ours.bars)),
+        names=stack.task.output_names,
         shared=" and ".join(np.array(["initialisation", "data order"])[is_fixed]),
         diverged=diverged,
         member_units=member_units,

@@ -1,7 +1,6 @@
 """Two networks' units paired one to one, by how their activations correlate."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -11,16 +10,13 @@ from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from nnprobe.models.activations import ACTIVATIONS
 from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.network.templates import Templates, dense_templates, lengths, templates
-from nnprobe.probes.seeds.align import can_align
 from nnprobe.probes.seeds.rotation import rotated
-from nnprobe.probes.seeds.symmetries import MIDDLES, SCALE_FREE
+from nnprobe.probes.seeds.symmetries import HOMOGENEOUS, MIDDLES, activation_name
 from nnprobe.probes.shared import layers
-from nnprobe.probes.shared.labels import check_answers
-from nnprobe.probes.shared.members import one_blas_thread, shuffled
-from nnprobe.probes.shared.slopes import in_target_units, logit_slopes
+from nnprobe.probes.shared.members import check_answers, one_blas_thread, shuffled
+from nnprobe.probes.shared.slopes import logit_slopes
 from nnprobe.results.network import Network
 
 EXAMPLES = 4096
@@ -65,7 +61,7 @@ class Units(NamedTuple):
     size: Float[np.ndarray, " unit"]
     bars: Float[np.ndarray, "output unit"]
     influence: Float[np.ndarray, " unit"]
-    activation: str | None
+    activation: str
 
     @property
     def live(self) -> Bool[np.ndarray, " unit"]:
@@ -115,7 +111,8 @@ def read_units(
     slopes = logit_slopes(net, examples.x, layer)
     influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
-    live, activation = influence > _DEAD, _activation(net, sums, values)
+    live, is_known = influence > _DEAD, net.adapter.is_declared and layer.site != layer.sums_site
+    activation = net.model.activation if is_known else activation_name(sums, values)
     can_flip = activation in (*MIDDLES, "linear") and layer.unit == "unit"
     null = None
     if rotation is not None:
@@ -129,7 +126,7 @@ def read_units(
         rotated=null,
         templates=shown,
         size=variation if shown is None else lengths(shown.pictures),
-        bars=in_target_units(slopes.mean(0), net),
+        bars=net.task.effects_on_answers(slopes.mean(0).T).T,
         influence=influence,
         activation=activation,
     )
@@ -156,11 +153,11 @@ def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
     signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
     fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
     # The fifth power keeps a close pair from being broken up for two middling ones.
-    own, other = linear_sum_assignment(fit * np.square(np.square(fit)), maximize=True)
-    own, other = own[fit[own, other] > 0], other[fit[own, other] > 0]
+    units, partners = linear_sum_assignment(fit * np.square(np.square(fit)), maximize=True)
+    units, partners = units[fit[units, partners] > 0], partners[fit[units, partners] > 0]
     return (
-        _by_unit(ours.live, theirs.live, own, other, fit, measured, signs),
-        _by_unit(theirs.live, ours.live, other, own, fit.T, measured.T, signs.T),
+        _by_unit(ours.live, theirs.live, units, partners, fit, measured, signs),
+        _by_unit(theirs.live, ours.live, partners, units, fit.T, measured.T, signs.T),
     )
 
 
@@ -169,7 +166,7 @@ def partner_weights(
 ) -> tuple[Float[np.ndarray, "unit *input"] | None, Float[np.ndarray, "unit output"]]:
     """Each partner's template and bars in our unit's scale and sign. NaN without a partner."""
     factor = np.where(pairs.partners >= 0, pairs.signs, np.nan)
-    if theirs.activation in SCALE_FREE:
+    if theirs.activation in (*HOMOGENEOUS, "step"):
         size = theirs.size[pairs.partners]
         factor *= np.divide(ours.size, size, out=np.ones_like(size), where=size * ours.size > 0)
     # A step gives 0 or 1 whatever its weights' length, so its bars stay as they are.
@@ -184,8 +181,8 @@ def partner_weights(
 def _by_unit(
     live: np.ndarray,
     their_live: np.ndarray,
-    own: np.ndarray,
-    other: np.ndarray,
+    units: np.ndarray,
+    partners: np.ndarray,
     fit: np.ndarray,
     measured: np.ndarray,
     signs: np.ndarray,
@@ -193,9 +190,9 @@ def _by_unit(
     """An assignment between live units, spread over all of one side's units."""
     rows, columns = np.flatnonzero(live), np.flatnonzero(their_live)
     pairs = Pairs(*(np.full(len(live), unpaired) for unpaired in (-1, np.nan, np.nan, 1.0)))
-    pairs.partners[rows[own]] = columns[other]
-    pairs.similarity[rows[own]] = measured[own, other]
-    pairs.signs[rows[own]] = signs[own, other]
+    pairs.partners[rows[units]] = columns[partners]
+    pairs.similarity[rows[units]] = measured[units, partners]
+    pairs.signs[rows[units]] = signs[units, partners]
     if len(columns):
         pairs.nearest[rows] = measured[np.arange(len(rows)), fit.argmax(1)]
     return pairs
@@ -218,18 +215,8 @@ def _standardised(
     parts, squares = [], np.zeros(values.shape[1])
     for part in examples.parts:
         deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)
-        own = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
-        squares += own
-        deviations /= np.where(own > 0, np.sqrt(own), 1).astype(np.float32)
+        squared = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
+        squares += squared
+        deviations /= np.where(squared > 0, np.sqrt(squared), 1).astype(np.float32)
         parts.append(deviations)
     return tuple(parts), np.sqrt(squares)
-
-
-def _activation(net: Network, sums: np.ndarray, values: np.ndarray) -> str | None:
-    """The name of the layer's activation function, which for a user's own its values tell."""
-    if can_align(net) and isinstance(net.model.activation, str):
-        return net.model.activation
-    few = np.linspace(0, len(sums) - 1, 64).astype(int)
-    known: dict[str, Callable] = {**ACTIVATIONS, "linear": np.asarray}
-    fits = (name for name, f in known.items() if np.allclose(f(sums[few]), values[few], atol=1e-5))
-    return next(fits, None)

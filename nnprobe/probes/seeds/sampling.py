@@ -1,6 +1,7 @@
 """How far a score could be off because its examples are only a sample."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from jaxtyping import Float
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.probes.shared import layers, notes
+from nnprobe.probes.shared import notes
 from nnprobe.probes.shared.members import (
     as_members,
     configuration,
@@ -95,7 +96,7 @@ def sampling_error(
     stack = configuration(sweep, "sampling_error")
     metric = metric or sweep.default_metric
     measured_scores(sweep, metric)
-    if data is not None and stack.classes is None and not _is_test_set(stack, data):
+    if data is not None and _needs_data(metric) and not _is_test_set(stack, data):
         raise NnprobeError(
             "The sweep was not scored on this data's test split. Give the Dataset that it was "
             "trained on, or use sweep.score(data)."
@@ -164,7 +165,7 @@ def _interval_over_examples(
         return score, np.nan, np.nan
     if is_share(metric) and count:
         return score, *wilson_interval(score, _independent_examples(stack, metric))
-    if stack.classes is not None or split != "test" or not _is_test_set(stack, data):
+    if not _needs_data(metric) or not _is_test_set(stack, data):
         return score, np.nan, np.nan
     assert data is not None
     influence = _influence(sweep, data, metric)
@@ -182,6 +183,11 @@ def _independent_examples(stack: Stack, metric: str) -> int:
     return math.ceil(count * test.effective / test.examples) if test and test.effective else count
 
 
+def _needs_data(metric: str) -> bool:
+    """Whether it is an error of real targets on the test split, whose margin needs the examples."""
+    return re.fullmatch(r"test_(rmse|mae|r2)(_.+)?", metric) is not None
+
+
 def _is_test_set(stack: Stack, data: Dataset | None) -> bool:
     if not isinstance(data, Dataset) or stack.test_set is None:
         return False
@@ -190,12 +196,12 @@ def _is_test_set(stack: Stack, data: Dataset | None) -> bool:
 
 def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " example"] | None:
     """How much each test example moves a regression's mean score, times their number."""
-    own = sweep.stacks[0].members
-    some = sweep.select(seed=own.seeds[~own.diverged][:_MOST_MEMBERS].tolist())
+    every = sweep.stacks[0].members
+    some = sweep.select(seed=every.seeds[~every.diverged][:_MOST_MEMBERS].tolist())
     members = as_members(some, "sampling_error")
     net, (kind, _, target) = members.prototype, metric.removeprefix("test_").partition("_")
-    targets = layers.output_names(net, net.adapter.outputs)
-    if kind not in ("rmse", "mae", "r2") or (target and target not in targets):
+    targets = net.task.target_names("sampling_error")
+    if target and target not in targets:
         return None
     inputs = net.inputs(data.test.x)
     actual = net.task.labels(data.test.y, len(inputs))

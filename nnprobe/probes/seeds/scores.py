@@ -163,9 +163,9 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
     known = list(dict.fromkeys(name for names in recorded for name in names))
     wanted = known if metric is None else _checked(metric, known)
     lines = []
-    for stack, own in zip(sweep.stacks, recorded, strict=True):
+    for stack, names in zip(sweep.stacks, recorded, strict=True):
         ok = ~stack.members.diverged
-        history = {name: stack.curve(name) for name in wanted if name in with_errors(own)}
+        history = {name: stack.curve(name) for name in wanted if name in with_errors(names)}
         lines.append(
             Curve(
                 axes={name: value for name, value in stack.axes.items() if name in varying},

@@ -56,10 +56,10 @@ class Search:
 
 
 def unrelated(
-    own: Int[np.ndarray, " 2"], seed_pairs: Int[np.ndarray, "2 member"]
+    seeds: Int[np.ndarray, " 2"], seed_pairs: Int[np.ndarray, "2 member"]
 ) -> Bool[np.ndarray, " member"]:
-    """The members that share no seed with ``own``, apart from one that all of them share."""
-    same = seed_pairs == own[:, None]
+    """The members that share no seed with ``seeds``, apart from one that all of them share."""
+    same = seed_pairs == seeds[:, None]
     return ~(same & ~same.all(1, keepdims=True)).any(0)
 
 

@@ -20,11 +20,11 @@ from nnprobe.trees import Tree
 
 @dataclass(frozen=True, eq=False)
 class UnitReader:
-    """Reads members' units by their rows. ``own_row`` is the reference's, or `search.OUTSIDE`."""
+    """Reads members' units by their rows. A reference that is no member has `search.OUTSIDE`."""
 
     stack: Stack
     reference: Network
-    own_row: int
+    reference_row: int
     layer: Layer
     sweep_layer: Layer
     sample: MatchingExamples
@@ -44,10 +44,10 @@ class UnitReader:
         else:
             row = 0 if reference is None else row_of(stack, reference)
             reference = stack.network(row)
-        own, theirs = _comparable_layers(reference, stack.network(0), choose)
-        widest = max(own, theirs, key=lambda each: each.units)
+        ours, theirs = _comparable_layers(reference, stack.network(0), choose)
+        widest = max(ours, theirs, key=lambda each: each.units)
         sample = matching.sample(reference, x, widest, examples)
-        return cls(stack, reference, row, own, theirs, sample)
+        return cls(stack, reference, row, ours, theirs, sample)
 
     def trained(self, row: int, *, rotate: bool = False) -> Units:
         """A member's units, or the reference's. Each has a rotation of its own."""
@@ -70,14 +70,18 @@ class UnitReader:
     def rows_to_search(self) -> list[int]:
         """Never the reference, nor one with its initialisation or order if there are others."""
         pairs, axes = seed_pairs(self.stack), self.reference.axes
-        others = np.arange(pairs.shape[1]) != self.own_row
+        others = np.arange(pairs.shape[1]) != self.reference_row
         if not others.any():
             raise NotApplicable(
                 "consensus needs a second seed that did not diverge. Train with seeds=8 or more."
             )
         named = [axes.get(kind, axes.get("seed")) for kind in ("init_seed", "order_seed")]
-        own = np.array(named) if self.own_row == search.OUTSIDE else pairs[:, self.own_row]
-        unrelated = others & search.unrelated(own, pairs)
+        reference_seeds = (
+            np.array(named)
+            if self.reference_row == search.OUTSIDE
+            else pairs[:, self.reference_row]
+        )
+        unrelated = others & search.unrelated(reference_seeds, pairs)
         return np.flatnonzero(unrelated if unrelated.any() else others).tolist()
 
 
@@ -95,20 +99,20 @@ def row_of(stack: Stack, seed: object) -> int:
 def _row_with_weights(stack: Stack, net: Network) -> int:
     """The member that ``net`` is, preferably the one with its seed, or `search.OUTSIDE`."""
     members = stack.members
-    stacked, own = (jax.tree.leaves((each.params, each.state)) for each in (members, net))
-    if type(net.model) is not type(stack.model) or len(stacked) != len(own):
+    stacked, leaves = (jax.tree.leaves((each.params, each.state)) for each in (members, net))
+    if type(net.model) is not type(stack.model) or len(stacked) != len(leaves):
         return search.OUTSIDE
     rows = np.argsort(members.seeds != net.axes.get("seed"), kind="stable").tolist()
-    same = (r for r in rows if all(map(np.array_equal, (leaf[r] for leaf in stacked), own)))
+    same = (r for r in rows if all(map(np.array_equal, (leaf[r] for leaf in stacked), leaves)))
     return next(same, search.OUTSIDE)
 
 
 def _comparable_layers(
     reference: Network, member: Network, choose: Callable[[Network], Layer]
 ) -> tuple[Layer, Layer]:
-    own, theirs = choose(reference), choose(member)
+    ours, theirs = choose(reference), choose(member)
     kinds = []
-    for net, chosen in ((reference, own), (member, theirs)):
+    for net, chosen in ((reference, ours), (member, theirs)):
         wiring = net.adapter.wiring
         is_logits = wiring.unmarked(wiring.values[chosen.site]) == wiring.unmarked(
             wiring.graph.top.outputs[0]
@@ -134,4 +138,4 @@ def _comparable_layers(
                 f"The reference and the sweep need the same {what}, but they have "
                 f"{kinds[0][what]} and {wanted}. cka_matrix compares layers of any kind."
             )
-    return own, theirs
+    return ours, theirs

@@ -12,7 +12,6 @@ from nnprobe.probes.shared.inputs import as_given
 from nnprobe.probes.shared.members import as_members
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
-from nnprobe.tasks import outputs
 from nnprobe.tasks.task import Task
 
 
@@ -67,8 +66,8 @@ def answers(
     mean = np.zeros((len(inputs), len(classes))) if probabilities else None
     for some, examples, block in members.logits(inputs, probe):
         # With the classes outermost in memory, NumPy's sums and maxima over them are vectorised.
-        logits, chosen = block.astype(float, order="F"), outputs.decide(block, net.output)
-        scores = outputs.class_scores(logits, net.output)
+        logits, chosen = block.astype(float, order="F"), np.asarray(net.task.predict(block))
+        scores = net.task.probabilities(logits)
         predicted[some, examples] = chosen
         confidence[some, examples] = np.take_along_axis(scores, chosen[..., None], -1)[..., 0]
         margin[some, examples] = _margin(logits, chosen, net.output)

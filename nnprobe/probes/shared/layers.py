@@ -208,11 +208,6 @@ def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
     """The classes for the layer that gives the logits, and otherwise the units' numbers."""
     if not layer.is_last or layer.units != net.adapter.outputs:
         return tuple(map(str, range(layer.units)))
-    return output_names(net, layer.units)
-
-
-def output_names(net: Network, count: int) -> tuple[str, ...]:
-    """The names of the output units. A single unit speaks for the second class."""
     return net.task.output_names
 
 

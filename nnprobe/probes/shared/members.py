@@ -12,7 +12,6 @@ from threadpoolctl import ThreadpoolController
 
 from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.probes.shared.labels import check_answers
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -35,6 +34,15 @@ class StackedNetworks(NamedTuple):
         for block in forward.blocks(self.prototype, self.params, self.state, inputs):
             check_answers(block[2], probe)
             yield block
+
+
+def check_answers(logits: np.ndarray, probe: str) -> None:
+    """Refuse logits that are not finite, which ``argmax`` would count as the first class."""
+    if not np.isfinite(logits).all():
+        raise NotApplicable(
+            f"{probe} needs finite answers, but the network gives NaN or infinity. Either it "
+            "diverged in training, or x holds such values."
+        )
 
 
 def configuration(sweep: Sweep, probe: str) -> Stack:
@@ -70,7 +78,7 @@ def ok_seed_pairs(sweep: Sweep) -> list[Int[np.ndarray, "2 member"]]:
 
 def target_names(sweep: Sweep) -> tuple[str, ...] | None:
     """The names of a regression's targets, if they are known and all configurations agree."""
-    found = {None if stack.classes else stack.prototype.targets for stack in sweep.stacks}
+    found = {stack.task.network_fields().get("targets") for stack in sweep.stacks}
     return found.pop() if len(found) == 1 else None
 
 
@@ -104,10 +112,10 @@ def distinguish(coordinates: Sequence[Mapping[str, Any]]) -> list[str]:
     return [
         ", ".join(
             f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
-            for name, value in own.items()
+            for name, value in axes.items()
             if any(other.get(name) != value for other in coordinates)
         )
-        for own in coordinates
+        for axes in coordinates
     ]
 
 

@@ -42,13 +42,6 @@ def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "
         return bars - bars.mean(-2, keepdims=True)
 
 
-def in_target_units(
-    bars: Float[np.ndarray, "output unit"], net: Network
-) -> Float[np.ndarray, "output unit"]:
-    """Effects on the logits as effects on a regression's answers. Others stay as they are."""
-    return bars * net.target_scaling.scale.reshape(-1, 1) if net.target_scaling else bars
-
-
 def _slopes(
     net: layers.Pass, x: jax.Array, layer: Layer, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
@@ -56,7 +49,8 @@ def _slopes(
     changed, zeros = net.changing(x, layer.site), jnp.zeros((len(x), layer.units))
 
     def moved(amounts: jax.Array) -> jax.Array:
-        return changed(factor=1 + amounts) if layer.unit == "head" else changed(shift=amounts)
+        logits = changed(factor=1 + amounts) if layer.unit == "head" else changed(shift=amounts)
+        return logits.reshape(len(x), -1, logits.shape[-1]).mean(1)  # over any positions
 
     logits, push_forward = jax.linearize(moved, zeros)
     units, outputs = layer.units, logits.shape[1]
