@@ -160,8 +160,8 @@ def field(number, content):
     return bytes([number << 3 | 2, len(content)]) + content
 
 
-def test_a_version_that_the_catalogue_has_dropped_opens_if_it_is_prepared(sandbox):
-    folder = sandbox.prepared / "cifar100" / "3.0.0"
+def prepare(folder, bands=1, dtype="uint8"):
+    """Write ten examples as tensorflow-datasets does."""
     folder.mkdir(parents=True)
     with (folder / "cifar100-train.tfrecord-00000-of-00001").open("wb") as records:
         for i in range(10):
@@ -177,7 +177,7 @@ def test_a_version_that_the_catalogue_has_dropped_opens_if_it_is_prepared(sandbo
     features = {
         "image": {
             "pythonClassName": package + "image_feature.Image",
-            "image": {"shape": {"dimensions": ["1", "1", "1"]}, "dtype": "uint8"},
+            "image": {"shape": {"dimensions": ["1", "1", str(bands)]}, "dtype": dtype},
         },
         "label": {
             "pythonClassName": package + "class_label_feature.ClassLabel",
@@ -192,6 +192,25 @@ def test_a_version_that_the_catalogue_has_dropped_opens_if_it_is_prepared(sandbo
             }
         )
     )
+
+
+def test_a_version_that_the_catalogue_has_dropped_opens_if_it_is_prepared(sandbox):
+    prepare(sandbox.prepared / "cifar100" / "3.0.0")
     data = nnp.load_dataset("cifar100:3.0.0")
     assert sorted([*data.train.x.flat, *data.test.x.flat]) == list(range(10))
     assert (data.train.x.ravel() % 2).tolist() == data.train.y.tolist()
+
+
+@pytest.mark.parametrize(("bands", "dtype"), [(1, "float32"), (2, "uint8"), (4, "uint8")])
+def test_images_that_are_no_pictures_are_refused(sandbox, bands, dtype):
+    prepare(sandbox.prepared / "cifar100" / "3.0.0", bands, dtype)
+    with pytest.raises(nnp.DataError, match=f"{dtype} images with {bands} bands.*from_arrays"):
+        nnp.load_dataset("cifar100")
+
+
+def test_a_cut_off_record_file_is_refused(sandbox):
+    prepare(folder := sandbox.prepared / "cifar100" / "3.0.0")
+    (records,) = folder.glob("*.tfrecord-*")
+    records.write_bytes(records.read_bytes()[:-20])
+    with pytest.raises(nnp.DataError, match=r"cifar100/3\.0\.0 is damaged"):
+        nnp.load_dataset("cifar100")

@@ -50,7 +50,6 @@ import json, sys, unittest.mock
 import tensorflow_datasets as tfds
 from tensorflow_datasets.image_classification import mnist
 
-tfds.core.utils.gcs_utils._is_gcs_disabled = True
 mnist._TRAIN_EXAMPLES, mnist._TEST_EXAMPLES = 30, 10
 local = lambda self, urls: {k: f"{sys.argv[1]}/{v.split('/')[-1][:-3]}" for k, v in urls.items()}
 tfds.download.DownloadManager.download_and_extract = local

@@ -22,12 +22,13 @@ from nnprobe.data.readers.npz import read_npz
 from nnprobe.errors import DataError
 
 ORIGINALS = ("mnist", "fashion_mnist", "kmnist", "cifar10")  # Read from their published files.
-NAME = re.compile(r"[a-z][a-z0-9_]{0,99}(/[\w.-]{1,100})?(:\d+\.\d+\.\d+)?", re.ASCII)
+NAME = re.compile(r"([a-z][a-z0-9_]{0,99})(?:/([\w.-]{1,100}))?(?::(\d+\.\d+\.\d+))?", re.ASCII)
 
 CONNECT_SECONDS = 15  # For each of a server's addresses. A dead IPv6 route takes them all.
 NOTICE_SECONDS = 6  # Until the user hears that a server is slow.
-ANSWER_SECONDS = 90  # For a server's first answer, from the name's look-up on.
+ANSWER_SECONDS = 90  # For a server's first answer.
 
+_CACHE_VERSION = 2  # Raise it when a set is decoded otherwise.
 _REMOTE = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _EMNIST_LETTERS = (
     "tensorflow-datasets gives emnist/letters 37 classes instead of 26, and only 88,800 of its "
@@ -67,7 +68,7 @@ def cache_file(name: str, size: Size | None) -> Path:
         return cache_folder() / f"{name}.npz"
     base = re.split("[/:]", name)[0]
     infos = sorted((prepared_folder() / base).glob("**/dataset_info.json"))
-    state = [name, size, [(str(info), info.stat().st_mtime_ns) for info in infos]]
+    state = [_CACHE_VERSION, name, size, [(str(info), info.stat().st_mtime_ns) for info in infos]]
     digest = hashlib.sha256(json.dumps(state).encode()).hexdigest()
     return cache_folder() / f"{base}-{digest[:16]}.npz"
 

@@ -1,18 +1,16 @@
-"""Read a set that tensorflow-datasets has prepared, without TensorFlow. For `tfds_worker` only."""
+"""Read a set that tensorflow-datasets has prepared. Only `tfds_worker` imports this."""
 
+import hashlib
+import importlib.util
 import io
-import struct
+import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core import hashing
-from tensorflow_datasets.proto import tf_example_pb2
 
 from nnprobe.data.arrays import SPLIT_WORDS, RawData
-from nnprobe.data.readers.files import read_at_most, reading
 from nnprobe.data.readers.images import Named, Size, decode_image, stack_images
 from nnprobe.errors import DataError
 
@@ -29,6 +27,13 @@ def image_and_label(info: Any) -> tuple[str, str]:
         raise DataError(
             f"{info.name} is not an image-classification set. Expected one image and one class "
             f"label for each example, but its features are {sorted(features)}."
+        )
+    image = features[keys[0]]
+    if np.dtype(image.np_dtype).kind != "u" or image.shape[-1] in (2, 4):
+        raise DataError(
+            f"{info.name} has {np.dtype(image.np_dtype)} images with {image.shape[-1]} bands, and "
+            "only grey and colour pictures of 8 or 16 bits are read by name. Load it with "
+            "tensorflow-datasets, and pass its arrays to Dataset.from_arrays."
         )
     return keys[0], keys[1]
 
@@ -54,8 +59,7 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
         labels.clear()
         for name in splits.values():
             count = 0
-            for count, record in enumerate(_records(builder, name), 1):
-                example = tf_example_pb2.Example.FromString(record).features.feature
+            for count, example in enumerate(_examples(builder, name), 1):
                 labels.append(example[label_key].int64_list.value[0])
                 where = f"{name} example {count:,}"
                 encoded = io.BytesIO(example[image_key].bytes_list.value[0])
@@ -77,8 +81,9 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
         np.split(np.array(labels), ends[:-1]),
         strict=True,
     ):
-        if unshuffle:  # Prepared examples are sorted by a hash of their key.
-            order = np.argsort(sorted(range(len(y)), key=hashing.Hasher(name).hash_key))
+        if unshuffle:  # Prepared examples are sorted by the MD5 of their split and key.
+            digests = [hashlib.md5(f"{name}{key}".encode()).digest() for key in range(len(y))]
+            order = np.argsort(sorted(range(len(y)), key=digests.__getitem__))
             x, y = x[order], y[order]
         if split == "train" or (y >= 0).any():  # Competitions' test splits have no labels.
             pairs[split] = (x, y) if (y >= 0).all() else (x[y >= 0], y[y >= 0])
@@ -88,19 +93,28 @@ def read_prepared(builder: Any, size: Size | None, *, unshuffle: bool = False) -
     return RawData(pairs, names, white_level=white)
 
 
-def _records(builder: Any, split: str) -> Iterator[bytes]:
-    """The split's serialised examples."""
-    if builder.info.file_format not in (None, tfds.core.FileFormat.TFRECORD):
+def _examples(builder: Any, split: str) -> Iterator[Any]:
+    """The features of each of the split's examples, not yet decoded."""
+    if importlib.util.find_spec("tensorflow"):  # It cannot be imported beside tfrecord.
+        import tensorflow as tf
+
+        parse, read = (
+            tf.train.Example.FromString,
+            lambda path: tf.data.TFRecordDataset(path).as_numpy_iterator(),
+        )
+    else:
+        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]  # Spare tfrecord its import.
+        import tfrecord
+
+        parse, read = tfrecord.example_pb2.Example.FromString, tfrecord.tfrecord_iterator
+    if builder.info.file_format in (None, tfds.core.FileFormat.TFRECORD):
+        records = (
+            each for path in builder.info.splits[split].filepaths for each in read(str(path))
+        )
+    else:
         raw = tfds.decode.DeserializeMethod.RAW_BYTES
-        yield from builder.as_data_source(split, deserialize_method=raw)
-        return
-    # The library reads TFRecord files only through TensorFlow. Each record is its length, a
-    # checksum of that, the content, and a checksum of that.
-    for path in map(Path, builder.info.splits[split].filepaths):
-        with reading(path), path.open("rb") as file:
-            while header := file.read(12):
-                length = struct.unpack("<Q", header[:8])[0] if len(header) == 12 else 0
-                record = read_at_most(file, length + 4)
-                if len(record) < length + 4:
-                    raise EOFError
-                yield bytes(record[:length])
+        records = builder.as_data_source(split, deserialize_method=raw)
+    try:
+        yield from (parse(bytes(record)).features.feature for record in records)
+    except Exception as error:  # Each library has its own errors.
+        raise DataError(f"{builder.data_dir} is damaged ({error}). Prepare it again.") from None

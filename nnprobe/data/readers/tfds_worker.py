@@ -1,8 +1,7 @@
 """The child process that puts one set of tensorflow-datasets into the cache.
 
 `catalogue` runs it as a module, with its request in JSON as the argument. Progress goes to
-standard error, and one line of JSON to standard output. It changes the library's globals, so never
-import it.
+standard error, and one line of JSON to standard output.
 """
 
 import hashlib
@@ -10,25 +9,21 @@ import json
 import logging
 import os
 import re
-import shutil
-import socket
 import sys
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import requests
 import tensorflow_datasets as tfds
-from tensorflow_datasets.core import read_only_builder, registered
-from tensorflow_datasets.core.download import download_manager, downloader
-from tensorflow_datasets.core.utils import gcs_utils
 
 from nnprobe.data.arrays import RawData
 from nnprobe.data.options import on_command_line
 from nnprobe.data.readers.catalogue import (
     ANSWER_SECONDS,
     CONNECT_SECONDS,
+    NAME,
     NOTICE_SECONDS,
     ORIGINALS,
     cache_file,
@@ -71,19 +66,18 @@ def main(name: str, size: Size | None) -> NoReturn:
         os._exit(0)  # Without waiting for the other download threads.
 
     logging.disable(logging.WARNING)
-    gcs_utils._is_gcs_disabled = True  # Or it asks Google Cloud Storage about every set.
     try:
-        prepared = _prepared_builder(name)
-        # The catalogue may have dropped the version that was prepared.
-        builder = _builder_in_catalogue(name) if prepared is None or name in ORIGINALS else None
-        if builder is None and prepared is None:
-            answer(names=registered.list_imported_builders())
-        if builder is not None:
-            _limit_waiting(lambda url, cause: answer(error=_cannot_download(builder, url, cause)))
+        base, config, version = NAME.fullmatch(name).groups()  # type: ignore[union-attr]
+        # `tfds.builder` would look for a name that is not in the catalogue online.
+        names = tfds.list_builders(with_community_datasets=False)
+        catalogued = tfds.builder_cls(base) if base in names else None
+        prepared = _prepared_builder(base, config, version, catalogued)
         if name in ORIGINALS:
-            data = _original(builder, prepared)
+            data = _original(tfds.builder(name), prepared)
+        elif prepared or catalogued:
+            data = read_prepared(prepared or _prepare(name, config, catalogued), size)
         else:
-            data = read_prepared(prepared or _prepare(name, builder), size)
+            answer(names=names)
         target = cache_file(name, size)
         write_npz(data, target.with_suffix(".partial"))
         target.with_suffix(".partial").replace(target)
@@ -91,78 +85,22 @@ def main(name: str, size: Size | None) -> NoReturn:
         answer(error="Interrupted.")
     except DataError as error:
         answer(error=str(error))
-    except download_manager.NonMatchingChecksumError as error:
-        url = re.findall(r"Artifact (\S+),", str(error))[0]
-        answer(error=_cannot_download(builder, url, "what arrived has the wrong checksum"))
     except Exception as error:  # The catalogue's hundreds of builders raise whatever they like.
         answer(error=f"tensorflow-datasets failed. {type(error).__name__}: {str(error)[:800]}")
     answer()
 
 
-def _builder_in_catalogue(name: str) -> Any:
-    """The set's builder, or None. `tfds.builder` would look for an unknown name online."""
-    parsed, arguments = tfds.core.naming.parse_builder_name_kwargs(name)
-    try:
-        builder_class = registered.imported_builder_cls(parsed.name)
-    except registered.DatasetNotFoundError:
-        return None
-    configs = [config.name for config in builder_class.BUILDER_CONFIGS]
-    if "config" in arguments and arguments["config"] not in configs:
-        raise DataError(
-            f"{parsed.name} has no variant {arguments['config']!r}. "
-            f"It has {', '.join(configs[:20]) or 'none'}."
-        )
-    return builder_class(**arguments)
-
-
-def _prepared_builder(name: str) -> Any:
-    with suppress(registered.DatasetNotFoundError):
-        return read_only_builder.builder_from_files(name)
-    return None
-
-
-def _limit_waiting(fail: Callable[[str, str], NoReturn]) -> None:
-    """Make a download fail if refused or silent. The library would retry and wait for ever."""
-    open_url = downloader._open_url
-
-    @contextmanager
-    def open_url_in_time(url: str, **options: Any) -> Iterator[Any]:
-        notice = f"Waiting up to {ANSWER_SECONDS} s for {url}"
-        timers = [
-            threading.Timer(NOTICE_SECONDS, print, [notice], {"file": sys.stderr}),
-            threading.Timer(ANSWER_SECONDS, fail, [url, "the server does not answer"]),
-        ]
-        for timer in timers:
-            timer.start()
-        try:
-            with open_url(url, timeout=(CONNECT_SECONDS, ANSWER_SECONDS + 1), **options) as opened:
-                for timer in timers:
-                    timer.cancel()
-                yield opened
-        except (OSError, tfds.download.DownloadError) as error:
-            cause: BaseException = error
-            while cause.__context__ is not None:
-                cause = cause.__context__
-            fail(url, getattr(cause, "strerror", None) or str(cause).rstrip("."))
-
-    downloader._open_url = open_url_in_time
-    downloader.MAX_RETRIES = 2
-    socket.setdefaulttimeout(ANSWER_SECONDS)
-
-
-def _cannot_download(builder: Any, url: str, cause: str) -> str:
-    if builder.name in ORIGINALS:
-        urls = "".join(f"\n  {url}" for url in builder.url_infos)
-        return (
-            f"Cannot download {builder.name} ({cause}). Put these files in "
-            f"{cache_folder() / builder.name} and try again:{urls}\nOr pass the path of a folder "
-            f"that holds them, such as ./{builder.name}. 'mnist-5k' needs no download."
-        )
-    return (
-        f"Cannot download {url} ({cause}). Put the files of {builder.name} in "
-        f"{prepared_folder() / 'downloads' / 'manual'}, or set TFDS_DATA_DIR to a folder where "
-        "it is prepared."
-    )
+def _prepared_builder(base: str, config: str | None, version: str | None, catalogued: Any) -> Any:
+    """The builder of the newest prepared version, which the catalogue may have dropped, or None."""
+    folder = prepared_folder() / base
+    if config is None and (defaults := folder / ".config" / "metadata.json").exists():
+        config = json.loads(defaults.read_bytes())["default_config_name"]
+    elif config is None and catalogued and catalogued.default_builder_config:
+        config = catalogued.default_builder_config.name
+    infos = (folder / (config or "")).glob(f"{version or '*'}/dataset_info.json")
+    found = [info.parent for info in infos if re.fullmatch(r"\d+\.\d+\.\d+", info.parent.name)]
+    newest = max(found, key=lambda path: tfds.core.Version(path.name), default=None)
+    return newest and tfds.builder_from_directory(newest)
 
 
 def _original(builder: Any, prepared: Any) -> RawData:
@@ -173,21 +111,50 @@ def _original(builder: Any, prepared: Any) -> RawData:
     if missing and prepared is not None:
         return read_prepared(prepared, None, unshuffle=True)
     if missing:
-        with downloader._open_url(missing[0]):  # Offline, fail before drawing progress bars.
-            pass
-        scratch = folder / ".downloads"
-        shutil.rmtree(scratch, ignore_errors=True)
-        print(f"Downloading {builder.name} to {folder}", file=sys.stderr)
-        manager = tfds.download.DownloadManager(
-            download_dir=scratch, url_infos=infos, force_checksums_validation=True
-        )
-        for url, path in zip(missing, manager.download(missing), strict=True):
-            Path(path).replace(folder / infos[url].filename)
-        shutil.rmtree(scratch)
+        try:
+            _download({url: infos[url] for url in missing}, folder)
+        except (OSError, DataError, tfds.download.DownloadError) as error:
+            urls = "".join(f"\n  {url}" for url in infos)
+            raise DataError(
+                f"Cannot download {builder.name} ({_cause(error)}). Put these files in {folder} "
+                f"and try again:{urls}\nOr pass the path of a folder that holds them, such as "
+                f"./{builder.name}. 'mnist-5k' needs no download."
+            ) from None
     published = {info.filename for info in infos.values()}
     if builder.name == "cifar10":
         return read_cifar(folder / published.pop())
     return read_idx_folder(folder, builder.info.features["label"].names)
+
+
+def _download(infos: dict[str, Any], folder: Path) -> None:
+    """Put the files of these addresses into the folder, if their checksums are right."""
+    urls = list(infos)
+    notice = f"Waiting up to {ANSWER_SECONDS} s for {urls[0]}"
+    timer = threading.Timer(NOTICE_SECONDS, print, [notice], {"file": sys.stderr})
+    timer.start()
+    try:  # The library would retry a refusal for minutes, and wait for a silent server for ever.
+        with requests.get(urls[0], stream=True, timeout=(CONNECT_SECONDS, ANSWER_SECONDS)) as reply:
+            reply.raise_for_status()
+    except requests.Timeout:
+        raise DataError("the server does not answer") from None
+    finally:
+        timer.cancel()
+    print(f"Downloading {folder.name} to {folder}", file=sys.stderr)
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        paths = tfds.download.DownloadManager(download_dir=scratch, url_infos={}).download(urls)
+        files = list(zip(map(Path, paths), infos.values(), strict=True))
+        if any(hashlib.sha256(p.read_bytes()).hexdigest() != info.checksum for p, info in files):
+            raise DataError("what arrived has the wrong checksum")
+        for path, info in files:
+            path.replace(folder / info.filename)
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason of a failed download."""
+    while error.__context__ is not None and not isinstance(error, DataError):
+        error = error.__context__
+    return getattr(error, "strerror", None) or str(error).rstrip(".")
 
 
 def _is_in_place(folder: Path, info: Any) -> bool:
@@ -207,7 +174,12 @@ def _is_in_place(folder: Path, info: Any) -> bool:
     return bool(paths)
 
 
-def _prepare(name: str, builder: Any) -> Any:
+def _prepare(name: str, config: str | None, catalogued: Any) -> Any:
+    configs = [each.name for each in catalogued.BUILDER_CONFIGS]
+    if config is not None and config not in configs:
+        known = ", ".join(configs[:20]) or "none"
+        raise DataError(f"{catalogued.name} has no variant {config!r}. It has {known}.")
+    builder = tfds.builder(name)
     image_and_label(builder.info)  # Refuse other kinds of data before downloading them.
     try:
         import tensorflow as tf
@@ -217,9 +189,15 @@ def _prepare(name: str, builder: Any) -> Any:
             f"TFDS_DATA_DIR (now {prepared_folder()}) to a folder where it is prepared."
         ) from None
     tf.config.set_visible_devices([], "GPU")  # For GPUs that are not NVIDIA's.
-    builder.download_and_prepare(
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False), file_format="tfrecord"
-    )
+    settings = tfds.download.DownloadConfig(try_download_gcs=False)
+    try:
+        builder.download_and_prepare(download_config=settings, file_format="tfrecord")
+    except (requests.RequestException, tfds.download.DownloadError) as error:
+        raise DataError(
+            f"Cannot download {name} ({_cause(error)}). Put its files in "
+            f"{prepared_folder() / 'downloads' / 'manual'}, or set TFDS_DATA_DIR to a folder where "
+            "it is prepared."
+        ) from None
     return tfds.builder_from_directory(builder.data_dir)
 
 
