@@ -32,7 +32,7 @@ def sums() -> nnp.Dataset:
 
 
 def main(ex: Experiment) -> None:
-    decays, steps = [1.0, 0.0], ex.size(10_000, 1000)
+    decays, steps = [1.0, 0.0], ex.size(10_000, 7000)
     sweep = ex.train(
         "sums",
         sums(),

@@ -30,3 +30,9 @@ def left_to_xla(function, *arrays):
     """The names of the primitives outside the kernels, but for those that only rearrange."""
     names = {eqn.primitive.name for eqn in jax.make_jaxpr(rewritten(function))(*arrays).eqns}
     return names - {"nnprobe_kernel", "reshape", "transpose", "broadcast_in_dim"}
+
+
+def with_odd_values(rng, shape, share):
+    """Small whole numbers, of which about this share are NaN, ±inf or −0."""
+    odd = rng.choice([np.nan, np.inf, -np.inf, -0.0], shape)
+    return np.where(rng.random(shape) < share, odd, rng.integers(-3, 4, shape)).astype(np.float32)

@@ -21,6 +21,11 @@ def compile_each_program_once(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def leave_the_users_cache_alone(tmp_path_factory):
+    os.environ["NNPROBE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder that holds mnist/, cifar10-cut/ and ml4a-784-10-10.npz."""

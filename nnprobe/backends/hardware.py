@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from nnprobe.backends import limits
+from nnprobe import limits
 
 
 class Hardware:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nnprobe.backends import limits
+from nnprobe import limits
 from nnprobe.backends.hardware import Hardware
 from nnprobe.errors import NnprobeError
 from nnprobe.planning.configuration import Configuration

@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 
-import jax
 from tqdm import tqdm
 
 from nnprobe.backends import chunks, memory
@@ -151,12 +150,14 @@ class Runner:
         self.timings["train"] += seconds * (1 - self._scoring / self._busy)
 
     def _programs(self, waiting: Sequence[Chunk]) -> dict[Chunk, Program]:
-        """The CPU's compiler leans on how JAX traces, so a new release of JAX may break it."""
+        """Fall back to the plain backend if this machine or this JAX breaks our compiler."""
         if self.backend == "plain":
             return self._compile(PlainProgram, waiting)
         try:
+            from nnprobe.backends.cpu import self_check
             from nnprobe.backends.cpu.program import CpuProgram
 
+            self_check.require_pass()
             return self._compile(CpuProgram, waiting)
         except Exception as error:
             if memory.is_out_of_memory(error):
@@ -164,7 +165,7 @@ class Runner:
             programs = self._compile(PlainProgram, waiting)  # A fault in the model fails here too.
             self.backend = "plain"
             warnings.warn(
-                f"nnprobe's compiler for CPUs fails with JAX {jax.__version__} ({error!r:.200}), "
+                f"nnprobe's compiler for CPUs fails here ({error!r:.400}), "
                 "so the plain backend trains this sweep. It is slower, and as accurate.",
                 stacklevel=5,
             )

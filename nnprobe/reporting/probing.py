@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import joblib
-
+from nnprobe import limits
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.reporting.confusions import confusions
@@ -50,7 +49,7 @@ def probe_all(
     # The largest go first, so that no core is left with one of them at the end.
     sizes = [stack.prototype.adapter.values_per_example for stack in stacks]
     order = sorted(range(len(stacks)), key=lambda at: -sizes[at])
-    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS) if is_small else 1) as pool:
+    with ThreadPoolExecutor(min(limits.cores(), _MOST_THREADS) if is_small else 1) as pool:
         yield from zip(order, pool.map(probe, order), strict=True)
 
 

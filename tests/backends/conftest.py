@@ -1,6 +1,6 @@
 import pytest
 
-from nnprobe.backends import limits
+from nnprobe import limits
 from nnprobe.backends.cpu.compiler import machine
 
 REGISTERS = {"AVX-512": (16, 32), "AVX2": (8, 16), "NEON": (4, 32)}

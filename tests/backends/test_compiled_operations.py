@@ -11,8 +11,10 @@ from compiling import left_to_xla, natively, numbers, rewritten
 from hypothesis import given
 from hypothesis import strategies as st
 from jax import lax
-from plain import assert_close, assert_identical
+from plain import assert_close, assert_identical, blobs, train
 from scipy import special
+
+import nnprobe as nnp
 
 SHAPES = [
     shape
@@ -20,33 +22,6 @@ SHAPES = [
     for shape in itertools.product([1, 2, 3, 4, 6, 12, 24], repeat=rank)
     if math.prod(shape) == 24
 ]
-ODD_FLOATS = np.float32(
-    [
-        0,
-        -0.0,
-        1,
-        -1,
-        0.5,
-        2.5,
-        -2.5,
-        1e-30,
-        200,
-        -200,
-        2**31,
-        -(2**31),
-        3e38,
-        np.inf,
-        -np.inf,
-        np.nan,
-    ]
-)
-ODD_VALUES = {
-    "float32": ODD_FLOATS,
-    "int32": np.int32([0, 1, -1, 7, 255, 256, 2**24 + 1, 2**31 - 1, -(2**31)]),
-    "uint32": np.uint32([0, 1, 31, 32, 256, 2**24 + 1, 2**31, 2**32 - 1]),
-    "uint8": np.uint8([0, 1, 127, 128, 255]),
-    "bool": np.array([False, True]),
-}
 
 
 @given(st.data(), st.sampled_from(SHAPES), st.sampled_from(SHAPES))
@@ -78,44 +53,6 @@ def test_a_function_is_right_to_the_last_bits(function, exact, low, high):
     np.testing.assert_allclose(natively(function, x), exact(x.astype(float)), rtol=4e-7)
 
 
-@pytest.mark.parametrize("dtype", ODD_VALUES)
-def test_odd_values_get_xlas_answers(dtype):
-    def everything(a, b):
-        found = [
-            f(a, b) for f in (lax.eq, lax.ne, lax.lt, lax.le, lax.gt, lax.ge, lax.max, lax.min)
-        ]
-        found += [a.astype(other) for other in ODD_VALUES] + [jnp.where(a > b, a, b)]
-        found += [
-            a.max(),
-            a.min(0),
-            b.max(1),
-            a > jnp.maximum(a, b),
-            (a < b).any(0),
-            (a >= b).all(1),
-        ]
-        found += [] if dtype == "bool" else [a + b, a - b, a * b, a.sum(1, dtype=dtype)]
-        found += [lax.shift_right_logical(a, b)] if "int" in dtype else []
-        if dtype != "float32":
-            return [*found, a & b, a | b, a ^ b, ~a, a == a.dtype.type(ODD_VALUES[dtype][-1])]
-        unary = (lax.exp, lax.log, lax.tanh, lax.logistic, lax.sqrt, lax.rsqrt, lax.is_finite)
-        found += [jax.grad(lambda a, f=f: f(a).sum())(a) for f in (jax.nn.relu, jnp.square)]
-        return [*found, *(f(a) for f in unary), a / b, -a, abs(a), a**3, a**-2, a**0, a / 4, a * 1]
-
-    a, b = np.meshgrid(*[ODD_VALUES[dtype]] * 2)
-    pairs = zip(natively(everything, a, b), jax.jit(everything)(a, b), strict=True)
-    for number, (found, expected) in enumerate(pairs):
-        assert found.dtype == expected.dtype
-        np.testing.assert_allclose(np.float64(found), np.float64(expected), 1e-6, err_msg=number)
-
-
-def test_bfloat16_is_rounded_as_numpy_rounds_it():
-    halfway = (np.arange(2**16, dtype=np.uint32) << 16 | 0x8000).view(np.float32)
-    x = np.concatenate([ODD_FLOATS, halfway, numbers(1000)])
-    found = natively(lambda x: x.astype(jnp.bfloat16).astype(jnp.float32), x)
-    with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(found, x.astype(jnp.bfloat16).astype(np.float32))
-
-
 @pytest.mark.parametrize("partitionable", [True, False])
 def test_random_numbers_are_jaxs_to_the_last_bit(partitionable):
     def drawn(seed):
@@ -123,17 +60,17 @@ def test_random_numbers_are_jaxs_to_the_last_bit(partitionable):
         shapes = (), (7,), (3, 1, 37)
         return [jax.random.bits(key, s) for s in shapes], jax.random.bernoulli(key, 0.3, (9, 20))
 
-    def weights(seed):
-        return jax.nn.initializers.lecun_normal()(
-            jax.random.split(jax.random.key(seed))[1], (50, 9)
-        )
-
     seeds = np.int32([0, 1, -1, 2**31 - 1])
     with jax.threefry_partitionable(partitionable):
         assert not left_to_xla(drawn, seeds[0])
-        for function, exactly in (drawn, False), (weights, True):
-            both = function, rewritten(function, integers_only=exactly)
-            assert_identical(*(jax.jit(jax.vmap(each))(seeds) for each in both))
+        assert_identical(*(jax.jit(jax.vmap(f))(seeds) for f in (drawn, rewritten(drawn))))
+
+
+def test_a_members_first_weights_are_flaxs_to_the_last_bit():
+    model = nnp.MLP(50, outputs=3)
+    for net, seed in zip(train(blobs(), model, seeds=3, snapshots=[0]), range(3), strict=True):
+        expected = model.init(jax.random.key(seed), np.zeros((1, 6), np.float32))["params"]
+        assert_identical(net.at(0).params, expected)
 
 
 PRODUCTS = [
@@ -156,7 +93,9 @@ def check_product(product, seed, **options):
     axes = sorted(set(product) - set(",->"))
     choices = [1, 3, 16, 37, 100] if len(axes) < 4 else [1, 2, 3, 5, 9]
     lengths = {axis: rng.choice([2, 32, 45] if axis == "b" else choices) for axis in axes}
-    shapes = [[lengths[axis] for axis in own] for own in product.split("->")[0].split(",")]
+    shapes = [
+        [lengths[axis] for axis in axes_of_one] for axes_of_one in product.split("->")[0].split(",")
+    ]
     a, b = (numbers([n if rng.random() < 0.85 else 1 for n in s], seed + len(s)) for s in shapes)
 
     def multiplied(a, b, numpy=jnp):

@@ -154,7 +154,7 @@ def test_members_that_share_a_prefetched_batch_get_what_each_gets_alone(batch):
 
     together = jax.jit(jax.vmap(rewritten(gradient), (0, None, None)))(weights, table, rows)
     alone = jax.jit(rewritten(gradient))
-    np.testing.assert_array_equal(together, [alone(own, table, rows) for own in weights])
+    np.testing.assert_array_equal(together, [alone(member, table, rows) for member in weights])
     x = table[rows].astype(float) / 3
     assert_close(together, x.T @ (1 - np.tanh(x @ weights) ** 2), 1e-4)
 

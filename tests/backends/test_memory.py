@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from plain import assert_close, assert_identical, blobs, noise_images, train
 
 import nnprobe as nnp
-from nnprobe.backends import chunks, limits, memory
+from nnprobe import limits
+from nnprobe.backends import chunks, memory
 from nnprobe.backends.chunk_state import ChunkState
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.plain import PlainProgram

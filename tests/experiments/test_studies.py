@@ -53,8 +53,10 @@ def test_mup_is_the_standard_at_the_base_width_and_keeps_its_rate(means):
 def test_the_sums_are_fitted_before_they_are_understood(means):
     found = means("grokking")
     assert found["seeds that pass 95% (%), train, decay 1"] == 100
-    assert found["seeds that pass 95% (%), validation, decay 1"] == 0
-    assert found["test accuracy (%), decay 1"] > found["test accuracy (%), decay 0"]
+    assert found["seeds that pass 95% (%), train, decay 0"] == 100
+    assert found["steps to generalise over steps to fit, decay 1"] > 10
+    assert found["test accuracy (%), decay 1"] > 90
+    assert found["test accuracy (%), decay 0"] < 10
 
 
 def test_two_units_hold_two_dense_features_and_five_sparse_ones(means):

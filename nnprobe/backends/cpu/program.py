@@ -5,6 +5,7 @@ A CPU runs loops of any length and branches at no cost, so one compiled function
 
 import dataclasses
 import functools
+import platform
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -92,7 +93,9 @@ class CpuProgram(Program):
             self.seconds_per_call = min(self.seconds_per_call, short)
 
     def rewritten(self, function: Callable) -> Callable:
-        return self._compile_kernels(function, integers_only=True)
+        # On Arm, whether XLA fuses a multiply and an add depends on the code around them.
+        is_x86 = platform.machine() in ("x86_64", "AMD64")
+        return self._compile_kernels(function, integers_only=True) if is_x86 else function
 
     def scorer(self) -> tuple[Callable, int]:
         splits = self.configurations[0].scaling.value.splits

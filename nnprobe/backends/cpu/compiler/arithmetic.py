@@ -1,4 +1,4 @@
-"""JAX's elementwise operations on vectors, with XLA's answers for infinities and NaN."""
+"""JAX's elementwise operations on vectors, with XLA's answers for infinities, NaN and −0."""
 
 import functools
 import math
@@ -50,7 +50,7 @@ def find(
     if name in _TESTS:
         return functools.partial(_compare, name)
     if name in ("max", "min"):
-        return functools.partial(_extreme, "gt" if name == "max" else "lt")
+        return functools.partial(_extreme, name)
     if dtype != FLOAT:
         is_known = name in ("and", "or", "xor") or (name in ("add", "sub", "mul") and dtype != BOOL)
         return (lambda code, a, b: code.binary(name, a, b)) if is_known else _OF_INTEGERS.get(name)
@@ -105,10 +105,10 @@ def _compare(test: str, code: Code, a: Vector, b: Any) -> Vector:
     return code.compare(sign + test, a, b)
 
 
-def _extreme(test: str, code: Code, a: Vector, b: Vector) -> Vector:
-    """NaN if either is."""
-    found = code.select(_compare(test, code, b, a), b, a)
-    return code.select(code.compare("ord", b, b), found, b) if a.dtype == FLOAT else found
+def _extreme(name: str, code: Code, a: Vector, b: Vector) -> Vector:
+    if a.dtype == FLOAT:
+        return code.call(f"{name}imum", a, b)
+    return code.select(_compare("gt" if name == "max" else "lt", code, b, a), b, a)
 
 
 def _power(exponent: int, code: Code, a: Vector) -> Vector:

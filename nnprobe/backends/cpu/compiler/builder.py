@@ -17,7 +17,7 @@ from nnprobe.backends.cpu.compiler.views import Axes, Buffer, View, matching_axe
 
 
 class Builder:
-    """An array stays as it is stored through every operation that is indifferent to order."""
+    """Collects steps. An array keeps its axis order wherever an operation allows that."""
 
     def __init__(self, order: AxisOrder) -> None:
         self.order = order
@@ -55,7 +55,7 @@ class Builder:
         return self.reshaped(self.copied(view, [axis for old in groups for axis in old]), shape)
 
     def order_for(self, views: Sequence[View], shape: Axes) -> Axes:
-        """That of an input which varies along all the result's axes, if there is one."""
+        """The result's axis order: that of an input which varies along all its axes, if any."""
         varying = sorted({axis for view in views for axis in view.order})
         if complete := [view for view in views if len(view.order) == len(varying)]:
             return min(complete, key=lambda view: view.is_in_order).order
@@ -89,13 +89,13 @@ class Builder:
         return self.elementwise(operation, views, dtype, order)
 
     def note_zeros(self, batch: View, sparsity: Sparsity) -> None:
-        """Products may skip them. If none does, the step that finds them is dropped."""
+        """Mark a batch's zeros for products to skip. If none does, the step is dropped."""
         if batch.is_whole and batch.is_in_order:
             nonzero = self.apply("ne", batch, View.constant(0, FLOAT))
             self.sparse[batch.buffer] = SparseBatch(sparsity, nonzero)
 
     def reduced(self, name: str, view: View, axes: Sequence[int]) -> View | None:
-        """``name`` is that of the primitive which combines two values."""
+        """A reduction over ``axes``. ``name`` is the primitive that combines two values."""
         kept = [axis for axis in range(len(view.shape)) if axis not in axes]
         repeated = [axis for axis in axes if axis not in view.order]
         result = View.new(view.dtype, view.shape, [axis for axis in view.order if axis in kept])
@@ -131,10 +131,10 @@ class Builder:
             if start >= stop or (between and min(low, high) < 0):
                 return None
             view = view.sliced(axis, start, stop)
-        widths = [[max(width, 0) for width in own] for own in widths]
+        widths = [[max(width, 0) for width in pad] for pad in widths]
         if not any(map(any, widths)):
             return view
-        spans = [(n - 1) * (own[2] + 1) + 1 for n, own in zip(view.shape, widths, strict=True)]
+        spans = [(n - 1) * (pad[2] + 1) + 1 for n, pad in zip(view.shape, widths, strict=True)]
         shape = [span + low + high for span, (low, high, _) in zip(spans, widths, strict=True)]
         result = inside = View.new(view.dtype, shape, order or _whole_order(view))
         for axis, (span, (low, _, between)) in enumerate(zip(spans, widths, strict=True)):

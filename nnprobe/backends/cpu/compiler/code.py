@@ -67,7 +67,7 @@ class Code:
         return name
 
     def function(self, pointers: Sequence[str]) -> str:
-        """What follows the name in the definition of a function with these parameters."""
+        """The function's definition from its parameters onward, which are these pointers."""
         parameters = ", ".join(f"ptr {name}" for name in pointers)
         return "\n".join([f"({parameters}) nounwind {{", *self.lines, "ret void", "}"])
 
@@ -113,7 +113,7 @@ class Code:
         return result._replace(name=self.add(f"bitcast {filled} to {result.type}"))
 
     def load(self, at: Address, width: int) -> Vector:
-        """So many values that follow each other in memory."""
+        """``width`` values that follow each other in memory."""
         buffer = at.view.buffer
         if buffer.constant is not None:
             return constant(buffer.constant, buffer.dtype, width)
@@ -129,7 +129,7 @@ class Code:
         return self.shuffle(self.load(at, 1), 0, [0] * width)
 
     def spread(self, at: Address, width: int) -> Vector:
-        """So many values along the view's last axis, which is contiguous or broadcast."""
+        """``width`` values along the view's last axis, which is contiguous or broadcast."""
         return (self.load if at.view.strides[-1] else self.repeated)(at, width)
 
     def store(self, at: Address, a: Vector) -> None:
@@ -218,9 +218,11 @@ class Code:
         body: Callable[[Addresses, int, Vectors], Vectors],
         carried: Vectors = (),
     ) -> Vectors:
-        """``body`` for each stretch of an axis. It is told the size, which at last is smaller."""
+        """``body`` for each tile of an axis. It is given the size; the last tile may be smaller."""
         count, rest = divmod(at[0].view.shape[axis], size)
-        carried = self.along(axis, count, size, at, lambda at, own: body(at, size, own), carried)
+        carried = self.along(
+            axis, count, size, at, lambda at, values: body(at, size, values), carried
+        )
         return body([a.moved(axis, count * size) for a in at], rest, carried) if rest else carried
 
 

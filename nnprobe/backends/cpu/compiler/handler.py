@@ -1,4 +1,4 @@
-"""A kernel's code, as a handler for XLA's foreign function interface (``xla/ffi/api/c_api.h``)."""
+"""A kernel's code, as a handler for XLA's foreign function interface."""
 
 import contextlib
 import ctypes
@@ -9,38 +9,15 @@ from contextvars import ContextVar
 
 import jax
 
-from nnprobe.backends.cpu.compiler import machine
+from nnprobe.backends.cpu.compiler import call_frame, machine
 from nnprobe.backends.cpu.compiler.kernel_writer import Kernel, KernelWriter, Source
 
 _loading, _loaded = threading.Lock(), set[str]()
 _postponed: ContextVar[dict[str, Source] | None] = ContextVar("postponed", default=None)
-# XLA first calls a handler with an extension, into whose metadata it must write version 0.3.
-_ENTRY = """
-define ptr @handler(ptr %frame) nounwind {
-  %to_extension = getelementptr i8, ptr %frame, i64 8
-  %extension = load ptr, ptr %to_extension
-  %is_extended = icmp ne ptr %extension, null
-  br i1 %is_extended, label %extended, label %call
-extended:
-  %to_kind = getelementptr i8, ptr %extension, i64 8
-  %kind = load i32, ptr %to_kind
-  %is_question = icmp eq i32 %kind, 1
-  br i1 %is_question, label %answer, label %call
-answer:
-  %to_metadata = getelementptr i8, ptr %extension, i64 24
-  %metadata = load ptr, ptr %to_metadata
-  %to_version = getelementptr i8, ptr %metadata, i64 8
-  store {i64, ptr, i32, i32} {i64 24, ptr null, i32 0, i32 3}, ptr %to_version
-  ret ptr null
-call:
-  call void @run(ptr %frame)
-  ret ptr null
-}
-"""
 
 
 def register(kernel: Kernel) -> tuple[str, int]:
-    """The name by which XLA can call it, and the bytes of scratch space: its one extra output."""
+    """Give the kernel's name for XLA, and the size in bytes of its scratch space."""
     writer = KernelWriter(kernel)
     source = writer.source()
     name = f"nnprobe_{hashlib.sha256(source.text.encode()).hexdigest()[:32]}"
@@ -75,9 +52,9 @@ def load(sources: Mapping[str, Source]) -> None:
 
 def _module(name: str, source: Source) -> str:
     functions = [
-        f"declare void {own}{text.partition(' nounwind')[0]}"
-        if own in _loaded
-        else f"define void {own}{text}"
-        for own, text in source.functions.items()
+        f"declare void {step}{text.partition(' nounwind')[0]}"
+        if step in _loaded
+        else f"define void {step}{text}"
+        for step, text in source.functions.items()
     ]
-    return "\n".join([_ENTRY.replace("@handler", f"@{name}"), source.text, *functions])
+    return "\n".join([call_frame.entry(name), source.text, *functions])

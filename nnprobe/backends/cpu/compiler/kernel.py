@@ -24,20 +24,23 @@ def run(
     results: Collection[Buffer],
     overwritten: Mapping[Buffer, Buffer],
 ) -> None:
-    """Add the ``results`` to ``arrays``. ``overwritten`` has the buffers that some may reuse."""
+    """Run the steps, and add the ``results`` to ``arrays``.
+
+    ``overwritten`` maps a result to the input whose memory it may reuse.
+    """
     last_read = {view.buffer: at for at, step in enumerate(steps) for view in step.reads}
     last_read |= dict.fromkeys(results, len(steps))
     end = 0
     for by_xla, group in itertools.groupby(steps, lambda step: isinstance(step, XlaStep)):
-        own: list[Any] = list(group)
-        end += len(own)
+        stretch: list[Any] = list(group)
+        end += len(stretch)
         if by_xla:
-            for step in own:
+            for step in stretch:
                 found = step.function([array(view, arrays) for view in step.reads])
                 arrays |= zip((view.buffer for view in step.writes), found, strict=True)
             continue
-        written = {view.buffer: None for step in own for view in step.writes}
-        read = {view.buffer: None for step in own for view in step.reads}
+        written = {view.buffer: None for step in stretch for view in step.writes}
+        read = {view.buffer: None for step in stretch for view in step.reads}
         inputs = [b for b in read if b not in written and b.constant is None and b.values is None]
         outputs = [buffer for buffer in written if last_read.get(buffer, 0) >= end]
         reused = {
@@ -45,9 +48,9 @@ def run(
             for at, new in enumerate(outputs)
             if (old := overwritten.get(new, new)) in inputs
             and last_read[old] < end
-            and _can_overwrite(own, old, new)
+            and _can_overwrite(stretch, old, new)
         }
-        kernel = Kernel(own, inputs, outputs, reused, (False,) * len(inputs))
+        kernel = Kernel(stretch, inputs, outputs, reused, (False,) * len(inputs))
         found = _kernel.bind(*(arrays[buffer] for buffer in inputs), kernel=kernel)
         arrays |= zip(outputs, found, strict=True)
 
@@ -78,10 +81,10 @@ _kernel.multiple_results = True
 
 @_kernel.def_abstract_eval
 def _shapes(*inputs: Any, kernel: Kernel) -> list[Any]:
-    rows = (kernel.members,) if any(kernel.is_mapped) else ()
+    member_axis = (kernel.members,) if any(kernel.is_mapped) else ()
     shapes = {at: inputs[old].shape for old, at in kernel.reused.items()}
     return [
-        jax.core.ShapedArray(shapes.get(at, (*rows, buffer.size)), buffer.dtype)
+        jax.core.ShapedArray(shapes.get(at, (*member_axis, buffer.size)), buffer.dtype)
         for at, buffer in enumerate(kernel.outputs)
     ]
 

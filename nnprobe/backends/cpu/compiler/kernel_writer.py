@@ -7,21 +7,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from nnprobe.backends.cpu.compiler import call_frame
 from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
 from nnprobe.backends.cpu.compiler.memory import scratch_space
 from nnprobe.backends.cpu.compiler.steps import NativeStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 _SMALL = 16  # values
-# Bytes into XLA_FFI_CallFrame and XLA_FFI_Buffer, in version 0.3 of the interface.
-_ARGUMENTS, _RESULTS, _DATA = 72, 112, 24
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Steps for each of some members. ``reused`` maps inputs to the outputs that overwrite them.
+    """Steps that run for each of ``members``.
 
-    The outputs have a row for each member, and so does an input that ``is_mapped``.
+    ``reused`` maps inputs to the outputs that overwrite them. The outputs have a leading member
+    axis, and so does each input that ``is_mapped``.
     """
 
     steps: Sequence[NativeStep]
@@ -54,47 +54,47 @@ class KernelWriter:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, self._code, self._functions = kernel, Code(), dict[str, str]()
-        self._places = {b: (_ARGUMENTS, at) for at, b in enumerate(kernel.inputs)}
-        self._places |= {b: (_RESULTS, at) for at, b in enumerate(kernel.outputs)}
+        self._places = {b: (call_frame.ARGUMENTS, at) for at, b in enumerate(kernel.inputs)}
+        self._places |= {b: (call_frame.RESULTS, at) for at, b in enumerate(kernel.outputs)}
         self._mapped = {*itertools.compress(kernel.inputs, kernel.is_mapped), *kernel.outputs}
         once = list(kernel.steps) if kernel.members > 1 else []
-        while own := [
+        while per_member := [
             s for s in once if any(v.buffer in self._mapped for v in (*s.reads, *s.writes))
         ]:
-            self._mapped |= {view.buffer for step in own for view in step.writes}
-            once = [step for step in once if step not in own]
+            self._mapped |= {view.buffer for step in per_member for view in step.writes}
+            once = [step for step in once if step not in per_member]
         self._once, self._repeated = once, [step for step in kernel.steps if step not in once]
         self._offsets, self._room = scratch_space(once, self._repeated, self._places)
         at_once = (step.members_at_once(self._mapped) for step in self._repeated)
         self._group = min(max(at_once, default=1), kernel.members)
         self.scratch_bytes = self._room * self._group
-        self._scratch = self._data(_RESULTS, len(kernel.outputs))
+        self._scratch = self._data(call_frame.RESULTS, len(kernel.outputs))
 
     def source(self) -> Source:
         self._run(self._once, "0", "0", 1)
-        self._in_parts(self._kernel.members, self._group, self._run_group)
+        self._in_slices(self._kernel.members, self._group, self._run_group)
         lines = [f"define internal void @run{self._code.function(['%frame'])}"]
         return Source("\n".join([*lines, *self._code.declarations]), self._functions)
 
-    def _in_parts(self, members: int, size: int, run: Callable[[str, int], None]) -> None:
-        """``run`` takes a part's first member and its size, which at last is smaller."""
+    def _in_slices(self, members: int, size: int, run: Callable[[str, int], None]) -> None:
+        """Call ``run`` with each slice's first member and size. The last slice may be smaller."""
         times, rest = divmod(members, size)
 
-        def part(index: str, _: Vectors) -> Vectors:
+        def one_slice(index: str, _: Vectors) -> Vectors:
             run(self._code.add(f"mul i64 {index}, {size}"), size)
             return ()
 
         if times == 1:
             run("0", size)
         elif times:
-            self._code.repeat(times, part)
+            self._code.repeat(times, one_slice)
         if rest:
             run(str(times * size), rest)
 
     def _run_group(self, first: str, size: int) -> None:
         groups = itertools.groupby(self._repeated, lambda step: step.members_at_once(self._mapped))
         for count, steps in groups:
-            self._in_parts(size, count, functools.partial(self._run, list(steps), first))
+            self._in_slices(size, count, functools.partial(self._run, list(steps), first))
 
     def _run(self, steps: Sequence[NativeStep], first: str, place: str, count: int) -> None:
         """For ``count`` members, from a ``place`` in the group that begins with ``first``."""
@@ -126,7 +126,7 @@ class KernelWriter:
         return self._code.advanced(self._first(view), member if is_outside else place, stride)
 
     def _first(self, view: View) -> Address:
-        """That for the first member."""
+        """The view's address for the first member."""
         buffer = view.buffer
         if buffer in self._places:
             return Address(self._data(*self._places[buffer]), view, view.offset)
@@ -147,7 +147,7 @@ class KernelWriter:
     def _data(self, buffers: int, number: int) -> str:
         """The pointer to the values of an argument or a result."""
         pointer = "%frame"
-        for offset in buffers, 8 * number, _DATA:
+        for offset in buffers, 8 * number, call_frame.DATA:
             field = self._code.add(f"getelementptr i8, ptr {pointer}, i64 {offset}")
             pointer = self._code.add(f"load ptr, ptr {field}")
         return pointer

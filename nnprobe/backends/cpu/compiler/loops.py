@@ -45,8 +45,8 @@ class Loop(NativeStep):
 
     @property
     def reads(self) -> list[View]:  # type: ignore[override]
-        own = {statement.result for statement in self.statements}
-        return list({v: None for each in self.statements for v in each.inputs if v not in own})
+        computed = {statement.result for statement in self.statements}
+        return list({v: None for each in self.statements for v in each.inputs if v not in computed})
 
     @property
     def writes(self) -> list[View]:  # type: ignore[override]

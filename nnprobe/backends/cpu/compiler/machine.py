@@ -17,6 +17,8 @@ class Machine(NamedTuple):
     registers: int
 
 
+# What LLVM may call of its own accord: the C library, and Windows' probe of a large stack frame.
+LIBRARY_CALLS = "powf", "rintf", "sqrtf", "memcpy", "memmove", "memset", "__chkstk"
 # Older x86 processors, by LLVM's name for the newest instructions that they have.
 _OLDER = {
     "sse4.2": Machine("nehalem", "", 4, 16),
@@ -47,12 +49,21 @@ def load(source: str, function: str) -> int:
     """Compile a module of LLVM's assembly language, and give one function's address.
 
     The function's name must be new. Its code stays for as long as the process lives.
+
+    Raises:
+        OSError: The code calls a function that this process lacks. LLVM would abort the process.
     """
     engine, target = _engine(), _target(host())
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
         module.triple, module.data_layout = target.triple, str(target.target_data)
         module.verify()
-        engine.add_object_file(llvm.ObjectFileRef.from_data(target.emit_object(module)))
+        declared = [each.name for each in module.functions if each.is_declaration]
+        image = target.emit_object(module)
+    needed = [name for name in declared if not name.startswith("llvm.")]
+    for name in needed + [name for name in LIBRARY_CALLS if name.encode() in image]:
+        if not (llvm.address_of_symbol(name) or engine.get_function_address(name)):
+            raise OSError(f"The compiled code calls {name}, which this process lacks.")
+    engine.add_object_file(llvm.ObjectFileRef.from_data(image))
     engine.finalize_object()
     address = engine.get_function_address(function)
     assert address
@@ -61,7 +72,7 @@ def load(source: str, function: str) -> int:
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
-    """It owns its target, so that one is not shared."""
+    """The engine takes ownership of its target, so it gets a new one."""
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target.__wrapped__(host()))
 
 

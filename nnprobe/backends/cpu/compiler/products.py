@@ -70,17 +70,17 @@ def product(
     left = a.broadcast(shape, [names.index(("a", axis)) for axis in range(len(a.shape))])
     right = b.broadcast(shape, list(map(names.index, in_b)))
 
-    own = tuple(shape[: len(kept)])
+    result_shape = tuple(shape[: len(kept)])
     if a_stacked:
         is_small = math.prod(shape[len(a_stacked) :]) <= _SMALL_MATRICES
-        has_examples_last = builder.order.has_examples_last(own) and is_small
+        has_examples_last = builder.order.has_examples_last(result_shape) and is_small
         wanted = (*kept[1:], 0) if has_examples_last else tuple(kept)
     elif 0 in a_summed and 0 in b_summed:
         # A sum over examples. JAX computes a kernel's gradient as (unit, input), and transposes it.
-        is_transposed = builder.order.is_transposed(own[::-1])
+        is_transposed = builder.order.is_transposed(result_shape[::-1])
         wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
     else:
-        wanted = builder.order.of(own)
+        wanted = builder.order.of(result_shape)
     if not a_stacked and math.prod(shape) > most:
         is_swapped = bool(wanted) and wanted[-1] < len(a_free)
         return _by_xla(builder, a, b, (a_summed, b_summed), is_swapped=is_swapped)
@@ -109,20 +109,20 @@ def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) 
     ]
     best = min(options, key=_Option.cycles)
     skipping = [
-        option._replace(tiling=own)
+        option._replace(tiling=sparse)
         for option in options
         if len(wanted) == 2
-        and (own := _skipping(builder, option.tiling))
-        and own.adds_like(best.tiling)
+        and (sparse := _skipping(builder, option.tiling))
+        and sparse.adds_like(best.tiling)
     ]
     left, right, way, chosen, _ = min([best, *skipping], key=_Option.cycles)
     left = builder.copied(left, way.left) if way.left else left
     right = builder.copied(right, way.right) if way.right else right
     result = View.new(FLOAT, a.shape, way.result)
     dense = tiling(left, right, result)
-    if chosen.skips and (own := _skipping(builder, dense)):
-        listing = TermLists(own, builder.sparse[left.buffer].nonzero)
-        builder.steps += [listing, Product(own, listing.lists)]
+    if chosen.skips and (sparse := _skipping(builder, dense)):
+        listing = TermLists(sparse, builder.sparse[left.buffer].nonzero)
+        builder.steps += [listing, Product(sparse, listing.lists)]
     else:
         builder.steps.append(Product(dense))
     return builder.ending_like(result, wanted)
@@ -137,8 +137,8 @@ def with_prefetching(steps: list[Step], first: int, upcoming: Upcoming) -> list[
     }
     if not found:
         return steps
-    longest = max(own.tiling.cycles for own in found.values())
-    at = max(at for at, own in found.items() if own.tiling.cycles > longest / 2)
+    longest = max(step.tiling.cycles for step in found.values())
+    at = max(at for at, step in found.items() if step.tiling.cycles > longest / 2)
     return [*steps[:at], Product(found[at].tiling, found[at].lists, upcoming), *steps[at + 1 :]]
 
 
@@ -156,7 +156,7 @@ def _by_xla(
         first = len(b.shape) - len(summed[1])
         return result.transposed([*range(first, len(result.shape)), *range(first)])
     pairs = zip((a, b), summed, strict=True)
-    shape = [n for view, own in pairs for axis, n in enumerate(view.shape) if axis not in own]
+    shape = [n for view, axes in pairs for axis, n in enumerate(view.shape) if axis not in axes]
     result = View.new(FLOAT, shape)
 
     def multiplied(operands: list[Any]) -> list[Any]:

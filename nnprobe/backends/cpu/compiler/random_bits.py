@@ -36,9 +36,9 @@ def on_key_data(eqn: JaxprEqn) -> Callable[..., Any] | None:
     )
     functions: dict[str, Callable[..., Any]] = {
         "random_seed": lambda seed: key(_generator.seed(seed)),
-        "random_fold_in": lambda own, data: key(_generator.fold_in(words(own), data)),
-        "random_bits": lambda own: _generator.random_bits(
-            words(own), settings["bit_width"], settings["shape"]
+        "random_fold_in": lambda given, data: key(_generator.fold_in(words(given), data)),
+        "random_bits": lambda given: _generator.random_bits(
+            words(given), settings["bit_width"], settings["shape"]
         ),
     }
     return functions.get(name)

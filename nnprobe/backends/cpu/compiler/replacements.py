@@ -16,7 +16,6 @@ from nnprobe.models import tracing
 
 _PRODUCTS = ("dot_general", "conv_general_dilated")
 _MOST_CELLS = 16  # of a pooling window, each of which is an operation to compile
-_MOST_TOKENS = 64  # Beyond this, a product with one-hot rows costs more than it saves.
 
 
 def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
@@ -25,8 +24,6 @@ def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
     inputs: list[Any] = [var.aval for var in eqn.invars]
     if name == "argmax" and jnp.issubdtype(inputs[0].dtype, jnp.floating):
         return lambda x: _argmax(x, settings["axes"][0]).astype(settings["index_dtype"])
-    if name == "scatter-add" and _adds_to_rows(eqn, *inputs):
-        return _embedding_gradient
     if name in _PRODUCTS and all(x.dtype == jnp.bfloat16 for x in inputs):
         return functools.partial(_in_float32, eqn)
     if name == "select_and_scatter_add" and _is_tiling_max_pool(settings):
@@ -40,29 +37,11 @@ def _in_float32(eqn: JaxprEqn, *operands: Array) -> Array:
     return result.astype(eqn.params["preferred_element_type"] or jnp.bfloat16)
 
 
-def _embedding_gradient(table: Array, tokens: Array, gradients: Array) -> Array:
-    one_hot = (jnp.arange(len(table))[:, None] == tokens.reshape(1, -1)).astype(table.dtype)
-    return table + jnp.dot(one_hot, gradients.reshape(-1, table.shape[1]), precision="highest")
-
-
 def _argmax(x: Array, axis: int) -> Array:
-    """The first position that is not below the maximum."""
+    """The position of the first NaN, or else of the first maximum."""
     largest = lax.broadcast_in_dim(x.max(axis), x.shape, [a for a in range(x.ndim) if a != axis])
     positions = lax.broadcasted_iota(jnp.int32, x.shape, axis)
-    return jnp.where(x < largest, x.shape[axis], positions).min(axis)
-
-
-def _adds_to_rows(eqn: JaxprEqn, table: Array, tokens: Array, gradients: Array) -> bool:
-    """Whether this is the gradient of a small embedding."""
-    axes = eqn.params["dimension_numbers"]
-    return (
-        table.ndim == 2
-        and table.shape[0] <= _MOST_TOKENS
-        and table.dtype == jnp.float32
-        and eqn.params["mode"] != lax.GatherScatterMode.CLIP
-        and tuple(axes) == ((gradients.ndim - 1,), (0,), (0,), (), ())
-        and gradients.shape[-1] == table.shape[1]
-    )
+    return jnp.where((x == largest) | (x != x), positions, x.shape[axis]).min(axis)
 
 
 def _is_tiling_max_pool(settings: dict[str, Any]) -> bool:
@@ -75,15 +54,15 @@ def _is_tiling_max_pool(settings: dict[str, Any]) -> bool:
 
 
 def _max_pool_gradient(gradient: Array, x: Array, window: tuple[int, ...]) -> Array:
-    """Among a tile's equal maxima the first takes the whole gradient, as in XLA."""
+    """As in XLA, the cell chosen so far gives way unless it is at least as large as the next."""
     covered = [tiles * length for tiles, length in zip(gradient.shape, window, strict=True)]
     cells = [lax.slice(x, start, covered, window) for start in np.ndindex(window)]
-    largest = functools.reduce(jnp.maximum, cells)
-    place = jnp.int32(len(cells) - 1)
-    for index in reversed(range(len(cells) - 1)):
-        place = jnp.where(cells[index] == largest, index, place)
+    chosen, place = cells[0], jnp.int32(0)
+    for index, cell in enumerate(cells[1:], 1):
+        stays = chosen >= cell
+        chosen, place = jnp.where(stays, chosen, cell), jnp.where(stays, place, index)
     tiles = [n for length in gradient.shape for n in (length, 1)]
     numbers = np.arange(len(cells), dtype=np.int32).reshape([n for w in window for n in (1, w)])
     place = jnp.broadcast_to(place, gradient.shape).reshape(tiles)
     spread = jnp.where(place == numbers, gradient.reshape(tiles), 0).reshape(covered)
-    return jnp.pad(spread, [(0, n - own) for n, own in zip(x.shape, covered, strict=True)])
+    return jnp.pad(spread, [(0, n - used) for n, used in zip(x.shape, covered, strict=True)])

@@ -50,8 +50,8 @@ class Sparsity:
 
         def option(width: int, together: int) -> Tiling:
             multiplying = sum(
-                across * groups * one_tile(own * members)
-                for across, own in parts(vectors, width)
+                across * groups * one_tile(tile_width * members)
+                for across, tile_width in parts(vectors, width)
                 for groups, members in parts(self.members, together)
             )
             return dense._replace(
@@ -64,7 +64,7 @@ class Sparsity:
 
         sizes = [(width, 1) for width in range(1, min(vectors, most) + 1)]
         sizes += [(vectors, n) for n in range(2, min(self.members, most // vectors) + 1)]
-        return min(itertools.starmap(option, sizes), key=lambda own: round(own.cycles))
+        return min(itertools.starmap(option, sizes), key=lambda tiling: round(tiling.cycles))
 
     def _share_listed(self, axis: int) -> float:
         """Of a tile's terms, if its rows are neighbouring examples (axis 0) or features (1)."""

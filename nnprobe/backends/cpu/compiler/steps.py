@@ -18,14 +18,14 @@ class Step(abc.ABC):
 
 
 class NativeStep(Step):
-    """One that becomes machine code here."""
+    """A step that we compile to machine code."""
 
     def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
         """Whether it can write one buffer into the memory of another, which it reads."""
         return False
 
     def members_at_once(self, mapped: Collection[Buffer]) -> int:
-        """How many it had best be given, if these buffers differ between members.
+        """How many members it should process at once, given the buffers that are per member.
 
         For several, its views get a last axis that leads from one member to the next.
         """
@@ -38,7 +38,7 @@ class NativeStep(Step):
 
 @dataclass(eq=False)
 class XlaStep(Step):
-    """One that is left to XLA. ``function`` takes and gives JAX's arrays, one for each view."""
+    """A step that XLA runs. ``function`` takes and gives JAX's arrays, one for each view."""
 
     function: Callable[[list[Any]], list[Any]]
     reads: Sequence[View]

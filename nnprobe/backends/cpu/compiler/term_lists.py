@@ -30,7 +30,7 @@ _POSITIONS_OF_ONES = np.argsort(1 - _BITS, kind="stable").astype(BYTE)  # in eac
 class TermLists(NativeStep):
     """A list holds its length, and then positions within a block of terms. It is never empty.
 
-    ``lists`` has the product's axes, so that a tile finds its own as it finds its operands.
+    ``lists`` has the product's axes, so a tile finds its list as it finds its operands.
     """
 
     def __init__(self, tiling: Tiling, nonzero: View) -> None:
@@ -45,20 +45,20 @@ class TermLists(NativeStep):
         self.writes = [self.lists]
 
     def write_code(self, code: Code, at: Addresses) -> None:
-        (nonzero, table, lists), own = at, self.tiling
+        (nonzero, table, lists), tiling = at, self.tiling
         as_bytes = replace(nonzero.view.buffer, dtype=BYTE)
         nonzero = nonzero._replace(view=replace(nonzero.view, buffer=as_bytes))
-        at_once = _AT_ONCE if nonzero.view.strides[own.rows] == 1 else HEIGHT
+        at_once = _AT_ONCE if nonzero.view.strides[tiling.rows] == 1 else HEIGHT
 
         def block(at: Addresses, terms: int, _: Vectors) -> Vectors:
             def some_rows(at: Addresses, rows: int, _: Vectors) -> Vectors:
                 self._write_lists(code, at[0], table, at[1], rows)
                 return ()
 
-            at = [each._replace(view=each.view.sliced(own.summed[0], 0, terms)) for each in at]
-            return code.in_tiles(own.rows, at_once, at, some_rows)
+            at = [each._replace(view=each.view.sliced(tiling.summed[0], 0, terms)) for each in at]
+            return code.in_tiles(tiling.rows, at_once, at, some_rows)
 
-        code.in_tiles(own.summed[0], own.block, [nonzero, lists], block)
+        code.in_tiles(tiling.summed[0], tiling.block, [nonzero, lists], block)
 
     def _write_lists(
         self, code: Code, nonzero: Address, table: Address, to: Address, rows: int
@@ -69,15 +69,15 @@ class TermLists(NativeStep):
             first, forced, *lengths = carried
             needed = (code.binary("or", b, forced) for b in self._needed(code, at[0], rows, terms))
             lengths = [
-                _append(code, table, own, length, bits, first, terms)
-                for own, length, bits in zip(lists, lengths, needed, strict=True)
+                _append(code, table, place, length, bits, first, terms)
+                for place, length, bits in zip(lists, lengths, needed, strict=True)
             ]
             return code.binary("add", first, terms), constant(0, INT, 1), *lengths
 
         start = constant(0, INT, 8), constant(1, INT, 1), *[constant(0, INT, 1)] * len(lists)
         _, _, *lengths = code.in_tiles(self.tiling.summed[0], _AT_ONCE, [nonzero], add, start)
-        for own, length in zip(lists, lengths, strict=True):
-            code.store(own, length)
+        for place, length in zip(lists, lengths, strict=True):
+            code.store(place, length)
 
     def _needed(self, code: Code, at: Address, rows: int, terms: int) -> Vectors:
         """For each tile in some rows, an integer with a bit for each of some terms."""

@@ -45,31 +45,31 @@ class Product(NativeStep):
     def write_code(self, code: Code, at: Addresses) -> None:
         """The loops carry the number of pieces that have been ``fetched``, if any are."""
         count = len(self.upcoming or ())
-        upcoming, at, result, own = at[:count], at[count:], at[-1], self.tiling
+        upcoming, at, result, tiling = at[:count], at[count:], at[-1], self.tiling
 
         def strip(at: Addresses, columns: int, fetched: Vectors) -> Vectors:
             def tile(at: Addresses, rows: int, fetched: Vectors) -> Vectors:
-                if own.by_terms:
+                if tiling.by_terms:
                     return self._by_terms(code, at, rows, columns)
                 return self._by_columns(code, at, rows, columns, upcoming, fetched)
 
-            return code.in_tiles(own.rows, own.height, at, tile, fetched)
+            return code.in_tiles(tiling.rows, tiling.height, at, tile, fetched)
 
         def matrix(at: Addresses, fetched: Vectors) -> Vectors:
-            return code.in_tiles(own.columns, own.width, at, strip, fetched)
+            return code.in_tiles(tiling.columns, tiling.width, at, strip, fetched)
 
         def block(at: Addresses, terms: int, fetched: Vectors) -> Vectors:
-            at = [each._replace(view=each.view.sliced(own.summed[0], 0, terms)) for each in at]
-            return code.over(own.outer, at, matrix, fetched)
+            at = [each._replace(view=each.view.sliced(tiling.summed[0], 0, terms)) for each in at]
+            return code.over(tiling.outer, at, matrix, fetched)
 
         def blocks(at: Addresses, fetched: Vectors) -> Vectors:
-            return code.in_tiles(own.summed[0], own.block, at, block, fetched)
+            return code.in_tiles(tiling.summed[0], tiling.block, at, block, fetched)
 
-        if own.has_blocks:
+        if tiling.has_blocks:
             zeros = copy(View.constant(0, FLOAT).broadcast(result.view.shape, ()), result.view)
             zeros.write_code(code, [result._replace(view=v) for v in (*zeros.reads, *zeros.writes)])
         none_yet = [constant(0, INT, 1)] if upcoming else []
-        code.over(own.between_blocks, at, blocks, none_yet)
+        code.over(tiling.between_blocks, at, blocks, none_yet)
 
     def _by_columns(
         self,
@@ -80,8 +80,8 @@ class Product(NativeStep):
         upcoming: Addresses,
         fetched: Vectors,
     ) -> Vectors:
-        own, lanes = self.tiling, machine.host().lanes
-        *others, last = own.summed
+        tiling, lanes = self.tiling, machine.host().lanes
+        *others, last = tiling.summed
         width = min(lanes, 2 ** (columns - 1).bit_length())
         *lists, left, right, result = at
         terms = left.view.shape[last]
@@ -91,7 +91,7 @@ class Product(NativeStep):
             right = [
                 code.resized(code.load(*vector), width) for vector in self._vectors(at[1], columns)
             ]
-            left = (code.repeated(at[0].moved(own.rows, row), width) for row in range(rows))
+            left = (code.repeated(at[0].moved(tiling.rows, row), width) for row in range(rows))
             return _add_products(code, left, right, sums)
 
         def add_stretch(at: Addresses, carried: Vectors) -> Vectors:
@@ -112,15 +112,15 @@ class Product(NativeStep):
         return fetched
 
     def _by_terms(self, code: Code, at: Addresses, rows: int, columns: int) -> Vectors:
-        own, lanes = self.tiling, machine.host().lanes
-        *others, last = own.summed
+        tiling, lanes = self.tiling, machine.host().lanes
+        *others, last = tiling.summed
 
         def add_terms(at: Addresses, terms: int, sums: Vectors) -> Vectors:
             def load(address: Address) -> Vector:
                 return code.resized(code.load(address, terms), lanes)
 
-            right = [load(at[1].moved(own.columns, column)) for column in range(columns)]
-            left = (load(at[0].moved(own.rows, row)) for row in range(rows))
+            right = [load(at[1].moved(tiling.columns, column)) for column in range(columns)]
+            left = (load(at[0].moved(tiling.rows, row)) for row in range(rows))
             return _add_products(code, left, right, sums)
 
         def add_all(at: Addresses, sums: Vectors) -> Vectors:
@@ -133,16 +133,16 @@ class Product(NativeStep):
         return ()
 
     def _store(self, code: Code, at: Address, rows: int, columns: int, totals: Vectors) -> None:
-        own = self.tiling
-        places = (v for row in range(rows) for v in self._vectors(at.moved(own.rows, row), columns))
+        starts = (at.moved(self.tiling.rows, row) for row in range(rows))
+        places = (vector for start in starts for vector in self._vectors(start, columns))
         for (place, width), total in zip(places, totals, strict=True):
             total = code.resized(total, width)
-            if own.has_blocks:
+            if self.tiling.has_blocks:
                 total = code.binary("fadd", total, code.load(place, width))
             code.store(place, total)
 
     def _vectors(self, at: Address, columns: int) -> list[tuple[Address, int]]:
-        """Where those in one row of a tile begin, and their widths."""
+        """The address and width of each vector in one row of a tile."""
         lanes, members = machine.host().lanes, math.prod(at.view.shape[len(self.writes[0].shape) :])
         return [
             (at.moved(-1, member).moved(self.tiling.columns, n), min(lanes, columns - n))
@@ -151,11 +151,11 @@ class Product(NativeStep):
         ]
 
     def _fetch_for_a_tile(self, code: Code, places: Addresses, fetched: Vectors) -> Vectors:
-        """Its share of the upcoming rows, all at once."""
-        if not (rows := self.upcoming):
+        """Prefetch one tile's share of the next batch."""
+        if not (upcoming := self.upcoming):
             return fetched
-        pieces = math.ceil(rows.pieces / self.tiling.tiles)
-        return code.repeat(pieces, lambda _, done: [rows.fetch(code, places, done[0])], fetched)
+        pieces = math.ceil(upcoming.pieces / self.tiling.tiles)
+        return code.repeat(pieces, lambda _, done: [upcoming.fetch(code, places, done[0])], fetched)
 
     def _terms_between_fetches(self, terms: int) -> int:
         """A divisor of ``terms`` that spreads the fetches over the whole product."""

@@ -81,7 +81,7 @@ class _Translation:
     def run(self, program: ClosedJaxpr, *arguments: Any, in_place: bool = False) -> list[Any]:
         inputs = list(map(self._argument, arguments, program.in_avals))
         outputs = self._through(program, inputs)
-        outputs = [self._plain(view) for view in map(self._view, outputs, program.out_avals)]
+        outputs = [self._row_major(view) for view in map(self._view, outputs, program.out_avals)]
         steps, results = self._builder.steps, {view.buffer for view in outputs}
         if self._upcoming:
             steps = with_prefetching(steps, *self._upcoming)
@@ -120,8 +120,8 @@ class _Translation:
             view.buffer.values = np.asarray(value, like.dtype).tobytes()
         return view
 
-    def _plain(self, view: View) -> View:
-        """Stored as JAX holds an array, where that is not better left to XLA."""
+    def _row_major(self, view: View) -> View:
+        """The array in row-major order, unless copying it is better left to XLA."""
         if not self._is_native(view) or view.buffer.size == 1:
             return view
         return self._builder.copied(view, range(len(view.shape)))
@@ -136,7 +136,7 @@ class _Translation:
             return self._through(jax.make_jaxpr(simpler)(*(v.aval for v in eqn.invars)), views)
         if eqn.primitive is prefetching.hint:
             if is_native:
-                upcoming = prefetching.Upcoming(*map(self._plain, views))
+                upcoming = prefetching.Upcoming(*map(self._row_major, views))
                 self._upcoming = len(self._builder.steps), upcoming
             return []
         if eqn.primitive is sparsity.hint:
@@ -219,7 +219,9 @@ class _Translation:
             case "dynamic_slice":
                 return indexing.dynamic_slice(builder, views[0], views[1:], result.shape)
             case "gather":
-                return indexing.rows(builder, views[0], views[1], settings)
+                return indexing.gather(builder, views[0], views[1], settings)
+            case "scatter-add":
+                return indexing.scatter_add(builder, views[0], views[1], views[2], settings)
         return None
 
     def _elementwise(
@@ -237,7 +239,7 @@ class _Translation:
         return self._builder.elementwise(operation, views, result.dtype) if operation else None
 
     def _inverse(self, view: View) -> View | None:
-        """That of a divisor which is known now. XLA multiplies by it too."""
+        """The reciprocal of a divisor that is known at compile time. XLA multiplies by it too."""
         known = self._arrays.get(view.buffer, view.buffer.constant)
         if known is None or isinstance(known, jax.core.Tracer):
             return None
@@ -265,7 +267,7 @@ class _Translation:
         return found
 
     def _body(self, program: Any) -> Any:
-        """That of a loop, or the branches of a condition, compiled in turn."""
+        """Compile the body of a loop, or each branch of a condition."""
         if isinstance(program, tuple):
             return tuple(map(self._body, program))
         inner = _Translation(self._builder.order, self._dtypes, self._largest_product)

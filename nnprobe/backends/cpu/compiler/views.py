@@ -74,15 +74,17 @@ class View:
         return list(self.order) == sorted(self.order)
 
     def transposed(self, axes: Sequence[int]) -> "View":
-        """With these axes. Of those that are left out, it shows the first position."""
-        shape, strides = (tuple(own[axis] for axis in axes) for own in (self.shape, self.strides))
+        """With these axes, in this order. An axis that is left out is fixed at position 0."""
+        shape, strides = (
+            tuple(numbers[axis] for axis in axes) for numbers in (self.shape, self.strides)
+        )
         return replace(self, shape=shape, strides=strides)
 
     def broadcast(self, shape: Sequence[int], places: Sequence[int]) -> "View":
         """As ``lax.broadcast_in_dim``, but ``places`` can have any order."""
         strides = dict(zip(places, self.strides, strict=True))
-        own = tuple(strides.get(axis, 0) for axis in range(len(shape)))
-        return replace(self, shape=tuple(map(int, shape)), strides=own)
+        spread = tuple(strides.get(axis, 0) for axis in range(len(shape)))
+        return replace(self, shape=tuple(map(int, shape)), strides=spread)
 
     def sliced(self, axis: int, start: int, stop: int, step: int = 1) -> "View":
         shape, strides, kept = list(self.shape), list(self.strides), range(start, stop, step)
@@ -92,7 +94,7 @@ class View:
         return View(self.buffer, tuple(shape), tuple(strides), offset)
 
     def reshaped(self, shape: Sequence[int]) -> "View | None":
-        """None if that takes a copy."""
+        """The view in another shape, or None if that needs a copy."""
         shape, strides = tuple(map(int, shape)), [0] * len(shape)
         for old, new in matching_axes(self.shape, shape):
             if len(merged([self.transposed(old)])[0].shape) > 1:
@@ -129,8 +131,8 @@ def matching_axes(old: Sequence[int], new: Sequence[int]) -> list[tuple[Axes, Ax
     def ends(shape: Sequence[int]) -> dict[int, int]:
         return {axis: math.prod(shape[: axis + 1]) for axis, n in enumerate(shape) if n != 1}
 
-    def between(low: int, high: int, own: dict[int, int]) -> Axes:
-        return tuple(axis for axis, end in own.items() if low < end <= high)
+    def between(low: int, high: int, sizes: dict[int, int]) -> Axes:
+        return tuple(axis for axis, end in sizes.items() if low < end <= high)
 
     before, after = ends(old), ends(new)
     cuts = sorted({*before.values()} & {*after.values()})
