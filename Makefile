@@ -14,6 +14,7 @@ endif
 .PHONY: demo test lint benchmark run-benchmark
 
 demo: $(VENV)/installed-core
+	$(BIN)/nnprobe playground --out runs/playground.html
 	$(BIN)/nnprobe train --width 8,32,128 --seeds 8 --epochs 30 --out runs/demo
 
 test: $(VENV)/installed-test

@@ -88,6 +88,8 @@ from .results.running import Run as Run
 from .results.storage.loading import load as load
 from .results.sweep import Sweep as Sweep
 from .results.sweep import concat as concat
+from .teaching.loading import load_playground as load_playground
+from .teaching.page import playground as playground
 from .trainer import train as train
 from .training.augmentation import augmentation as augmentation
 from .training.optimizers import adam_l2 as adam_l2

@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import jax
 import pytest
+from firefox import running_firefox
 from hypothesis import settings
 
 # The number of cores decides the chunks. This also reaches the processes that tests start.
@@ -11,6 +13,11 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,3 +40,55 @@ def real_data():
     if not folder:
         pytest.skip("needs real data: set NNPROBE_TEST_DATA to its folder")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = [
+        os.environ.get("NNPROBE_TEST_BROWSER"),
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+    ]
+    program = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if program is None:
+        pytest.skip("needs Chromium: put it on PATH, or set NNPROBE_TEST_BROWSER to it")
+    sync_api = pytest.importorskip("playwright.sync_api")
+    with sync_api.sync_playwright() as playwright:
+        running = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield running
+        running.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page from disk. The test fails if the page logs anything or asks for anything."""
+    from reports import Report
+
+    pages, complaints = [], []
+
+    def open_page(path, fragment="", **options):
+        page = browser.new_page(offline=True, **options)
+        pages.append(page)
+        address = path.as_uri()
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on(
+            "request", lambda r: r.url.startswith((address, "blob:")) or complaints.append(r.url)
+        )
+        page.goto(f"{address}#{fragment}")
+        return Report(page).settled()
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("needs Firefox: put firefox-esr on PATH")
+    with running_firefox(program, tmp_path) as running:
+        yield running

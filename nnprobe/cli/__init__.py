@@ -7,8 +7,11 @@ import warnings
 from typing import Any
 
 from nnprobe.cli.commands import app
+from nnprobe.cli.playground import playground
 from nnprobe.data.options import on_command_line
 from nnprobe.errors import NnprobeError
+
+app.command()(playground)
 
 
 def main() -> None:

@@ -9,6 +9,9 @@ export function zeroLine(values, side) {
   let path = "";
   for (let y = 0; y < side - 1; y++) {
     for (let x = 0; x < side - 1; x++) {
+      const cell = y * side + x;
+      const isAbove = values[cell] > 0;
+      if (values[cell + 1] > 0 === isAbove && values[cell + side] > 0 === isAbove && values[cell + side + 1] > 0 === isAbove) continue;
       let crossings = 0;
       corners.forEach(([x1, y1], edge) => {
         const [x2, y2] = corners[(edge + 1) % 4];

@@ -11,7 +11,7 @@ export const ACTIVATIONS = {
   gelu: (z) => 0.5 * z * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (z + 0.044715 * z ** 3))),
   silu: (z) => z / (1 + Math.exp(-z)),
   leaky_relu: (z) => (z < 0 ? 0.01 * z : z),
-  step: (z) => (z > 0 ? 1 : 0),
+  step: (z) => (z > 1e-12 ? 1 : 0), // 0.1 + 0.2 − 0.3 is 0 on paper.
   linear: (z) => z,
 };
 
@@ -54,7 +54,8 @@ export function answers(logits, { output, targets }) {
   if (targets) return Array.from(logits, (z, at) => z * targets.scale[at] + targets.offset[at]);
   if (output !== "softmax") return Array.from(logits, ACTIVATIONS[output]);
   const top = logits[argmax(logits)];
-  const powers = Array.from(logits, (z) => Math.exp(z - top));
+  const powers = [];
+  for (let at = 0; at < logits.length; at++) powers.push(Math.exp(logits[at] - top));
   const total = sum(powers);
   return powers.map((power) => power / total);
 }

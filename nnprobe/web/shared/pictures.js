@@ -9,14 +9,16 @@ import { clamp, foremost, largest, sum } from "./numbers.js";
 export const contextOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { willReadFrequently: true }));
 
 /**
- * A canvas whose pixel number `i` has the colour `colourAt(i)`.
- * @type {(height: number, width: number, colourAt: (i: number) => Colour) => HTMLCanvasElement}
+ * A canvas whose pixel number `i` has the colour `colourAt(i)`. Painting an old `canvas` again is quicker than making one.
+ * @type {(height: number, width: number, colourAt: (i: number) => Colour, canvas?: HTMLCanvasElement) => HTMLCanvasElement}
  */
-export function raster(height, width, colourAt) {
-  const canvas = h("canvas.picture", { width, height });
+export function raster(height, width, colourAt, canvas = h("canvas.picture", { width, height })) {
   const pixels = new ImageData(width, height);
   pixels.data.fill(255);
-  for (let i = 0; i < width * height; i++) pixels.data.set(colourAt(i), 4 * i);
+  for (let i = 0, { data } = pixels; i < width * height; i++) {
+    const colour = colourAt(i);
+    for (let channel = 0; channel < colour.length; channel++) data[4 * i + channel] = colour[channel];
+  }
   contextOf(canvas).putImageData(pixels, 0, 0);
   return canvas;
 }

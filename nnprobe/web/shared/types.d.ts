@@ -38,7 +38,8 @@ interface Network {
 /** One layer's calculation for one input. */
 type Stage = { inputs: Numbers; kernel: Tensor; bias: Numbers; z: Numbers; outputs: Numbers };
 
-type Names = { inputs: string[]; outputs: string[] };
+/** `units` has a list for each hidden layer. Without it they are numbered. */
+type Names = { inputs: string[]; outputs: string[]; units?: string[][] };
 
 /** Cells of a confusion matrix. `totals` is by class, and `scale` the strongest right and wrong count. */
 type Cells = { actual: Numbers; predicted: Numbers; counts: Numbers; totals: Numbers; scale?: number[]; exemplars?: Tensor };

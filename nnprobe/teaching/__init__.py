@@ -1,0 +1,1 @@
+"""The playground: a page that trains in the browser, and the way back into Python."""
