@@ -1,34 +1,42 @@
 """A report open in the browser, and sweeps with chosen scores to write reports of."""
 
 import ast
+import dataclasses
 import json
 import re
 
 import numpy as np
+from planted import stack_of
 
 import nnprobe as nnp
 from nnprobe.results.holdout import TestSet
 
 PHONE = {"viewport": {"width": 390, "height": 740}}
+SETTLED = """async () => {
+  const end = performance.now() + 60000;
+  do await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  while (!document.querySelector('main[aria-busy="false"]') && performance.now() < end);
+  if (performance.now() >= end) throw new Error("The page was not drawn.");
+}"""
 
 
-def planted(networks, data, *, scores=None, history=None, settings=None, **members):
+def planted(networks, data, *, scores=None, history=None, **members):
     """Classifiers as one configuration, with chosen scores in place of measured ones."""
-    stack = nnp.Sweep.from_networks(networks).stacks[0]
+    stack, settings = nnp.Sweep.from_networks(networks).stacks[0], None
     count = len(networks)
     usual = dict.fromkeys(("train_loss", "train_accuracy", "test_accuracy"), np.full(count, 0.5))
     arrays = {name: np.asarray(values) for name, values in members.items()}
     arrays["scores"] = {name: np.array(v, float) for name, v in (usual | (scores or {})).items()}
     arrays["history"] = {name: np.array(v, float) for name, v in (history or {}).items()}
     if history:
+        settings = stack_of(networks[:1]).settings
+        source = dataclasses.replace(settings.data, source=data.source)
         steps = len(next(iter(history.values()))[0])
-        settings = {"steps": steps, "every": 1, "steps_per_epoch": 1, **(settings or {})}
-    if settings:
-        settings = {"start": True, **settings}
+        settings = settings.replace(
+            data=source, steps=steps, every=1, steps_per_epoch=1, start="given"
+        )
     members = stack.members._replace(**arrays)
-    return nnp.Sweep(
-        [stack.replace(members=members, settings=settings or {}, test_set=TestSet.of(data))]
-    )
+    return nnp.Sweep([stack.replace(members=members, settings=settings, test_set=TestSet.of(data))])
 
 
 def grid_of(points):
@@ -62,8 +70,7 @@ class Report:
         return self.page.locator(selector)
 
     def settled(self):
-        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-        self.page.wait_for_selector('main[aria-busy="false"]')
+        self.page.evaluate(SETTLED)
         return self
 
     def go(self, fragment):
@@ -123,13 +130,15 @@ class Report:
     def tour(self):
         """Opens every view, and clicks down to an example. No view may show a non-number."""
         for view in self.views:
-            self.click(f"nav a[data-view={view}]")
+            self(f"nav a[data-view={view}]").dispatch_event("click")
+            self.settled()
             for selector in (
-                ".card button.tile, button.cell.right, button.pair-row",
-                ".panel .tile",
+                ".card :is(button.tile, .row-label, button.cell.right, button.pair-row)",
+                ".panel button:is(.tile, .link)",
             ):
                 if self(selector).count():
-                    self.click(selector)
+                    self(selector).first.dispatch_event("click")
+                    self.settled()
                 shown = self("main").inner_html()
                 found = re.search("NaN|undefined|null|Infinity", shown)
                 assert not found, shown[max(found.start() - 100, 0) : found.end()]

@@ -1,4 +1,4 @@
-"""What `compare` would give for every two configurations, computed for many pairs at once."""
+"""`compare`'s difference and interval for every pair of configurations, vectorised."""
 
 import math
 from collections.abc import Sequence
@@ -28,10 +28,10 @@ def comparisons(
     found: dict[str, list[np.ndarray]] = {}
     for name in names:
         table = np.full((all_seeds.shape[1], len(stacks)), np.nan)
-        for column, stack, own_rows in zip(table.T, stacks, rows, strict=True):
+        for column, stack, stack_rows in zip(table.T, stacks, rows, strict=True):
             values, ok = scores_of(stack, name), ~stack.members.diverged
-            can_pair = len(set(own_rows[ok])) == ok.sum() and not np.isnan(values[ok]).any()
-            column[own_rows[ok]] = values[ok] if can_pair else np.nan
+            can_pair = len(set(stack_rows[ok])) == ok.sum() and not np.isnan(values[ok]).any()
+            column[stack_rows[ok]] = values[ok] if can_pair else np.nan
         low, high = metrics.bounds(name)
         room = _PAIRS_IN_DEFAULT if name == default else _PAIRS_IN_OTHERS / len(names)
         found[name] = []

@@ -1,14 +1,13 @@
-"""What classifiers answer on the test examples: their confusions and their votes."""
+"""Confusion matrices, and the seeds' votes on each example."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from nnprobe.data.dataset import Dataset
-from nnprobe.errors import NotApplicable
+from nnprobe.data.dataset import Split
 from nnprobe.probes.network.confusion import Confusion, confusion_of
 from nnprobe.probes.seeds.agreement import Agreement, agreement_of
 from nnprobe.probes.shared.answers import answers
@@ -25,17 +24,18 @@ _VOTES_AT_ONCE = 2**22
 
 
 def confusions(
-    stack: Stack, rows: Sequence[int], data: Dataset, *, by_seed: bool
+    stack: Stack, rows: Sequence[int], splits: Mapping[str, Split], *, by_seed: bool
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The answers of all the seeds, and of the members in ``rows``, from one pass over the data.
 
     With ``by_seed``, the counts of every other seed are kept too.
     """
-    try:
-        given = answers(Sweep([stack]), data.test.x, "report", probabilities=True)
-    except NotApplicable:
-        return {}, [{} for _ in rows]
-    y, embedded = data.test.y, stack.members.seeds[list(rows)]
+    sweep = Sweep([stack])
+    by_split = [answers(sweep, x, "report", probabilities=True) for x, _ in splits.values()]
+    agreements = [
+        agreement_of(each, y) for each, (_, y) in zip(by_split, splits.values(), strict=True)
+    ]
+    given, y, embedded = by_split[0], splits["test"].y, stack.members.seeds[list(rows)]
     found = confusion_of(given, y, k=_EXEMPLARS)
     cells = _with_examples(found)
     if by_seed and len(embedded) < len(given.seeds):
@@ -45,15 +45,15 @@ def confusions(
             "counts": seed_counts(given.predicted, y, cells),
             "accuracy": accuracy,
         }
-    own = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
+    members = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
     return (
-        {"confusion": cells, "agreement": _votes(agreement_of(given, y), embedded)},
-        [{"confusion": _with_examples(confusion_of(each, y, k=_EXEMPLARS))} for each in own],
+        {"confusion": cells, "agreement": _votes(agreements, embedded)},
+        [{"confusion": _with_examples(confusion_of(each, y, k=_EXEMPLARS))} for each in members],
     )
 
 
 def shown_cells(found: Confusion) -> dict[str, Any]:
-    """Every cell of the confusion matrix, or with many classes the fullest wrong ones."""
+    """Every cell of the confusion matrix, or with many classes the commonest mistakes."""
     size = len(found.classes)
     is_grid = size <= _MOST_CLASSES_IN_GRID
     if is_grid:
@@ -66,13 +66,11 @@ def shown_cells(found: Confusion) -> dict[str, Any]:
 def seed_counts(
     predicted: Int[np.ndarray, "seed example"], y: np.ndarray, cells: dict[str, Any]
 ) -> Int[np.ndarray, "seed cell"]:
-    """Each seed's own count in the `shown_cells`."""
+    """Each seed's count in the `shown_cells`."""
     size, count = len(cells["totals"]), len(cells["actual"])
-    shown, first_of_row = (
-        pd.Index(cells["actual"] * size + cells["predicted"]),
-        y.astype(int) * size,
-    )
-    positions = (shown.get_indexer(first_of_row + own) for own in predicted)
+    shown = pd.Index(cells["actual"] * size + cells["predicted"])
+    first_of_row = np.asarray(y, int) * size
+    positions = (shown.get_indexer(first_of_row + each) for each in predicted)
     return np.array([np.bincount(each[each >= 0], minlength=count) for each in positions])
 
 
@@ -109,24 +107,36 @@ def _positions(table: pd.DataFrame, cells: dict[str, Any]) -> Int[np.ndarray, " 
 
 
 def _in_cells(values: np.ndarray, positions: np.ndarray, count: int, empty: float) -> np.ndarray:
-    """``values`` moved to ``positions`` along their last axis, less those at -1."""
+    """Scatter ``values`` to ``positions`` along the last axis. A position of -1 drops its value."""
     placed = np.full((*values.shape[:-1], count), empty, values.dtype)
     placed[..., positions[positions >= 0]] = values[..., positions >= 0]
     return placed
 
 
-def _votes(found: Agreement, embedded: np.ndarray) -> dict[str, Any]:
-    """Each seed's own answer is kept for the ``voters``: all seeds, or of many the ``embedded``."""
+def _votes(by_split: Sequence[Agreement], embedded: np.ndarray) -> dict[str, Any]:
+    """The agreement on the test split, which comes first, and the doubted labels of all splits.
+
+    Single answers are kept for the ``voters``: all seeds, or of many the ``embedded``.
+    """
+    found, starts = by_split[0], np.cumsum([0, *(len(each.y) for each in by_split)])
+    predictions = np.hstack([each.predictions for each in by_split])
     count = len(found.seeds)
     voters = np.isin(found.seeds, embedded) | (count <= _MOST_VOTERS)
-    right = (found.predictions == found.y).sum(0)
-    suspects = found.table[:_SUSPECTS]
-    classes, votes = _commonest(found.predictions, len(found.classes))
+    right = (predictions == np.hstack([each.y for each in by_split])).sum(0)
+    tables = [each.table for each in by_split]
+    table = pd.concat(
+        each.assign(position=each.position + start)
+        for each, start in zip(tables, starts, strict=False)
+    )
+    suspects = table.iloc[
+        np.argsort(table.label_probability - table.probability, kind="stable")[:_SUSPECTS]
+    ]
+    classes, votes = _commonest(predictions, len(found.classes))
     ballots = {
         "classes": classes,
         "votes": votes,
         "right": right,
-        "predictions": found.predictions[voters].T,
+        "predictions": predictions[voters].T,
     }
     small = np.min_scalar_type(max(count, len(found.classes)))
     return {
@@ -136,10 +146,10 @@ def _votes(found: Agreement, embedded: np.ndarray) -> dict[str, Any]:
         "disagreement": found.disagreement,
         "std": found.noise.std,
         "samplingStd": found.noise.sampling_std,
-        "missedBy": np.bincount(count - right, minlength=count + 1),
-        "suspectCount": len(found.suspects),
+        "missedBy": np.bincount(count - right[: len(found.y)], minlength=count + 1),
+        "suspectCounts": [len(each) for each in tables],
         "suspects": suspects.position.to_numpy(),
-        "suggested": found.ensemble[suspects.position],
+        "suggested": np.hstack([each.ensemble for each in by_split])[suspects.position],
         "suspectVotes": suspects.votes.to_numpy(),
         "voters": found.seeds[voters],
         "ballots": {name: values.astype(small) for name, values in ballots.items()},

@@ -1,4 +1,4 @@
-"""All that a report holds, as blocks by name, within the room that a page has.
+"""A report's data as named blocks, within the page's size limit.
 
 The page reads ``index`` at once, and the other blocks when a view needs them: ``examples``,
 and for configuration C and seed S ``configuration-C``, ``member-C-S``, ``weights-C-S`` and
@@ -38,21 +38,22 @@ def contents(
     advance: Callable[[int, int], object],
     on_consensus: Callable[[Consensus], object],
 ) -> dict[str, str]:
-    """The blocks. The functions are told the progress, and the best configuration's consensus."""
+    """The blocks. ``advance`` gets the progress, and ``on_consensus`` the best configuration's."""
     stages = len(sweep.stacks) + 1
     advance(0, stages)
     was_scored, sweep = sweep.is_scored, _scored(sweep, data)
     stacks, ranking = sweep.stacks, sweep.ranking()
     fitting = [at for at in ranking if difference(stacks[at], data) is None]
     index = overview(sweep, data, scored_elsewhere(sweep, data)) | describe_data(data, sweep)
-    answers_of_a_seed = min(len(data.classes), 20) ** 2 if data.classes else 48
-    by_seed = len(sweep) * answers_of_a_seed <= _MOST_SEED_ANSWERS
+    values_per_seed = max(min(len(index["classes"] or ()), 20) ** 2, 48)
+    by_seed = len(sweep) * values_per_seed <= _MOST_SEED_ANSWERS
 
     limits = index["plane"] and np.array(index["plane"]["limits"])
     embedded = embed(stacks, fitting, limits, _room_for_weights(index, len(fitting), data))
     rows = {at: list(embedded[at]) for at in fitting}
-    blocks, trees = {}, {}
-    for done, (at, probed) in enumerate(probe_all(stacks, rows, data, by_seed=by_seed), 1):
+    blocks, trees, splits = {}, {}, examples.shown_splits(sweep, data, index["classes"])
+    probes = probe_all(stacks, rows, data, splits, by_seed=by_seed)
+    for done, (at, probed) in enumerate(probes, 1):
         seeds = stacks[at].members.seeds[list(embedded[at])].tolist()
         for seed, weights, member in zip(seeds, embedded[at].values(), probed.members, strict=True):
             blocks[f"weights-{at}-{seed}"], trees[f"member-{at}-{seed}"] = weights, member
@@ -68,12 +69,16 @@ def contents(
         advance(done, stages)
 
     choices = examples.choices(data)
-    wanted = examples.by_need(choices, trees, len(data.test.y))
+    sizes = {name: len(split.y) for name, split in splits.items()}
+    dots = index["scatter"]["positions"] if index["scatter"] else choices
+    wanted = examples.by_need(choices, trees, dots, sum(sizes.values()))
     for agreement in filter(None, (tree.get("agreement") for tree in trees.values())):
         agreement["ballots"] = {name: each[wanted] for name, each in agreement["ballots"].items()}
     blocks |= {name: pack(tree) for name, tree in trees.items()}
 
-    spare = _room_left(blocks) - examples.exact_bytes(data, wanted) * len(wanted)
+    spare = _room_left(blocks) - examples.exact_bytes(data.test.x, np.arange(sizes["test"])) * len(
+        wanted
+    )
     filmed = films(stacks, rows, data, np.clip(spare, _LEAST_FOR_FILMS, _MOST_FOR_FILMS))
     blocks |= {f"film-{at}-{seed}": block for (at, seed), block in filmed.items()}
     for at, configuration in enumerate(index["configurations"]):
@@ -81,6 +86,7 @@ def contents(
 
     index |= {
         "choices": choices,
+        "splits": list(sizes.items()),
         "wasScoredHere": not was_scored,
         "hasEverySeedsAnswers": by_seed and len(fitting) == len(stacks),
         "threshold": THRESHOLD,
@@ -89,7 +95,7 @@ def contents(
     }
     blocks["index"] = pack(index)
     room = max(_room_left(blocks), _LEAST_FOR_EXAMPLES)
-    blocks["examples"] = examples.examples(data, wanted, room, index["image"])
+    blocks["examples"] = examples.examples(data, splits, wanted, room, index["image"])
     advance(stages, stages)
     return blocks
 

@@ -1,10 +1,11 @@
-"""Whether a data set is the one that a sweep's scores are about."""
+"""Checks that a data set is the one that a sweep was scored on."""
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import DataError, NnprobeError
 from nnprobe.results.holdout import TestSet, without_learned
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks.choosing import data_task
 
 
 def check_data(sweep: Sweep, data: Dataset) -> Dataset:
@@ -36,22 +37,21 @@ def check_data(sweep: Sweep, data: Dataset) -> Dataset:
 
 
 def difference(stack: Stack, data: Dataset) -> str | None:
-    """In words, what keeps a configuration's networks from being applied to the data."""
+    """Why a configuration cannot be applied to the data, in words, or None if it can."""
     try:
         stack.prototype.inputs(data.test.x[:1])
     except NnprobeError:
         if stack.input_shape == data.input_shape:
             raise
         return _differ("input shape", stack.input_shape, data.input_shape)
-    count = len(data.classes or ())
-    is_numbered = not stack.settings and stack.classes == tuple(map(str, range(count)))
-    if stack.classes != data.classes and not is_numbered:
-        return _differ("classes", stack.classes, data.classes)
+    try:
+        classes = stack.task.for_data(data, "The sweep").classes
+    except NnprobeError:
+        return _differ("outputs", stack.task.output_names, data_task(data).output_names)
+    if classes != data.classes:
+        return _differ("classes", classes, data.classes)
     if stack.features and data.features and stack.features != data.features:
         return _differ("features", stack.features, data.features)
-    outputs, targets = stack.prototype.adapter.outputs, data.test.y[0].size
-    if data.classes is None and outputs != targets:
-        return _differ("shape of targets", (outputs,), (targets,))
     return None
 
 

@@ -1,67 +1,96 @@
-"""What the page needs to know of the data: its names, its shape, and points to draw."""
+"""The data's names and shape, and the points to draw."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.inputs import input_style
+from nnprobe.errors import NotApplicable
 from nnprobe.probes.shared.images import image_shape
-from nnprobe.reporting.regression import MOST_TARGETS, scatter_points
+from nnprobe.reporting.regression import MOST_TARGETS, scatter_positions, scatter_values
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact
 
 _MOST_POINTS = 1000
+_MOST_UNNAMED_COLUMNS = 40
 
 
 def describe_data(data: Dataset, sweep: Sweep) -> dict[str, Any]:
     """The data's part of the block ``index``."""
     is_tokens = any(stack.prototype.adapter.reads_tokens for stack in sweep.stacks)
+    image = None if is_tokens else image_shape(data.input_shape, data.features)
+    task = data_task(data)
+    classes, targets = _names(task.class_names), _names(task.target_names)
     y = data.test.y.reshape(len(data.test.y), -1)
     return {
-        "classes": data.classes,
-        "targets": data_task(data).targets,
+        "task": task.title,
+        "classes": classes,
+        "targets": targets,
+        "guessing": task.guessing(data.test.y),
         "label": data.label,
         "features": data.features,
-        "columns": _columns(data),
+        "columns": None if is_tokens or image else _columns(data),
         "dataNotes": data.notes,
         "isTokens": is_tokens,
         "isTruthTable": data.is_truth_table,
-        "image": None if is_tokens else image_shape(data.input_shape, data.features),
+        "image": image,
         "style": _style(data, sweep),
         "testCount": len(y),
         "plane": _plane(data) if data.input_shape == (2,) and not is_tokens else None,
-        "scatter": None if data.classes else scatter_points(y),
+        "scatter": targets and _scatter(y),
     }
 
 
+def _names(of_task: Callable[[str], tuple[str, ...]]) -> tuple[str, ...] | None:
+    try:
+        return of_task("report")
+    except NotApplicable:
+        return None
+
+
 def _style(data: Dataset, sweep: Sweep) -> dict[str, Any]:
-    """What a drawing is made to look like. Training has usually measured that already."""
+    """The `input_style` that drawings are fitted to. Training has usually recorded it."""
     for stack in sweep.stacks:
         if stack.settings and stack.data_from(data).fingerprint == stack.data_fingerprint:
             return dict(stack.settings.data.style)
     return input_style(data.train.x)
 
 
+def _scatter(y: np.ndarray) -> dict[str, Any]:
+    return {"positions": scatter_positions(y), "actual": Exact(scatter_values(y))}
+
+
 def _columns(data: Dataset) -> list[dict[str, Any]] | None:
-    """A table's columns, each with the position of its ``first`` input."""
-    if data.encoding is None:
+    """A table's columns, each with the position of its ``first`` input. None for other data."""
+    if data.encoding is not None:
+        spans = data.encoding.spans
+        return [
+            {
+                "name": c.name,
+                "first": spans[c.name].start,
+                "categories": c.categories,
+                "fill": c.fill,
+                "isDate": c.is_date,
+            }
+            for c in data.encoding.columns
+        ]
+    count = math.prod(data.input_shape)
+    if data.features is None and count > _MOST_UNNAMED_COLUMNS:
         return None
-    spans = data.encoding.spans
-    return [
-        {"name": column.name, "first": spans[column.name].start, "categories": column.categories}
-        for column in data.encoding.columns
-    ]
+    names = data.features or [f"x{at + 1}" for at in range(count)]
+    return [{"name": name, "first": at} for at, name in enumerate(names)]
 
 
-def own_training_points(stack: Stack, data: Dataset) -> dict[str, Any] | None:
+def derived_training_points(stack: Stack, data: Dataset) -> dict[str, Any] | None:
     """For two inputs, the points of a configuration that trained on a subset or noisy labels."""
-    if data.input_shape != (2,) or (own := stack.data_from(data)) is data:
+    if data.input_shape != (2,) or (derived := stack.data_from(data)) is data:
         return None
-    return _points(own.train)
+    return _points(derived.train)
 
 
 def _points(split: Split) -> dict[str, Any]:

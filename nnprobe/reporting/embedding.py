@@ -1,4 +1,4 @@
-"""Which networks' weights go into the page, where not all of them fit."""
+"""Chooses the networks whose weights fit into the page."""
 
 import itertools
 from collections.abc import Sequence

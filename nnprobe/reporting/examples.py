@@ -1,19 +1,23 @@
-"""The test examples that the page refers to, as many of them as there is room for."""
+"""The examples that the page refers to, as many of them as there is room for.
+
+A position counts through the test split, and then on through the other `shown_splits`.
+"""
 
 import base64
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.dataset import Dataset, Split
 from nnprobe.probes.network.samples import samples
 from nnprobe.reporting.regression import MOST_TARGETS
+from nnprobe.results.sweep import Sweep
 from nnprobe.web.blocks import Exact, pack
 
 _CHOICES, _CHOICES_OF_IMAGES = 18, 30
@@ -22,19 +26,35 @@ _WORTH_A_PREVIEW = 0.8  # Its size, as a share of the exact input's.
 _LEAST_EXACT_SHARE = 0.2  # Of the room.
 _PREVIEW_SIDE = 64
 _MOST_PREVIEW_PIXELS = 12_000_000
+_MOST_TRAINING_PIXELS, _MOST_TRAINING_VOTES = 5_000_000, 20_000_000
+
+
+def shown_splits(sweep: Sweep, data: Dataset, classes: Sequence[str] | None) -> dict[str, Split]:
+    """The test split, and then the others where their ``classes`` are cheap to check."""
+    votes = len(data.train.y) * max(len(stack.members.seeds) for stack in sweep.stacks)
+    is_cheap = votes <= _MOST_TRAINING_VOTES and (
+        data.features or data.train.x.size <= _MOST_TRAINING_PIXELS
+    )
+    others = data.splits if classes and is_cheap and not data.is_truth_table else {}
+    return {"test": data.test} | others
+
+
+def joined(splits: Mapping[str, Split]) -> Split:
+    """The splits one after another, so that a position indexes them."""
+    return Split(*map(np.concatenate, zip(*splits.values(), strict=True)))
 
 
 def choices(data: Dataset) -> np.ndarray:
     """The test positions offered for trying a network on, with the classes taking turns."""
     count = _CHOICES_OF_IMAGES if len(data.input_shape) > 1 else _CHOICES
-    each = math.ceil(count / len(data.classes or "1"))
-    positions = samples(data, split="test", k=each).positions.T.ravel()
+    positions = samples(data, split="test", k=count).positions.T.ravel()
     return positions[positions >= 0][:count]
 
 
-def by_need(first: np.ndarray, tree: Any, count: int) -> np.ndarray:
-    """The positions in ``first``, then those most often near the head of a tree's lists."""
+def by_need(first: np.ndarray, tree: Any, last: np.ndarray, count: int) -> np.ndarray:
+    """The positions in ``first``, those most often early in a tree's lists, and ``last``."""
     need = np.zeros(count + 1)  # The last is for -1, which pads the lists.
+    need[last] = 1e-9
     for positions in _lists(tree):
         np.add.at(need, positions, (np.indices(positions.shape)[-1] + 1.0) ** -3)
     need[first] = 0
@@ -42,35 +62,47 @@ def by_need(first: np.ndarray, tree: Any, count: int) -> np.ndarray:
     return np.concatenate([first, needed])
 
 
-def exact_bytes(data: Dataset, wanted: np.ndarray) -> float:
+def exact_bytes(x: np.ndarray, wanted: np.ndarray) -> float:
     """About how much of the page one example's exact input takes."""
-    some = _sample(data, wanted)
-    return 1.03 * len(pack(Exact(data.test.x[some].reshape(len(some), -1)))) / len(some)
+    some = _sample(x, wanted)
+    return 1.03 * len(pack(Exact(x[some].reshape(len(some), -1)))) / len(some)
 
 
-def examples(data: Dataset, wanted: np.ndarray, room: int, image: tuple[int, ...] | None) -> str:
+def examples(
+    data: Dataset,
+    splits: Mapping[str, Split],
+    wanted: np.ndarray,
+    room: int,
+    image: tuple[int, ...] | None,
+) -> str:
     """The block for the ``wanted`` positions, most needed first, in about ``room`` bytes.
 
     All have their labels. Where their inputs do not all fit, the first keep theirs exactly, and
     further images get a place on a JPEG sheet, which is for looking at and not for running.
     """
-    x, y = data.test
+
+    def of_wanted(by_split: Mapping[str, Any]) -> np.ndarray:
+        return np.concatenate([by_split[name] for name in splits])[wanted]
+
+    x, y = joined(splits)
     low, high = _range(x, is_image=image is not None)
     labels = Exact(y.reshape(len(y), -1)[wanted, :MOST_TARGETS])
     block: dict[str, Any] = {"positions": wanted, "labels": labels, "low": low, "high": high}
     if data.rows is not None:
-        block["rows"] = np.array(data.rows["test"])[wanted]
+        block["rows"] = of_wanted(data.rows)
+    if data.row_names is not None:
+        block["names"] = of_wanted(data.row_names).tolist()
+    if data.gaps is not None:
+        block["filled"] = of_wanted(data.gaps)
     if data.files is not None:
         root = os.path.commonpath([name for names in data.files.values() for name in names])
-        block["files"] = [
-            Path(data.files["test"][at]).relative_to(root).as_posix() for at in wanted
-        ]
+        block["files"] = [Path(name).relative_to(root).as_posix() for name in of_wanted(data.files)]
     room = max(room - len(pack(block)), 0)
 
-    each = exact_bytes(data, wanted)
+    each = exact_bytes(x, wanted)
     exact = min(len(wanted), max(1, int(room / each)))
     if image is not None and exact < len(wanted):
-        pictures, some = x.reshape(len(x), *image), _sample(data, wanted)
+        pictures, some = x.reshape(len(x), *image), _sample(x, wanted)
         preview = len(_sheet(pictures, some, (low, high), math.inf)["jpeg"]) / len(some)
         if preview < _WORTH_A_PREVIEW * each:
             # As many as can be exact while all the others have a preview.
@@ -92,9 +124,9 @@ def _lists(tree: Any) -> Iterator[np.ndarray]:
             yield from _lists(value)
 
 
-def _sample(data: Dataset, wanted: np.ndarray) -> np.ndarray:
+def _sample(x: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """A few of the positions, enough to measure sizes on."""
-    count = np.clip(_SAMPLE_VALUES // math.prod(data.input_shape), 16, 256)
+    count = np.clip(_SAMPLE_VALUES // x[0].size, 16, 256)
     return wanted[:: len(wanted) // count + 1]
 
 

@@ -16,7 +16,7 @@ from nnprobe.probes.network.templates import templates
 from nnprobe.probes.seeds import matching
 from nnprobe.probes.shared.answers import answers
 from nnprobe.reporting.confusions import seed_counts, shown_cells
-from nnprobe.reporting.regression import scatter_points
+from nnprobe.reporting.regression import scatter_values
 from nnprobe.reporting.units import bars, first_templates, is_read_out, template_image
 from nnprobe.reporting.weights import for_drawing, frame_steps
 from nnprobe.results.network import Network
@@ -59,12 +59,11 @@ def films(
 def _film(net: Network, steps: list[int | None], data: Dataset) -> dict[str, Any]:
     weights = [(net.params, net.state) if step is None else net.snapshots[step] for step in steps]
     frames = [net.replace(params=params, state=state, snapshots={}) for params, state in weights]
-    answered = (
-        {"confusion": _confusion(frames, data)}
-        if data.classes
-        else {"errors": _errors(frames, data)}
-    )
-    return {"steps": steps, "units": _units(frames, data), **answered}
+    film = {"steps": steps, "units": _units(frames, data)}
+    for name, probe in (("confusion", _confusion), ("errors", _errors)):
+        with contextlib.suppress(NotApplicable):
+            return film | {name: probe(frames, data)}
+    raise NotApplicable("The snapshots have no answers to show.")
 
 
 def _units(frames: Sequence[Network], data: Dataset) -> dict[str, Any] | None:
@@ -107,13 +106,13 @@ def _confusion(frames: Sequence[Network], data: Dataset) -> dict[str, Any]:
 
 
 def _errors(frames: Sequence[Network], data: Dataset) -> dict[str, Any]:
-    rmse, predicted = [], []
+    rmse, errors = [], []
     for net in frames:
         found = residuals(net, *data.test)
         rmse.append(found.rmse)
-        predicted.append(scatter_points(found.predicted))
+        errors.append(scatter_values(found.errors))
     return {
         "rmse": Exact(np.array(rmse)),
         "guessRmse": Exact(found.guess_rmse),
-        "predicted": np.array(predicted),
+        "scatter": np.array(errors),
     }

@@ -1,6 +1,7 @@
 """What the page opens with: the axes, the metrics, and every member's scores and curves."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -11,17 +12,17 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
 from nnprobe.probes.shared.members import distinguish
 from nnprobe.reporting.comparisons import comparisons, scores_of
-from nnprobe.reporting.regression import MOST_TARGETS
+from nnprobe.reporting.regression import guessing_errors
 from nnprobe.reporting.settings import model_name, selection_code, settings, value_text
 from nnprobe.results import metrics
-from nnprobe.results.intervals import Interval
-from nnprobe.results.ranking import has_validation
+from nnprobe.results.ranking import deciding_metric, has_validation
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact
 
 _CURVE_POINTS = 60  # Evenly spaced, and as many again on a log scale.
+_BLOWN_UP = 10
 _SEED_CURVES, _MOST_SEED_CURVES_EACH = 600, 64
 
 
@@ -34,7 +35,7 @@ def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[
     scored = [m for m in scored if any(np.isfinite(scores_of(s, m)).any() for s in stacks)]
     names = metrics.in_order([*scored, *(name for stack in stacks for name in stack.curves)])
     axes = [axis for name in sweep.axes if len((axis := _axis(sweep, name))["values"]) > 1]
-    own_curves = int(np.clip(_SEED_CURVES // len(stacks), 1, _MOST_SEED_CURVES_EACH))
+    seed_curves = int(np.clip(_SEED_CURVES // len(stacks), 1, _MOST_SEED_CURVES_EACH))
     configurations = [
         {
             "name": name or model_name(stack),
@@ -43,38 +44,39 @@ def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[
             "settings": settings(stack),
             "parameters": stack.parameters,
             "isOnOtherData": elsewhere,
-            "scores": {metric: _scores(stack, metric) for metric in scored},
-            "sampling": _sampling(stack, None if elsewhere else data, sweep.default_metric),
+            "scores": _scores(stack, scored, None if elsewhere else data),
+            "blownUp": blown_up,
             **_members(stack),
-            **_curves(stack, own_curves),
+            **_curves(stack, seed_curves),
         }
-        for stack, name, code, elsewhere in zip(
+        for stack, blown_up, name, code, elsewhere in zip(
             stacks,
+            _blown_up(stacks),
             distinguish([s.axes for s in stacks]),
             selection_code(sweep),
             is_elsewhere,
             strict=True,
         )
     ]
-    own_data = None if any(is_elsewhere) else data
+    scored_data = None if any(is_elsewhere) else data
     return {
         "axes": axes,
         "configurations": configurations,
-        "metrics": [_metric(sweep, own_data, name, is_scored=name in scored) for name in names],
+        "metrics": [_metric(sweep, scored_data, name, is_scored=name in scored) for name in names],
         "defaultMetric": sweep.default_metric,
         "ranking": ranking,
-        "rankedBy": _ranked_by(stacks),
+        **_ranked_by(stacks),
         "comparisons": comparisons([stacks[at] for at in ranking], scored, sweep.default_metric),
-        "guesses": _guesses(own_data) if own_data and not own_data.classes else [],
         "countsSteps": any(stack.epochs.dtype.kind == "f" for stack in stacks),
         "hasPatience": "stopped_step" in sweep.metrics,
     }
 
 
-def _ranked_by(stacks: Sequence[Stack]) -> str | None:
+def _ranked_by(stacks: Sequence[Stack]) -> dict[str, str | None]:
     if all(stack.members.diverged.all() for stack in stacks):
-        return None
-    return "validation" if has_validation(stacks) else "training"
+        return {"rankedBy": None}
+    split, word = ("validation", "validation") if has_validation(stacks) else ("train", "training")
+    return {"rankedBy": word, "rankingMetric": deciding_metric(stacks, split)}
 
 
 def _metric(sweep: Sweep, data: Dataset | None, name: str, *, is_scored: bool) -> dict[str, Any]:
@@ -94,30 +96,6 @@ def _metric(sweep: Sweep, data: Dataset | None, name: str, *, is_scored: bool) -
         "isScored": is_scored,
         "note": interval_note(Sweep(having), data, metric=name) if is_scored else "",
     }
-
-
-def _sampling(stack: Stack, data: Dataset | None, metric: str) -> dict[str, Any]:
-    found = sampling_error(Sweep([stack]), data, metric=metric)
-    return {"margin": found.margin, "note": found.note}
-
-
-def _guesses(data: Dataset) -> list[tuple[str, float]]:
-    """The errors of always guessing the test targets' mean, by their metrics' names."""
-    y = data.test.y.reshape(len(data.test.y), -1).astype(float)
-    deviations = np.abs(y - y.mean(0))
-    columns = {"": deviations}
-    if 1 < y.shape[1] <= MOST_TARGETS:
-        names = data_task(data).output_names
-        columns |= {f"_{name}": each for name, each in zip(names, deviations.T, strict=True)}
-    return [
-        guess
-        for suffix, each in columns.items()
-        for guess in (
-            (f"test_rmse{suffix}", np.sqrt(np.square(each).mean())),
-            (f"test_mae{suffix}", each.mean()),
-            (f"test_r2{suffix}", 0.0),
-        )
-    ]
 
 
 def _axis(sweep: Sweep, name: str) -> dict[str, Any]:
@@ -152,17 +130,44 @@ def _members(stack: Stack) -> dict[str, Any]:
     }
 
 
-def _scores(stack: Stack, metric: str) -> dict[str, Any]:
-    values = scores_of(stack, metric)
-    return {"values": Exact(values), **_band(stack.interval(values, metric))}
+def _blown_up(stacks: Sequence[Stack]) -> list[np.ndarray]:
+    """The members whose training loss stayed finite, but rose far above that of the calmest one.
+
+    Only members with the same loss function are compared, and no peak counts as less than about
+    the loss of guessing.
+    """
+    peaks, calmest = [], defaultdict[str, float](lambda: math.inf)
+    losses = [stack.settings.loss.name if stack.settings else "" for stack in stacks]
+    for stack, loss in zip(stacks, losses, strict=True):
+        ok = ~stack.members.diverged
+        curves = stack.curve("train_loss") if "train_loss" in stack.curves else np.zeros((1, 0))
+        spread = np.abs(stack.task.effects_on_answers(np.ones(1))).mean()  # Of the targets, or 1.
+        peak = np.fmax.reduce(curves, axis=1, initial=max(spread, spread**2))
+        peaks.append(np.where(ok, peak, np.nan))
+        calmest[loss] = np.fmin.reduce(peaks[-1], initial=calmest[loss])
+    return [peak > _BLOWN_UP * calmest[loss] for peak, loss in zip(peaks, losses, strict=True)]
 
 
-def _band(found: Interval) -> dict[str, Any]:
-    return {"mean": found.mean, "std": found.std, "low": found.ci_low, "high": found.ci_high}
+def _scores(stack: Stack, names: Sequence[str], data: Dataset | None) -> dict[str, Any]:
+    """By metric, the members' scores, their interval, and what guessing scores."""
+    guesses = {} if data is None else guessing_errors(data)
+    if data and not stack.guessing and (share := data_task(data).guessing(data.test.y)):
+        stack = stack.replace(guessing={"test": share})  # Runs of formats 1 and 2 have none.
+    alone, found = Sweep([stack]), {}
+    for name in names:
+        values = scores_of(stack, name)
+        mean, std, low, high = stack.interval(values, name)
+        found[name] = {"values": Exact(values), "mean": mean, "std": std, "low": low, "high": high}
+        found[name]["guess"] = guesses.get(name, stack.guessed(name))
+        if np.isfinite(mean) and (metrics.is_share(name) or name == alone.default_metric):
+            error = sampling_error(alone, data, metric=name)
+            beats = stack.beats_guessing(name)
+            found[name] |= {"margin": error.margin, "note": error.note, "beatsGuessing": beats}
+    return found
 
 
 def _curves(stack: Stack, seeds: int) -> dict[str, Any]:
-    """The means with their intervals, and the first ``seeds`` members' own curves."""
+    """The means with their intervals, and the first ``seeds`` members' curves."""
     count = len(stack.steps)
     spacings = [space(1, count, _CURVE_POINTS) for space in (np.linspace, np.geomspace) if count]
     kept = np.unique(np.rint(spacings).astype(int)) - 1

@@ -19,8 +19,8 @@ def report(sweep: Sweep, data: Dataset, path: str | os.PathLike[str]) -> Path:
     """Write an interactive page about a sweep.
 
     The page is one file that needs no network. Scores cover every member, and the weights of as
-    many as fit in 15 MB are embedded. It also holds test examples, so share it only where you
-    could share those.
+    many as fit in 15 MB are embedded. It also holds test examples, and training examples whose
+    labels are in doubt, so share it only where you could share those.
 
     Args:
         sweep: Any sweep. One without scores, such as that of `Sweep.at`, is scored on ``data``.

@@ -1,14 +1,16 @@
 """Every probe that the page shows, run once for each configuration."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from nnprobe import limits
-from nnprobe.data.dataset import Dataset
+from nnprobe.data.dataset import Dataset, Split
+from nnprobe.errors import NotApplicable
 from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.reporting.confusions import confusions
-from nnprobe.reporting.data_description import own_training_points
+from nnprobe.reporting.data_description import derived_training_points
 from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
 from nnprobe.reporting.regression import errors
 from nnprobe.reporting.units import input_spread, units
@@ -16,7 +18,7 @@ from nnprobe.results.stack import Stack
 
 _CONSENSUS_BYTES = 1_000_000  # Of the page, shared among the configurations.
 _MOST_THREADS = 4
-# Beyond these, one configuration at a time takes memory enough.
+# Larger networks and outputs are probed one configuration at a time, to save memory.
 _SMALL_NETWORK, _SMALL_ANSWERS = 20_000, 2**22
 
 
@@ -29,7 +31,12 @@ class Probed(NamedTuple):
 
 
 def probe_all(
-    stacks: Sequence[Stack], rows: Mapping[int, Sequence[int]], data: Dataset, *, by_seed: bool
+    stacks: Sequence[Stack],
+    rows: Mapping[int, Sequence[int]],
+    data: Dataset,
+    splits: Mapping[str, Split],
+    *,
+    by_seed: bool,
 ) -> Iterator[tuple[int, Probed]]:
     """Each configuration's position and results. ``rows`` has the embedded members to probe.
 
@@ -39,7 +46,7 @@ def probe_all(
     def probe(at: int) -> Probed:
         if at not in rows or stacks[at].members.diverged.all():
             return Probed({}, [], None)
-        return _probe(stacks[at], rows[at], data, len(rows), by_seed=by_seed)
+        return _probe(stacks[at], rows[at], data, splits, len(rows), by_seed=by_seed)
 
     is_small = all(
         model.values_per_example <= _SMALL_NETWORK
@@ -54,21 +61,32 @@ def probe_all(
 
 
 def _probe(
-    stack: Stack, rows: Sequence[int], data: Dataset, sharers: int, *, by_seed: bool
+    stack: Stack,
+    rows: Sequence[int],
+    data: Dataset,
+    splits: Mapping[str, Split],
+    configurations: int,
+    *,
+    by_seed: bool,
 ) -> Probed:
-    """``sharers`` is the number of configurations among which the room is divided."""
+    """The page's room for consensus is divided among so many ``configurations``."""
     # Every Network taken from the stack would copy the snapshots in vain.
     initial = stack.members.initial or stack.members.snapshots.get(0)
     stack = stack.replace(
         members=stack.members._replace(snapshots={}, training={}, initial=initial)
     )
-    together, answers = (confusions if data.classes else errors)(stack, rows, data, by_seed=by_seed)
-    consensus = seeds_consensus(stack, data.test.x, sharers)
+    together: dict[str, Any] = {}
+    answers: list[dict[str, Any]] = [{} for _ in rows]
+    for probe in (confusions, errors):  # Each refuses a task that it does not apply to.
+        with contextlib.suppress(NotApplicable):
+            together, answers = probe(stack, rows, splits, by_seed=by_seed)
+    consensus = seeds_consensus(stack, data.test.x, configurations)
     together |= {
-        "trainingPoints": own_training_points(stack, data),
+        "trainingPoints": derived_training_points(stack, data),
         "spread": input_spread(stack.prototype),
-        "consensus": consensus and recurring_units(consensus, data, _CONSENSUS_BYTES // sharers),
+        "consensus": consensus
+        and recurring_units(consensus, data, _CONSENSUS_BYTES // configurations),
     }
     layers = units([stack.network(row) for row in rows], data, consensus)
-    each = [own | {"layers": shown} for own, shown in zip(answers, layers, strict=True)]
+    each = [member | {"layers": shown} for member, shown in zip(answers, layers, strict=True)]
     return Probed(together, each, consensus)

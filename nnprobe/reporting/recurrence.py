@@ -17,9 +17,9 @@ _MEMBERS_IN_ALL, _FEWEST_SEEDS, _MOST_SEEDS = 400, 8, 64
 _BYTES_OF_BARS = 400
 
 
-def seeds_consensus(stack: Stack, x: np.ndarray, sharers: int) -> Consensus | None:
-    """That of the first ``ok`` members, which are fewer the more configurations there are."""
-    most = np.clip(_MEMBERS_IN_ALL // sharers, _FEWEST_SEEDS, _MOST_SEEDS)
+def seeds_consensus(stack: Stack, x: np.ndarray, configurations: int) -> Consensus | None:
+    """The consensus of the first ``ok`` members. With more configurations, each gets fewer."""
+    most = np.clip(_MEMBERS_IN_ALL // configurations, _FEWEST_SEEDS, _MOST_SEEDS)
     seeds = stack.members.seeds[~stack.members.diverged][:most].tolist()
     if len(seeds) < 2 or len(x) < 2:
         return None
@@ -32,13 +32,13 @@ def seeds_consensus(stack: Stack, x: np.ndarray, sharers: int) -> Consensus | No
 def recurring_units(found: Consensus, data: Dataset, room: int) -> dict[str, Any]:
     """The reference's units, the most recurrent first, as many as fit in ``room`` bytes.
 
-    Each has its own template and bars, and the mean of those of its real matches.
+    Each has its template and bars, and the mean of those of its real matches.
     """
-    own, matched = found.reference_templates, found.matched
-    size = 0 if own is None else own[0].size
+    templates, matched = found.reference_templates, found.matched
+    size = 0 if templates is None else templates[0].size
     order = found.order[: max(4, room // (2 * size + _BYTES_OF_BARS))]
     pictures = {
-        "templates": own,
+        "templates": templates,
         "meanTemplates": matched.templates,
         "templateDeviations": matched.spread,
     }
@@ -59,7 +59,9 @@ def recurring_units(found: Consensus, data: Dataset, room: int) -> dict[str, Any
         "high": found.ci_high[order],
         "bars": bars(found.reference_bars[:, order]),
         "meanBars": bars(matched.bars[:, order], matched.bars_spread[:, order]),
-        "image": None if own is None else template_image(own.shape[1:], found.layer, data),
+        "image": None
+        if templates is None
+        else template_image(templates.shape[1:], found.layer, data),
         **{
             name: for_drawing(np.nan_to_num(values[order]))
             for name, values in pictures.items()

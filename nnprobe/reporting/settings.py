@@ -16,12 +16,12 @@ def value_text(value: Any) -> str:
 
 
 def model_name(stack: Stack) -> str:
-    """What a configuration is called where no axis tells it from another."""
+    """The name of a configuration that no axis sets apart."""
     return description.name(stack.model)
 
 
 def settings(stack: Stack) -> list[tuple[str, str]]:
-    """Names with their values."""
+    """The configuration's settings as ``(name, text)``."""
     found = [("parameters", f"{stack.parameters:,}"), ("output", stack.output)]
     if not (known := stack.settings):
         return [*found, ("model", _call(Description(**description.describe(stack.model))))]

@@ -25,7 +25,7 @@ MOST_OUTPUT_UNITS = 512  # Of a linear model, whose units are its outputs.
 _STRONGEST = 12
 _MOST_BARS, _BARS_OF_MANY = 50, 12
 
-# Each seed's own units, and their partners by ``(seed, other seed)``.
+# Each seed's units, and their partners by ``(seed, other seed)``.
 Matched = tuple[dict[int, MemberUnits], dict[tuple[int, int], Pairs]]
 
 
@@ -34,13 +34,13 @@ def units(
 ) -> list[list[dict[str, Any]]]:
     """For each network of one configuration, its first and its last hidden layer.
 
-    What ``consensus`` has found of them is not computed again.
+    The matches that ``consensus`` already holds are reused.
     """
     found: list[list[dict[str, Any]]] = [[] for _ in networks]
     for layer in _shown_layers(networks[0]) if networks else ():
         with contextlib.suppress(NotApplicable):
-            for own, entry in zip(found, _layer(networks, data, layer, consensus), strict=True):
-                own.append(entry)
+            for entries, entry in zip(found, _layer(networks, data, layer, consensus), strict=True):
+                entries.append(entry)
     return found
 
 
@@ -53,13 +53,13 @@ def first_templates(net: Network) -> Templates | None:
 
 
 def input_spread(net: Network) -> Float[np.ndarray, " input"] | None:
-    """What the page multiplies templates by, unless it is asked for raw weights."""
+    """Each input's standard deviation, by which the page multiplies the templates."""
     found = first_templates(net)
     return None if found is None or found.input_spread is None else found.input_spread.ravel()
 
 
 def template_image(shape: tuple[int, ...], layer: Layer, data: Dataset) -> tuple[int, ...] | None:
-    """The picture that a template of this shape makes. A network may take its images flat."""
+    """A template's shape as an image, if it is one. A network may take its images flat."""
     covers_input = not layer.is_convolution and math.prod(shape) == math.prod(data.input_shape)
     return image_shape(data.input_shape if covers_input else shape, data.features)
 
@@ -68,7 +68,7 @@ def bars(
     values: Float[np.ndarray, "output unit"],
     spreads: Float[np.ndarray, "output unit"] | None = None,
 ) -> dict[str, Any]:
-    """Units' effects as ``(unit, output)``. Of many outputs, each keeps those it moves most."""
+    """Units' effects as ``(unit, output)``. With many outputs, only each unit's largest."""
     found = {"values": values.T} | ({} if spreads is None else {"spreads": spreads.T})
     if len(values) <= _MOST_BARS:
         return found
@@ -107,10 +107,8 @@ def _layer(
     first, x = networks[0], networks[0].inputs(data.test.x)
     kept = slice(MOST_OUTPUT_UNITS if layer.is_last else None)
     names = layers.unit_names(first, layer)
-    if layer.is_last and data.classes and names == (first.classes or ())[-len(names) :]:
-        names = data.classes[
-            -len(names) :
-        ]  # Networks from elsewhere may only number their classes.
+    if layer.is_last and names == first.task.output_names:
+        names = first.task.for_data(data, "The sweep").output_names  # Its own may be numbers.
     common = {
         "name": layer.name,
         "names": names[kept],
@@ -128,14 +126,14 @@ def _layer(
 
     seeds = [net.axes["seed"] for net in networks]
     if consensus and consensus.layer == layer and set(seeds) <= set(consensus.member_units):
-        own, pairs = consensus.member_units, consensus.pairings(seeds, seeds)
+        by_seed, pairs = consensus.member_units, consensus.pairings(seeds, seeds)
     else:
-        own, pairs = _match(networks, x, layer)
+        by_seed, pairs = _match(networks, x, layer)
     for entry, seed in zip(entries, seeds, strict=True):
         entry |= {
-            "bars": bars(own[seed].bars),
-            "influence": own[seed].influence,
-            "live": own[seed].live,
+            "bars": bars(by_seed[seed].bars),
+            "influence": by_seed[seed].influence,
+            "live": by_seed[seed].live,
         }
         unpaired = Pairs(*(np.full(layer.units, value) for value in (-1, 0.0, 0.0, 1.0)))
         entry |= _partners([pairs.get((seed, other), unpaired) for other in seeds])
@@ -143,7 +141,7 @@ def _layer(
 
 
 def _strongest(net: Network, x: np.ndarray, layer: Layer, kept: slice) -> dict[str, Any]:
-    """An example for which a unit is zero, or is as it is for all others, is not among them."""
+    """Each unit's strongest examples. A constant unit has none, and a silent example is -1."""
     positions, values, spread = (
         each[kept] for each in strongest_examples(net, x, layer, _STRONGEST)
     )

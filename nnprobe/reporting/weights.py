@@ -73,7 +73,7 @@ def frame_steps(stack: Stack, most: int) -> list[int | None]:
 
 
 def for_drawing(values: np.ndarray, *, leading: int = 1) -> np.ndarray | Rounded:
-    """Templates made flat: as fine as a picture shows, and exact where their weights are few."""
+    """Flattened templates: exact for a table, and otherwise rounded to a picture's precision."""
     rows = values.reshape(*values.shape[:leading], math.prod(values.shape[leading:]))
     is_table = values.ndim == leading + 1 and rows.shape[-1] < 256
     return rows if is_table else Rounded(rows, _BITS_TO_DRAW)

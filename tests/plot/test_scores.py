@@ -159,3 +159,21 @@ def test_a_second_axis_chooses_the_hue():
     hues = rgb_to_hsv(colours)[..., 0]
     assert np.ptp(hues, axis=1).max() < 0.01 < 0.2 < abs(hues[0, 0] - hues[1, 0])
     assert (np.diff(colours.sum(-1)) < 0).all()
+
+
+def test_guessing_is_drawn_and_what_does_no_better_is_starred():
+    def at(width, accuracy):
+        scores = {"test_accuracy": [accuracy] * 2, "validation_accuracy": [accuracy] * 2}
+        history = {"validation_accuracy": [[0.95, accuracy]] * 2}
+        stack = stack_of([XOR] * 2, {"width": width}, scores=scores, history=history)
+        return stack.replace(guessing={"test": 0.95, "validation": 0.95})
+
+    sweep = sweep_of(at(2, 0.95), at(4, 0.99))
+    for figure in (nnp.plot.accuracy(sweep), nnp.plot.curves(sweep)):
+        (line,) = [each for each in figure.axes[0].lines if each.get_gid() == "guessing"]
+        stars = [text.get_position()[1] for text in figure.axes[0].texts if text.get_text() == "*"]
+        assert [line.get_ydata()[0]] == stars == [0.95]
+        assert "commonest class scores 95.0%. A * marks" in nnp.plot.caption(figure)
+    assert "95.0%: width 2 does no better" in str(nnp.compare(*sweep.configurations))
+    rare = nnp.confusion(XOR, [[0, 0]] * 20, [0] * 19 + [1])
+    assert "95.0%: this does no better" in rare.note

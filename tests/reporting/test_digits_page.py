@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 from reports import PHONE, card
 from scipy import ndimage
@@ -55,7 +56,7 @@ def test_it_opens_on_every_seed_and_the_diverged(run, visit):
     assert report.python(card("over seeds"), run.sweep, run.data)["_"].iloc[0].equals(row)
     assert "over seeds on one test set" in report.texts(".note")[0]
     margin = 100 * 1.96 * np.sqrt(row["mean"] * (1 - row["mean"]) / len(run.test.y))
-    assert report.values(".figures b")[1] == pytest.approx(margin, abs=0.15)
+    assert report.values(".figures b")[2] == pytest.approx(margin, abs=0.15)
     assert report.texts(".card:has-text('Diverged members') td")[1::2] == ["4 of 4", "0–2, 7"]
     assert report("#selection").count() == 0
 
@@ -136,7 +137,7 @@ def test_cells_lead_to_examples_and_examples_to_votes(run, visit):
     assert dict(votes) == {name: str(answers.count(name)) for name in [*answers, NAMES[actual]]}
 
     report.click("[data-key=mode-shares]")
-    assert report.texts(".cell")[0] == f"{found.recall[0]:.0%}"
+    assert report.texts(".cell")[0] == f"{100 * found.recall[0]:.0f}"
     report.click("[data-key=mode-exemplars]")
     assert report(".cell canvas").count() == np.count_nonzero(found.counts)
     assert (
@@ -152,10 +153,12 @@ def test_all_seeds_show_the_mean_confusion_and_the_suspects(run, visit):
     found = nnp.agreement(run.good, *run.test)
     report.click("nav a[data-view=agreement]")
     assert report.texts(".figures b")[1] == f"{found.ensemble_accuracy:.2%}"
-    assert report.positions("main") == found.suspects[:48].tolist()
-    *shares, table = report.python("main", run.sweep, run.data)["_"]
+    shares = report.python("main", run.sweep, run.data)["_"]
     np.testing.assert_allclose(report.values(".figures b"), 100 * np.array(shares), atol=0.051)
-    assert report.positions("main") == table.position[:48].tolist()
+    tables = report.python(card("Labels"), run.sweep, run.data)["_"]
+    tables["train"].position += len(run.test.y)
+    table = pd.concat(tables).eval("doubt = probability - label_probability")
+    assert report.positions("main") == table.nlargest(48, "doubt").position.tolist()
 
 
 def redness(report, selector):
@@ -304,6 +307,9 @@ def test_phone_width_and_themes(run, visit):
     red = "Number(getComputedStyle(document.body).backgroundColor.match(/\\d+/))"
     assert report.page.evaluate(red) < 40
     assert report.click("#theme").page.evaluate(red) > 220
+    for move in (report.page.go_back, report.page.reload):
+        move()
+        assert report.settled().page.evaluate(red) > 220
 
 
 def test_on_a_phone_nothing_covers_what_is_in_use(run, visit):
@@ -322,10 +328,16 @@ def test_on_a_phone_nothing_covers_what_is_in_use(run, visit):
             <= report.box(".panel")["top"]
         )
 
-    report.go("view=confusion&seed=7")
-    recall = report(".margin:not(.corner)").first
-    assert recall.is_visible() and report.box(".margin:not(.corner)")["right"] <= 390
-    assert recall.text_content() == f"{nnp.confusion(run.net, *run.test).recall[0]:.1%}"
+    report(".tile").last.press("Enter")
+    report.settled().page.evaluate("scrollTo(0, 0)")
+    report.press("Escape")
+    assert 0 < report.box(":focus")["top"] < report.box(":focus")["bottom"] <= 740
+
+    report.go("view=training&seed=7").page.evaluate("scrollTo(0, 0)")
+    report.click("[data-key=play]").click("[data-key=weights-raw]")
+    assert report.box(".tile")["bottom"] <= 740
+    report.page.wait_for_selector("output:text('after training')")
+    assert report.texts("[data-key^=seed-]") == ["0", "1", "2", "7"]
 
     report.go("view=run&seed=7").click(".pad")
     assert report.texts(".beside-pad b") == report.texts(".answer .figures b")

@@ -59,7 +59,7 @@ def test_it_opens_on_the_best_by_validation_which_also_gets_the_room(grid, visit
         "best on validation data",
     ]
     assert report.texts(".chart >> nth=1 >> text.mark") == ["0.01", "0.1", "1"]
-    held = [report.go(f"view=run&config={at}")(".gallery").count() for at in (0, 21, 22, 23)]
+    held = [report.go(f"view=run&config={at}")(".row-form").count() for at in (0, 21, 22, 23)]
     assert held == [0, 0, 1, 1]
 
 
@@ -132,7 +132,10 @@ def test_a_comparison_is_the_librarys_with_crossed_and_diverged_seeds(grid, visi
         1 if metric == "norm" else 100
     )
     np.testing.assert_allclose(shown, expected, rtol=0.0051)
-    assert report.texts("#comparison b")[1] == f"{(found.a > found.b).sum()} of {len(found.seeds)}"
+    assert f"in {report.texts('#comparison b')[1]} seeds" in found.verdict
+    assert (
+        report.texts("#comparison span")[1].removeprefix("seeds are ").split()[0] in found.verdict
+    )
 
 
 def test_all_pairs_at_once_equal_compare(grid, monkeypatch):
@@ -188,6 +191,95 @@ def test_an_interval_is_drawn_whole_and_stays_in_the_metrics_range(write, visit)
     assert report.texts("[data-column=low]")[1] == "0.00% to 100.00%"
 
 
+@pytest.fixture(scope="module")
+def rates(tmp_path_factory):
+    """Six seeds at rates that are fine, lose one seed's score, blow up, and diverge."""
+    calm, nothing = np.tile([2.0, 1.0, 0.5], (6, 1)), np.full(6, np.nan)
+
+    def at_rate(accuracy, losses, diverged=()):
+        lost = np.isin(np.arange(6), diverged)
+        losses = np.where(lost[:, None] & (np.arange(3) > 0), np.nan, losses)
+        scores = {"test_accuracy": accuracy, "validation_accuracy": accuracy}
+        scores |= {"validation_loss": losses[:, -1], "train_loss": losses[:, -1]}
+        history = {"train_loss": losses, "validation_loss": 1.5 * losses}
+        return planted(NETS[:6], DATA, scores=scores, history=history, diverged=lost)
+
+    sweep = grid_of(
+        ({"rate": rate, "kind": kind}, each)
+        for rate, kind, each in [
+            (0.1, "a", at_rate([0.9] * 6, calm)),
+            (0.1, "b", at_rate([0.89] * 5 + [0.1], 1.2 * calm)),
+            (1.0, "a", at_rate([0.9] * 5 + [np.nan], 1.4 * calm, [5])),
+            (1.0, "b", at_rate([0.5] * 6, 40 * calm)),
+            (9.0, "a", at_rate(nothing, calm, range(6))),
+        ]
+    )
+    return sweep, nnp.report(sweep, DATA, tmp_path_factory.mktemp("rates") / "report.html")
+
+
+def test_a_comparison_names_the_better_one_from_either_side(rates, visit):
+    report, (a, b, *_) = visit(rates[1]), rates[0].configurations
+    for fragment in (
+        "config=0&versus=1",
+        "config=1&versus=0",
+        "config=1&versus=0&metric=test_error",
+    ):
+        text = report.go(fragment).texts("#comparison")[0]
+        assert "6 of 6seeds are better with rate 0.1, kind a" in text
+        assert "the size of the difference is uncertain" in text
+        assert nnp.compare(a, b).note in text
+    assert "5 of 5seeds tie" in report.go("config=0&versus=2").texts("#comparison")[0]
+    assert "All 6 seeds diverged" in report.go("config=0&versus=4").texts("#comparison")[0]
+
+
+def test_diverged_and_blown_up_rates_are_named_and_flatten_nothing(rates, visit):
+    report = visit(rates[1], "config=4", **PHONE)
+    assert report.texts(".figures b")[0] == "All 6 seeds diverged"
+    assert "1 seed" not in report.texts("main")[0]
+    report.tour()
+    assert report.go("config=2&seed=5").texts(".figures b")[:2] == ["diverged", "90.00%"]
+    assert report.go("config=1&seed=5").texts(".figures b")[0] == "10.00%"
+
+    report.go("config=3&metric=validation_loss")
+    assert report.values("[data-column=blown]") == [0, 0, 0, 6, 0]
+    assert "rate 1, kind b (blew up)" in report.texts(".named-line")
+    assert max(report.values("text.end")) <= 5
+    assert [text[:2] for text in report.texts(".chart >> nth=0 >> .lost")] == ["×1", "×6", "↑6"]
+    for metric in ("validation_loss", "test_accuracy"):
+        best = report.go(f"metric={metric}").attributes(".heat", "style")[0]
+        assert "rgb(253, 231, 37)" in best
+
+
+def test_a_configuration_that_does_no_better_than_guessing_is_marked(rates, visit):
+    report = visit(rates[1], "config=3")
+    assert report.texts(".figures > div:has-text('commonest class') b") == ["50.00%"]
+    assert (
+        report.texts("tr:has(.warning) .link")
+        == report.texts(".selected:has(.warning) b")
+        == ["rate 1, kind b"]
+    )
+    assert report.texts(".heat > span:has-text('*')") == ["50.0%*"]
+    line, dots = (
+        report.numbers("line.guess", "y1")[0],
+        report.numbers("[aria-label^='rate 1, kind b, seed']", "cy"),
+    )
+    assert line == dots[0]
+    assert "commonest class scores 50.00%" in report.go("view=confusion").texts(".note")[0]
+
+
+def test_training_and_validation_curves_stand_together_and_can_be_read(rates, visit):
+    report = visit(rates[1], "config=0")
+    assert report("path.training").count() == 1
+    report("[data-key='chart-loss by epoch']").focus()
+    read = []
+    for key in ("ArrowLeft", "ArrowLeft", "ArrowDown"):
+        report.press(key)
+        read += report.texts(".reading")
+    assert [text.removeprefix("rate 0.1, kind a, ") for text in read] == [
+        *("validation, epoch 3: 0.75", "validation, epoch 2: 1.5", "training, epoch 2: 1")
+    ]
+
+
 def test_one_seed_claims_no_interval(write, visit):
     report = visit(write(planted(NETS[:1], DATA, history={"train_loss": [[2, 1]]}), DATA))
     for view in report.views:
@@ -197,6 +289,6 @@ def test_one_seed_claims_no_interval(write, visit):
 def test_every_member_diverged(write, visit):
     history = {"train_loss": [[1, np.inf, np.nan], [1, 2, np.nan]]}
     report = visit(write(planted(NETS[:2], DATA, diverged=[True, True], history=history), DATA))
-    assert report.views == ["sweep"]
+    assert report.views == ["sweep"] and "All 2 seeds diverged" in report.texts(".notice")[0]
     assert report.texts(f"{card('Diverged members')} td")[1:] == ["2 of 2", "2 to 3", "0–1"]
     report.tour()

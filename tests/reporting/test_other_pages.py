@@ -64,6 +64,24 @@ def test_long_names_can_be_told_apart_and_a_dead_unit_has_no_examples(write, vis
     )
 
 
+def test_no_number_of_a_wide_confusion_is_cut_on_a_phone(write, visit):
+    classes = [
+        "airplane",
+        "automobile",
+        *["bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"],
+    ]
+    x = np.random.default_rng(0).normal(size=(9000, 3))
+    data = nnp.Dataset.from_arrays(
+        -x[:10], range(10), test=(x, np.arange(9000) % 10), classes=classes
+    )
+    nets = [nnp.Network.from_weights(random_layers(3, 10, seed=seed)) for seed in range(3)]
+    report = visit(write(planted(nets, data), data), "view=confusion", **PHONE)
+    cut = "(all) => all.filter((each) => each.scrollWidth > each.clientWidth).length"
+    assert report(".scroll, .cell").evaluate_all(cut) == 0
+    recall = nnp.confusion(planted(nets, data), *data.test).recall
+    assert report.attributes(".row-name", "data-recall") == [f"{each:.1%}" for each in recall]
+
+
 def test_the_room_goes_to_examples_that_can_be_followed_and_the_others_say_why_not(
     write, visit, monkeypatch
 ):

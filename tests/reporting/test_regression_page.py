@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import random_layers
-from reports import PHONE, card, points
+from reports import PHONE, card, points, value
 
 import nnprobe as nnp
 
@@ -66,6 +66,14 @@ def test_the_error_is_in_the_targets_units_beside_guessing_the_mean(houses, visi
     assert (
         np.corrcoef(dots[:, 1], np.mean([net.predict(x) for net in seeds], axis=0))[0, 1] < -0.9999
     )
+    assert "the mean of the seeds' own scores" in report.texts(".note")[0]
+
+    report.click(".scatter svg", position={"x": dots[7, 0], "y": dots[7, 1]})
+    facts = dict(zip(report.texts(".panel dt"), report.texts(".panel dd"), strict=True))
+    answer = np.mean([net.predict(x)[7] for net in seeds])
+    assert facts["row in the file"] == str(data.rows["test"][7])
+    assert value(facts["mean prediction"]) == pytest.approx(answer, abs=1)
+    assert value(facts["error"]) == pytest.approx(answer - y[7], abs=1)
 
 
 def test_the_worst_examples_lead_to_their_rows_in_the_file(houses, visit):
@@ -82,6 +90,8 @@ def test_the_worst_examples_lead_to_their_rows_in_the_file(houses, visit):
     facts = dict(zip(report.texts(".panel dt"), report.texts(".panel dd"), strict=True))
     price, area, town = in_file.iloc[0][["price", "area", "town"]]
     assert facts == {
+        "prediction": f"{shown[1][0]:,.0f}",
+        "error": report.texts("tbody td")[3],
         "price": f"{price:,.0f}",
         "row in the file": f"{rows[0]:.0f}",
         "area": f"{area:g}",
@@ -117,7 +127,7 @@ def test_a_surface_has_a_colour_scale(write, visit):
         report.choose("target", target)
         assert report.texts(".colour-scale .axis-name") == [target]
         assert marks[0] < max(report.values(".colour-scale .marks span")) <= marks[1]
-        assert report.values("#calculation .figures b")[2] == pytest.approx(answer, rel=1e-3)
+        assert report.values("#calculation .figures b")[0] == pytest.approx(answer, rel=1e-3)
         green = np.reshape(report.pixels(".ground canvas"), (128, 128, 4))[..., 1]
         assert np.ptp(green, axis=1 - along).max() == 0 and np.ptp(green, axis=along).min() > 200
 

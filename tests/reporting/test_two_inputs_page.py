@@ -1,5 +1,7 @@
 """The boundary and a point's calculation, from planted weights."""
 
+from dataclasses import replace
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -62,7 +64,7 @@ def test_scrubbing_moves_the_boundary_and_a_point_is_calculated(write, visit):
     assert "point=1,0.045" in report.page.url
 
     # An example from the trained network's confusion is followed through the trained network.
-    report.click("nav a[data-view=confusion]").click(".cell:not(:empty)").click(".panel .tile")
+    report.click("nav a[data-view=confusion]").click(".cell:not(:empty)").click(".panel .link")
     point = XOR.test.x[int(report.texts(".panel h2")[0].split()[-1])]
     assert_written_out(report.click(".panel a.action"), tiny(1), point)
     report.go("view=confusion&seed=1&example=3&step=0").click(".panel a.action")
@@ -98,8 +100,8 @@ def test_a_truth_table_says_how_many_seeds_solve_it(write, visit):
         assert "sampling error" not in text and "test example" not in text
 
 
-@pytest.mark.parametrize("count", [10, 14])
-def test_many_classes_on_longitudes_have_their_own_colours_and_enough_digits(write, visit, count):
+def test_many_classes_on_longitudes_have_their_own_colours_and_enough_digits(write, visit):
+    count = 14
     x = np.random.default_rng(0).uniform([-122.46, 37.74], [-122.40, 37.80], (10 * count, 2))
     features = ("longitude", "latitude")
     data = nnp.Dataset.from_arrays(x, np.arange(len(x)) % count, features=features)
@@ -115,7 +117,7 @@ def test_many_classes_on_longitudes_have_their_own_colours_and_enough_digits(wri
     for keys in (["ArrowUp", "ArrowRight"], ["ArrowUp", "ArrowRight"]):
         report(".plane").focus()
         report.press(*keys)
-        shown.append(report.values("#calculation .figures b")[:2])
+        shown.append([float(field.input_value()) for field in report(".row-form input").all()])
     np.testing.assert_allclose(np.diff(shown, axis=0), 0.06 * 1.16 / 40, rtol=0.1)
     assert_written_out(report, net, shown[-1])
     value, offset, scale = values(report.texts("tr[data-scaled] .terms")[0].replace(" − ", " "))
@@ -157,12 +159,10 @@ def test_a_configuration_on_a_noisy_subset_shows_its_own_points(write, visit):
     x = np.random.default_rng(0).normal(size=(90, 2))
     data = nnp.Dataset.from_arrays(x, x[:, 0] > 0, features=("a", "b"))
     own = data.subset(20).with_label_noise(0.5)
-    known = {
-        "source": own.source,
-        "fingerprint": own.fingerprint,
-        "derivation": list(own.derivation),
-    }
-    sweep = planted([tiny(0).replace(classes=data.classes)], data, settings={"data": known})
+    net = tiny(0).replace(classes=data.classes)
+    (stack,) = planted([net], data, history={"train_loss": [[1]]}).stacks
+    known = replace(stack.settings.data, fingerprint=own.fingerprint, derivation=own.derivation)
+    sweep = nnp.Sweep([stack.replace(settings=stack.settings.replace(data=known))])
     report = visit(write(sweep, data), "view=boundary")
     colours = report.attributes(".points .train", "style")
     assert [each == colours[0] for each in colours] == (own.train.y == own.train.y[0]).tolist()

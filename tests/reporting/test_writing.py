@@ -16,10 +16,7 @@ XOR = nnp.load_dataset("xor")
 
 def sweep_on(*sets):
     net = nnp.Network.from_weights(random_layers(2, 1), features=("a", "b"))
-    each = (
-        planted([net], data, diverged=[True], settings={"data": {"source": data.source}})
-        for data in sets
-    )
+    each = (planted([net], data, diverged=[True], history={"train_loss": [[1]]}) for data in sets)
     return nnp.concat(dict(enumerate(each)), "data")
 
 
@@ -61,7 +58,7 @@ def test_examples_at_the_head_of_lists_get_room_first():
         "exemplars": np.array([[4, 2, -1], [4, 0, 2]]),
         "layers": [{"strongest": np.array([[5]])}],
     }
-    assert by_need(np.array([6, 0]), lists, 7).tolist() == [6, 0, 4, 5, 2]
+    assert by_need(np.array([6, 0]), lists, [1, 4], 7).tolist() == [6, 0, 4, 5, 2, 1]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,17 @@
 """What the figures of scores over seeds share: bands, dots, a metric's axis and the legend."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from nnprobe.plot.drawing.canvas import Canvas, rule
-from nnprobe.plot.drawing.colours import is_number
-from nnprobe.plot.drawing.labels import label_axes, plain_numbers
+from nnprobe.plot.drawing.colours import MUTED, is_number
+from nnprobe.plot.drawing.labels import label_axes, plain_numbers, write
 from nnprobe.plot.drawing.words import counted, describe
 from nnprobe.results.intervals import Interval
 
@@ -55,6 +56,24 @@ def draw_seeds(ax: Axes, at: float, values: np.ndarray, spread: float, colour: A
     x = at * spread**offsets if ax.get_xscale() == "log" else at + spread * offsets
     fade = float(np.clip(4 / np.sqrt(len(values) + 1), 0.12, 0.55))
     ax.scatter(x, values, 8, color=colour, alpha=fade, linewidths=0)
+
+
+def draw_guessing(ax: Axes, shares: Iterable[float], values: np.ndarray) -> None:
+    """A line at what guessing scores, unless it is so far from ``values`` as to flatten them."""
+    low, high = np.fmin.reduce(values, initial=1), np.fmax.reduce(values, initial=0)
+    reach = max((high - low) / 2, 0.02)
+    near = sorted({share for share in shares if low - reach <= share <= high + reach})
+    for share in near:
+        ax.axhline(share, color=MUTED, linewidth=0.7, linestyle=":", zorder=1, gid="guessing")
+    if near:
+        place = {"transform": ax.get_yaxis_transform(), "ha": "left", "va": "bottom"}
+        write(ax, 0.01, near[-1], "guessing", 7, color=MUTED, **place)
+
+
+def mark_no_better(ax: Axes, x: float, y: Any, colour: Any) -> None:
+    """The star on a configuration that does no better than guessing."""
+    beside = ax.transData + ScaledTranslation(0.07, 0.03, ax.figure.dpi_scale_trans)
+    write(ax, x, y, "*", 11, color=colour, transform=beside)
 
 
 def metric_axis(ax: Axes, label: str, values: np.ndarray, *, in_percent: bool) -> None:

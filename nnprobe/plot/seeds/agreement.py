@@ -17,6 +17,7 @@ from nnprobe.plot.drawing.labels import label_axes, name_ticks
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.words import counted, left_out, sentences, short
 from nnprobe.probes.seeds.agreement import Agreement
+from nnprobe.probes.shared.notes import accuracy_beside_guessing
 
 
 @figure_function
@@ -61,6 +62,7 @@ def agreement(
         seeds > 1 and f"Two seeds disagree on {result.disagreement:.1%} of them, on average.",
         f"A seed averages {result.accuracy.mean():.2%}, and the ensemble, which takes the mean of",
         f"their probabilities, scores {result.ensemble_accuracy:.2%}.",
+        accuracy_beside_guessing(result.ensemble_accuracy, result.y),
     )
     share = counts / counts.sum()
     return canvas.finish(

@@ -83,6 +83,8 @@ def curves(
             for split, name in by_split.items():
                 if name in line.metrics:
                     drawn.append(_draw(panel, x, line, name, colour, dashes[split], seeds=seeds))
+        shares = (line.guessing.get(name, np.nan) for line in lines for name in by_split.values())
+        bands.draw_guessing(panel, shares, np.concatenate(drawn))
         _time_axis(panel, axis, log=log)
         first = next(iter(by_split.values()))
         label = bands.metric_name(first if len(by_split) == 1 else kind, result.targets)
@@ -96,6 +98,7 @@ def curves(
         if seeds and max(counts) > 1
         else f"Lines are means over {which}." * (max(counts) > 1) or "Each line is one seed.",
         not seeds and max(counts) > 1 and result.note,
+        result.guessing_note,
         left_out(sum(line.diverged for line in lines)),
         bands.name_lines(canvas, panels[columns - 1], places, colours, keys, remarks),
     )
@@ -138,6 +141,9 @@ def _draw(
     """Returns the values that the axis should cover."""
     width = 1.4 if dashes == "-" else 0.9
     style: dict[str, Any] = {"linestyle": dashes, "marker": "." * (len(x) == 1)}
+    measured = np.isfinite(line.metrics[name].mean)
+    if line.beats_guessing.get(name) is False and measured.any():
+        bands.mark_no_better(ax, x[measured][-1], line.metrics[name].mean[measured][-1], colour)
     if not seeds:
         bands.draw_band(ax, x, line.metrics[name], colour, linewidth=width, **style)
         return line.metrics[name].mean

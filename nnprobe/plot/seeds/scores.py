@@ -83,6 +83,8 @@ def accuracy(
         panel.plot(x, band[0], "o", color=colour, markersize=4.5, mec=paper(), mew=0.6, zorder=4)
         for at, point in zip(x, ordered, strict=True):
             bands.draw_seeds(panel, at, point.values, spread, colour)
+            if point.beats_guessing is False:
+                bands.mark_no_better(panel, at, point.interval.mean, colour)
     for value, at in places.items():
         if lost := sum(point.diverged for point in points if point.at == value) // len(metrics):
             where = panel.get_xaxis_transform()
@@ -93,6 +95,7 @@ def accuracy(
     names = kinds if len(metrics) > 1 else metrics
     label = " and ".join(bands.metric_name(name, result.targets) for name in names)
     values = np.concatenate([point.values for point in points])
+    bands.draw_guessing(panel, (point.guessing for point in points), values)
     bands.metric_axis(panel, label, values, in_percent=all(map(bands.is_share, metrics)))
     along = (result.axis or "").replace("_", " ")
     label_axes(panel, along)

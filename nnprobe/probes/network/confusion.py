@@ -42,7 +42,7 @@ class Confusion(ShownAsFigure):
         classes: The classes' names.
         features: A name for each input, where they are known.
         x: The examples that were given.
-        note: What the intervals are over, and the accuracy's sampling error, in words.
+        note: What the intervals are over, the sampling error, and what guessing scores, in words.
 
     Example:
         >>> result = nnp.confusion(net, *data.test)
@@ -137,7 +137,8 @@ class Confusion(ShownAsFigure):
 
     def __repr__(self) -> str:
         sizes = f"{len(self.classes):,} classes, {len(self.x):,} examples"
-        return f"Confusion({sizes}, seeds={self.seeds}, accuracy={self.accuracy:.4g})"
+        scores = f"accuracy={self.accuracy:.4g}, guessing={self.totals.max() / len(self.x):.4g}"
+        return f"Confusion({sizes}, seeds={self.seeds}, {scores})"
 
     def _right(self) -> Float[np.ndarray, " class"]:
         diagonal = self.cells[self.cells.actual == self.cells.predicted]
@@ -194,11 +195,13 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     cells["count"] = mean if given.is_sweep else counts[0].astype(np.int64)
     cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, np.bincount(actual)[cells.actual])
     independent = effective_size(find_copies({"given": (given.inputs, actual)})["given"])
-    least, most = wilson_interval(float(np.mean(given.predicted == actual)), independent)
+    accuracy = float(np.mean(given.predicted == actual))
+    least, most = wilson_interval(accuracy, independent)
     error = notes.margins_in_words([(most - least) / 2], is_share=True) + " to the accuracy"
     note = notes.on_given_examples(
         given.seed_pairs, len(actual), error, is_truth_table=is_truth_table(given.inputs)
     )
+    note = f"{note} {notes.accuracy_beside_guessing(accuracy, actual)}"
     return Confusion(
         cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x, note
     )

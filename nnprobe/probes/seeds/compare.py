@@ -16,7 +16,7 @@ from nnprobe.probes.shared.members import (
     seed_pairs,
     target_names,
 )
-from nnprobe.probes.shared.notes import margins_in_words
+from nnprobe.probes.shared.notes import beside_guessing, margins_in_words
 from nnprobe.results.intervals import estimate, independent_count, interval
 from nnprobe.results.metrics import bounds, higher_is_better
 from nnprobe.results.stack import Stack
@@ -43,6 +43,8 @@ class Comparison(ShownAsFigure):
         is_crossed: Whether pairs share initialisations or orders, which the interval allows for.
         scored_on: Which examples both sides were scored on, in words. It may be empty.
         sampling_margins: The `sampling_error` margin of each side's own score, or NaN.
+        guessing: What always guessing the commonest class scores, or NaN.
+        beats_guessing: For each side, whether it does better than that. None if that is unknown.
         targets: The names of a regression's targets, where they are known.
 
     Example:
@@ -68,6 +70,8 @@ class Comparison(ShownAsFigure):
     is_crossed: bool
     scored_on: str
     sampling_margins: tuple[float, float]
+    guessing: float
+    beats_guessing: tuple[bool | None, bool | None]
     targets: tuple[str, ...] | None
 
     @property
@@ -97,7 +101,9 @@ class Comparison(ShownAsFigure):
             parts += [f"Left out, {why}: {' and '.join(sides)}."] if sides else []
         if amount := margins_in_words(self.sampling_margins, is_share=is_share(self.metric)):
             parts.append(f"The examples add a sampling error of {amount} to each side's score.")
-        return " ".join(parts)
+        both = zip(self.names, self.beats_guessing, strict=True)
+        parts.append(beside_guessing(self.guessing, [n for n, beats in both if beats is False]))
+        return " ".join(parts).strip()
 
     @property
     def over(self) -> str:
@@ -170,6 +176,8 @@ def compare(a: Sweep, b: Sweep, *, metric: str | None = None) -> Comparison:
         is_crossed=independent_count(paired.seed_pairs) < count,
         scored_on="the training rows" if on_training_rows else split and f"one {split} set",
         sampling_margins=(sampling_margin(a, metric), sampling_margin(b, metric)),
+        guessing=first.guessed(metric),
+        beats_guessing=(first.beats_guessing(metric), second.beats_guessing(metric)),
         targets=target_names(a),
     )
 

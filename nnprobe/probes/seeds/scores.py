@@ -22,6 +22,7 @@ from nnprobe.results.intervals import Interval
 from nnprobe.results.metrics import with_errors
 from nnprobe.results.stack import Stack, unknown_metric
 from nnprobe.results.sweep import Sweep
+from nnprobe.results.tables import guessing_note
 
 
 class Curve(NamedTuple):
@@ -36,6 +37,8 @@ class Curve(NamedTuple):
         steps: The training step of each row.
         values: Each ``ok`` member's own curves, which are NaN once it has stopped.
         members: Their seeds.
+        guessing: For each accuracy or error rate, what always guessing the commonest class scores.
+        beats_guessing: For each of those, whether the trained members' mean is better.
 
     Example:
         >>> curve = nnp.curves(seeds).lines[0]
@@ -51,6 +54,8 @@ class Curve(NamedTuple):
     steps: Int[np.ndarray, " row"]
     values: dict[str, Float[np.ndarray, "seed row"]]
     members: Int[np.ndarray, " seed"]
+    guessing: dict[str, float]
+    beats_guessing: dict[str, bool | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,6 +65,7 @@ class Curves(ShownAsFigure):
     Attributes:
         lines: A `Curve` for each configuration.
         note: What the intervals are over, in words.
+        guessing_note: What guessing scores, in words.
         targets: The names of a regression's targets, where they are known.
 
     Example:
@@ -71,6 +77,7 @@ class Curves(ShownAsFigure):
 
     lines: tuple[Curve, ...]
     note: str
+    guessing_note: str
     targets: tuple[str, ...] | None
 
 
@@ -82,6 +89,8 @@ class ScorePoint(NamedTuple):
         values: Each ``ok`` member's score.
         interval: Their mean, with its 95% interval.
         diverged: How many members were left out.
+        guessing: What always guessing the commonest class scores, or NaN.
+        beats_guessing: Whether the mean is better than that. None if that is unknown.
 
     Example:
         >>> [point.at for point in nnp.scores(sweep).lines[0].points]
@@ -92,6 +101,8 @@ class ScorePoint(NamedTuple):
     values: Float[np.ndarray, " seed"]
     interval: Interval
     diverged: int
+    guessing: float
+    beats_guessing: bool | None
 
 
 class ScoreLine(NamedTuple):
@@ -121,7 +132,7 @@ class Scores(ShownAsFigure):
         lines: A `ScoreLine` for each metric and each setting of the other axes.
         members: How many members the sweep has.
         diverged: How many of them were left out.
-        note: What the intervals are over, and the first metric's sampling error, in words.
+        note: What the intervals are over, and the first metric's sampling error and guessing.
         targets: The names of a regression's targets, where they are known.
 
     Example:
@@ -166,6 +177,7 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
     for stack, names in zip(sweep.stacks, recorded, strict=True):
         ok = ~stack.members.diverged
         history = {name: stack.curve(name) for name in wanted if name in with_errors(names)}
+        guessing = {n: share for n in history if not np.isnan(share := stack.guessed(n))}
         lines.append(
             Curve(
                 axes={name: value for name, value in stack.axes.items() if name in varying},
@@ -176,13 +188,17 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
                 steps=stack.steps,
                 values={name: values[ok] for name, values in history.items()},
                 members=stack.members.seeds[ok],
+                guessing=guessing,
+                beats_guessing={name: stack.beats_guessing(name) for name in guessing},
             )
         )
     note = over_seeds(ok_seed_pairs(sweep))
     stopped = (np.isnan(values) for line in lines for values in line.values.values())
     if any((gaps.any(0) & ~gaps.all(0)).any() for gaps in stopped):
         note += " A mean is over the seeds that had not stopped yet."
-    return Curves(tuple(lines), note, target_names(sweep))
+    shown = max((name for line in lines for name in line.guessing), default="")  # Validation's.
+    guessing_text = guessing_note(sweep.stacks, shown, "{:.1%}")
+    return Curves(tuple(lines), note, guessing_text, target_names(sweep))
 
 
 def scores(
@@ -218,21 +234,26 @@ def scores(
         grouped: dict[tuple, dict[tuple[Stack, Any], ScorePoint]] = {}
         for stack, values in zip(sweep.stacks, measured_scores(sweep, name), strict=True):
             lost, summary = stack.members.diverged, stack.interval(values, name)
+            guess = stack.guessed(name), stack.beats_guessing(name)
             # A configuration that ignores an axis, as a linear model does width, has many points.
             for coordinates in stack.coordinates:
                 others = tuple(
                     (n, coordinates[n]) for n in varying if n != along and n in coordinates
                 )
                 at = stack.parameters if axis == "parameters" else coordinates.get(along or "")
-                point = ScorePoint(at, values[~lost], summary, int(lost.sum()))
+                point = ScorePoint(at, values[~lost], summary, int(lost.sum()), *guess)
                 grouped.setdefault(others, {})[stack, at] = point
         lines += [ScoreLine(dict(key), name, tuple(on.values())) for key, on in grouped.items()]
+    notes = (
+        interval_note(sweep, data, metric=names[0]),
+        guessing_note(sweep.stacks, names[0], "{:.1%}"),
+    )
     return Scores(
         axis=axis or along,
         lines=tuple(lines),
         members=len(sweep),
         diverged=sum(int(stack.members.diverged.sum()) for stack in sweep.stacks),
-        note=interval_note(sweep, data, metric=names[0]),
+        note=" ".join(filter(None, notes)),
         targets=target_names(sweep),
     )
 

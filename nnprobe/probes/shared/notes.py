@@ -25,6 +25,19 @@ def over_seeds(configurations: Iterable[Int[np.ndarray, "2 member"]], where: str
     return f"Intervals are 95%, over {seeds}{f' on {where}' * bool(where)}."
 
 
+def beside_guessing(share: float, losers: Sequence[str]) -> str:
+    """The ``share`` that guessing scores, and the ``losers`` that do no better. Empty for NaN."""
+    verdict = f": {' and '.join(losers)} {'do' if len(losers) > 1 else 'does'} no better"
+    text = f"Always guessing the commonest class scores {share:.1%}{verdict * bool(losers)}."
+    return "" if np.isnan(share) else text
+
+
+def accuracy_beside_guessing(accuracy: float, y: Int[np.ndarray, " example"]) -> str:
+    """`beside_guessing` for an accuracy on the labels ``y``."""
+    share = np.bincount(y).max() / len(y)
+    return beside_guessing(share, ["this"] * bool(accuracy <= share + 1e-9))
+
+
 def margins_in_words(margins: Sequence[float], *, is_share: bool) -> str:
     """Such as ``"±0.32 points"`` or ``"±1,200 to ±1,900"``. Empty if none is known."""
     known = [margin * (100 if is_share else 1) for margin in margins if np.isfinite(margin)]

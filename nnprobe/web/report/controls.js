@@ -33,3 +33,6 @@ export function closePanel() {
   const name = ["example", state.view === "units" ? "unit" : "cell"].find((each) => each in state);
   if (name && document.querySelector(".panel:not(.hint)")) go({ [name]: null }, `${name}-${state[name]}`);
 }
+
+/** Holds the place where "Follow it through the network" lands. */
+export const landing = (...content) => h("div.stack", { key: "calculation", tabindex: -1 }, content);

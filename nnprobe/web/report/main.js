@@ -56,8 +56,9 @@ async function render(asked) {
   main.dataset.view = name;
   showControls(name, chosen);
   if (focus) {
-    const target = document.querySelector(`[data-key="${CSS.escape(focus)}"]`) ?? main.querySelector(".panel:not(.hint)");
+    const target = document.querySelector(`[data-key="${CSS.escape(focus)}"]`) ?? main.querySelector(".panel:not(.hint), .scatter [tabindex]");
     target?.focus({ preventScroll: true });
+    if (asked) target?.scrollIntoView({ block: asked === "calculation" ? "start" : "nearest" });
   }
   revealSelection(main);
   main.setAttribute("aria-busy", "false");
@@ -72,7 +73,7 @@ function revealSelection(main) {
   }
   const sheet = main.querySelector(".panel:not(.hint)");
   if (sheet && getComputedStyle(sheet).position === "fixed") {
-    main.querySelector('.stack :is(.tile, .cell, .pair-row, .link)[aria-pressed="true"]')?.scrollIntoView({ block: "nearest" });
+    main.querySelector('.stack :is(.tile, .cell, .pair-row, .link)[aria-pressed="true"], .scatter .ring.chosen')?.scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -86,7 +87,8 @@ function showControls(current, { at, config, seed }) {
   const listed = (each) => config.seeds.length <= 300 || each === seed || config.embedded.includes(each);
   function remark(i) {
     if (config.diverged[i]) return " (diverged)";
-    const remarks = [solves(config, i) === false && "fails", !config.embedded.includes(config.seeds[i]) && "no weights"].filter(Boolean);
+    const remarks = [config.blownUp[i] && "blew up", solves(config, i) === false && "fails", !config.embedded.includes(config.seeds[i]) && "no weights",
+      current === "training" && config.filmed.includes(config.seeds[i]) && "film"].filter(Boolean);
     return remarks.length ? ` (${remarks.join(", ")})` : "";
   }
   const seeds = fill(
@@ -106,8 +108,7 @@ function buildFrame() {
     plural(networks, "network"),
     plural(configurations.length, "configuration"),
     diverged && `${amount(diverged)} diverged`,
-    index.classes ? `${amount(index.classes.length)} classes`
-      : `regression on ${index.targets.length > 3 ? plural(index.targets.length, "target") : index.targets.join(", ")}`,
+    index.task + (index.targets ? ` on ${index.targets.length > 3 ? plural(index.targets.length, "target") : index.targets.join(", ")}` : ""),
     testExamples(),
   ].filter(Boolean).join(" · "));
   fill(byId("views"), views().map(([name, label]) => h("a", { "data-view": name }, label)));

@@ -1,6 +1,6 @@
 // The names of inputs, outputs and examples.
 
-import { amount, exact, range } from "../shared/numbers.js";
+import { range } from "../shared/numbers.js";
 import { pickerFor } from "./controls.js";
 import { index, option } from "./state.js";
 
@@ -10,16 +10,6 @@ export const featureName = (at) => index.features?.[at] ?? `${index.isTokens ? "
 
 /** The names of a network's inputs and outputs. */
 export const namesIn = (net) => ({ inputs: range(net.offset.length).map(featureName), outputs: outputNames(net.layers.at(-1).bias.shape[1]) });
-
-export const MOST_INPUTS_LISTED = 40;
-
-/** A table's row as `[column, value]` pairs. The inputs of a category column become its one word. */
-export function inputFacts(input) {
-  const columns = index.columns ?? range(input.length).map((at) => ({ name: featureName(at), first: at }));
-  const listed = columns.slice(0, MOST_INPUTS_LISTED).map(({ name, first, categories }) =>
-    [name, categories ? categories.find((_, at) => input[first + at] === 1) ?? "none of the known values" : exact(input[first])]);
-  return [...listed, columns.length > listed.length && ["…", `${amount(columns.length - listed.length)} more`]];
-}
 
 export const TARGETS_WITH_ERRORS = 16;
 
@@ -35,3 +25,5 @@ export function heldAxes({ places: [here] }, free) {
   const held = index.axes.flatMap(({ name, values }, axis) => (free.includes(axis) ? [] : `${name} ${values[here[axis]]}`));
   return held.length > 0 && `All are at ${held.join(", ")}, as the selection is. `;
 }
+
+export const splitName = (name) => (name === "train" ? "training" : name);

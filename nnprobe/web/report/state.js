@@ -57,7 +57,7 @@ export function absence({ config, seed, okCount }) {
     return notice(`Seed ${seed} diverged: its loss or weights stopped being finite. Choose another seed.`);
   }
   if (!config.fitsData) return notice("This configuration was trained on other inputs or classes. To look inside it, write a report of it with its own data.");
-  if (!okCount) return notice("Every seed of this configuration diverged. Try a lower learning rate.");
+  if (!okCount) return notice(`${allDiverged(config)}. Try a lower learning rate.`);
   if (seed === null ? config.embedded.length : config.embedded.includes(seed)) return null;
   const held = config.embedded.length ? `It holds seeds ${runs(config.embedded)} of this configuration. ` : "";
   return notice(
@@ -77,3 +77,5 @@ export const loadNetworks = ({ at, config, seed }) =>
   Promise.all((seed === null ? config.embedded : [seed]).map((each) => load(`weights-${at}-${each}`)));
 
 export const RUNNABLE = "the page runs only nnprobe's MLP, with a named activation and up to 2 million weights";
+
+export const allDiverged = ({ seeds }) => (seeds.length > 1 ? `All ${amount(seeds.length)} seeds diverged` : "The only seed diverged");

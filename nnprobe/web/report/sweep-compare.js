@@ -5,9 +5,9 @@ import { axisOver, fitted, marksAcross, polyline } from "../shared/charts.js";
 import { card, figures, h, labelled, note, svg } from "../shared/elements.js";
 import { amount, between, extent, number, range } from "../shared/numbers.js";
 import { pickerFor } from "./controls.js";
-import { isShare, metricLabel, samplingMargin } from "./metrics.js";
+import { guessesNote, isNoBetter, isShare, metricLabel, metricNamed, NO_BETTER, samplingMargin } from "./metrics.js";
 import { python, quoted } from "./python.js";
-import { index, option } from "./state.js";
+import { allDiverged, index, option } from "./state.js";
 
 /** The members of two configurations that share their seeds and did not diverge, as pairs of positions. */
 function pairedMembers(a, b) {
@@ -40,6 +40,8 @@ export function compareCard(chosen, metric) {
 
 function comparison(a, b, metric, found) {
   const pairs = pairedMembers(a, b);
+  const lost = [a, b].find((config) => !config.diverged.includes(0));
+  if (lost) return note(`${allDiverged(lost)} with ${lost.name}, so there is nothing to compare.`);
   if (!pairs.length) return note("Members are paired by their seeds, and these two have no seed that is fine in both.");
   if (!found) return note("The page has room for comparisons with the best configurations only. The Python call compares any two.");
   const [mean, low, high] = found;
@@ -48,16 +50,26 @@ function comparison(a, b, metric, found) {
   const [scale, unit] = isShare(metric) ? [100, " points"] : [1, ""];
   const write = (value) => `${value > 0 ? "+" : ""}${number(scale * value)}`;
   const left = Math.max(...[a, b].map((config) => config.seeds.length)) - pairs.length;
+  const { higherIsBetter } = metricNamed(metric);
+  const [first, second] = [a, b]
+    .map(({ name }, side) => ({ name, wins: differences.filter((value) => (side === Number(higherIsBetter === false) ? value > 0 : value < 0)).length }))
+    .sort((p, q) => q.wins - p.wins);
+  const ties = pairs.length - first.wins - second.wins;
+  const margins = samplingMargin([a, b], metric);
   return [
     figures(
-      [`${write(mean)}${unit}`, `of ${metricLabel(metric)}`, Number.isFinite(low) && `95% interval ${between(low, high, write)}`],
-      [`${amount(differences.filter((value) => value > 0).length)} of ${amount(pairs.length)}`, `seeds are higher with ${a.name}`]),
+      [`${write(mean)}${unit}`, `of ${metricLabel(metric)}`, first.wins > 0 && Number.isFinite(low) && `95% interval ${between(low, high, write)}`],
+      first.wins ? [`${amount(first.wins)} of ${amount(pairs.length)}`, `seeds are ${higherIsBetter === null ? "higher" : "better"} with ${first.name}`,
+        [second.wins && `${amount(second.wins)} with ${second.name}`, ties && `${amount(ties)} tied`].filter(Boolean).join(", ")]
+        : [`${amount(ties)} of ${amount(pairs.length)}`, "seeds tie"]),
     differenceStrip(differences.map((value) => scale * value), found.map((value) => scale * value), `${a.name} minus ${b.name}`),
     note("Each dot is one seed's difference. ",
-      !Number.isFinite(low) ? "These seeds are too few for an interval. "
-        : `The interval is over paired${a.areCrossed ? ", crossed" : ""} seeds${metric.startsWith("test_") && !index.isTruthTable ? " on one test set" : ""}, and ${low > 0 || high < 0 ? "leaves out zero" : "includes zero, so the seeds do not tell the two apart"}. `,
+      first.wins > 0 && (!Number.isFinite(low) ? "These seeds are too few for an interval. "
+        : [`The interval is over paired${a.areCrossed ? ", crossed" : ""} seeds${metric.startsWith("test_") && !index.isTruthTable ? " on one test set" : ""}. `,
+          low > 0 || high < 0 ? "It leaves out zero. " : `It includes zero, so ${second.wins ? "either may be ahead" : "the size of the difference is uncertain"}. `]),
       left > 0 && "Seeds that diverged or have no partner are left out. ",
-      samplingMargin(a, metric) && `The test examples add a sampling error of about ${samplingMargin(a, metric)} to each score.`),
+      margins && `The examples add a sampling error of ${margins} to each side's score. `,
+      guessesNote(metric), [a, b].map((config) => isNoBetter(config, metric) && `With ${config.name}, it is ${NO_BETTER}. `)),
   ];
 }
 

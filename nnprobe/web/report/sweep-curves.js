@@ -5,15 +5,16 @@ import { axisOver, chart, marksAcross, polyline } from "../shared/charts.js";
 import { categoryColours, css, PALETTE_SIZE } from "../shared/colours.js";
 import { buttonGroup, card, h, note, svg } from "../shared/elements.js";
 import { capital } from "../shared/names.js";
-import { amount, argmax, extent, largest, range } from "../shared/numbers.js";
+import { amount, argmax, extent, number, range } from "../shared/numbers.js";
 import { chooser, pickerFor, segmentsFor } from "./controls.js";
-import { isShare, metricAxis, metricLabel } from "./metrics.js";
+import { BLOWN_UP, forAxis, guessesNote, guessLines, isShare, isSound, metricAxis, metricLabel, score } from "./metrics.js";
 import { heldAxes } from "./names.js";
 import { python, seedsCode } from "./python.js";
-import { index, option } from "./state.js";
+import { allDiverged, index, option } from "./state.js";
 
 const MOST_CURVES_AT_FIRST = 16;
-const DASHES = ["none", "7 5", "0.1 4", "9 4 0.1 4"];
+const DASHES = ["none", "7 5", "9 4 0.1 4", "16 5"];
+const DOTTED = "0.1 4";
 const SPLITS = ["validation", "train"];
 
 const hasCurve = (config, name) => Object.hasOwn(config.curves, name);
@@ -23,26 +24,34 @@ export function curvesCard(chosen) {
   if (!recorded.length) return null;
   const splitOf = (name) => SPLITS.find((split) => name.startsWith(`${split}_`));
   const splits = SPLITS.filter((split) => recorded.some((name) => splitOf(name) === split));
-  const split = option("split", splits);
+  const sides = splits.length > 1 ? ["both", ...splits] : splits;
+  const split = option("split", sides);
   const times = ["epoch", "step", "log step"];
   const time = option("time", index.countsSteps ? ["step", ...times] : times);
   const choices = curveChoices();
   const shown = option("curves", choices.map(([value]) => value));
   const lines = shown === "seeds" ? seedLines(chosen) : meanLines(chosen, shown);
-  const metrics = recorded.filter((name) => [split, undefined].includes(splitOf(name)));
+  const kindOf = (name) => name.replace(/^(train|validation)_/, "");
+  const metrics = recorded.filter((name) => [split === "both" ? "validation" : split, undefined].includes(splitOf(name)));
+  const withTraining = (name) => split === "both" && splitOf(name) && `train_${kindOf(name)}`;
 
   const hasBand = shown !== "seeds" && metrics.some((name) => chosen.config.curves[name]?.low?.some(Number.isFinite));
-  const ownCount = chosen.config.seedsWithCurves;
+  const seedCount = chosen.config.seedsWithCurves;
   return card("Learning curves",
-    [pickerFor("curves", "Which curves", choices, shown), segmentsFor("split", splits, split), segmentsFor("time", times, time)],
-    h("div.charts.narrow", metrics.map((metric) => curveChart(metric, lines, time))),
-    lines.length > 1 ? curveLegend(lines) : !lines.length && note("Every seed diverged. Choose “Each seed” to see their curves until then."),
-    note(shown === "seeds" ? `Each line is one seed of ${chosen.config.name}${ownCount < chosen.config.seeds.length ? `; the page has the first ${amount(ownCount)}` : ""}. `
-      : index.configurations.some((config) => config.seeds.length > 1) && "Lines are means over the seeds that did not diverge. ",
+    [pickerFor("curves", "Which curves", choices, shown), segmentsFor("split", sides, split), segmentsFor("time", times, time)],
+    h("div.charts.narrow", metrics.map((metric) => curveChart(metric, withTraining(metric), lines, time))),
+    lines.length > 1 && curveLegend(lines),
+    note(!chosen.okCount && `${allDiverged(chosen.config)} with ${chosen.config.name}. ${shown === "seeds" ? "" : "Choose “Each seed” for their curves until then. "}`,
+      split === "both" && lines.length > 0 && `Dotted ${lines.some((line) => line.isChosen) ? "is the selection" : "lines are"} on the training data; the others are on validation data. `,
+      shown === "seeds" ? `Each line is one seed of ${chosen.config.name}${seedCount < chosen.config.seeds.length ? `; the page has the first ${amount(seedCount)}` : ""}. `
+      : lines.some(({ config }) => config.seeds.length > 1) && "Lines are means over the seeds that did not diverge. ",
       Number.isInteger(shown) && heldAxes(chosen.config, [shown]),
       hasBand && "The band is the selected configuration's 95% interval over seeds. ",
       index.hasPatience && (shown === "seeds" ? "A curve ends where its seed stopped early. " : "A mean is over the seeds that had not stopped yet. "),
-      split === "train" && "Training figures are means over the batches since the point before."),
+      split !== "validation" && "Training figures are means over the batches since the point before. ",
+      metrics.filter(isShare).slice(0, 1).map(guessesNote),
+      lines.some((line) => line.blewUp) && BLOWN_UP,
+      lines.length > 0 && "Point at a curve, or use the arrow keys, to read it."),
     python(shown === "seeds" ? [seedsCode(chosen), "seeds.history"] : "nnp.curves(sweep).lines"));
 }
 
@@ -71,7 +80,7 @@ function styled(lines) {
   return lines.map((line, i) => ({ colour: colours[hues[i]], dash: DASHES[dashes[i]], ...line }));
 }
 
-function ownCurve(config, seed) {
+function seedCurve(config, seed) {
   const member = config.seeds.indexOf(seed);
   return (metric) => hasCurve(config, metric) && member >= 0 && member < config.seedsWithCurves && { mean: row(config.curves[metric].seeds, member) };
 }
@@ -79,9 +88,11 @@ function ownCurve(config, seed) {
 const seedLines = ({ config, seed }) =>
   styled(Array.from(config.seeds.slice(0, config.seedsWithCurves), (each, i) => ({
     name: `seed ${each}${config.diverged[i] ? " (diverged)" : ""}`,
+    blewUp: config.blownUp[i] === 1,
+    diverged: config.diverged[i] === 1,
     changes: { seed: each, unit: null },
     config,
-    curve: ownCurve(config, each),
+    curve: seedCurve(config, each),
     isChosen: each === seed,
   })));
 
@@ -90,14 +101,15 @@ function meanLines({ at: chosenAt, config: chosen, seed }, along) {
   const isInLine = (place) => along === "all" || place.every((value, axis) => axis === along || value === chosen.places[0][axis]);
   const means = styled(index.configurations.flatMap((config, at) => (!config.places.some(isInLine) || !config.diverged.includes(0) ? [] : {
     name: along === "all" ? config.name : `${index.axes[along].name} ${index.axes[along].values[config.places.find(isInLine)[along]]}`,
+    blewUp: !isSound(config),
     changes: { config: at, unit: null },
     config,
     curve: (metric) => hasCurve(config, metric) && config.curves[metric],
     isChosen: at === chosenAt,
   })));
   const member = chosen.seeds.indexOf(seed);
-  const own = { name: `seed ${seed}`, changes: { seed }, config: chosen, curve: ownCurve(chosen, seed), colour: "var(--ink)", dash: "4 4" };
-  return member >= 0 && member < chosen.seedsWithCurves && chosen.seeds.length > 1 ? [...means, own] : means;
+  const single = { name: `seed ${seed}`, blewUp: chosen.blownUp[member] === 1, changes: { seed }, config: chosen, curve: seedCurve(chosen, seed), colour: "var(--ink)", dash: "4 4" };
+  return member >= 0 && member < chosen.seedsWithCurves && chosen.seeds.length > 1 ? [...means, single] : means;
 }
 
 /** Every line's name. Pointing at one, or focusing it, fades the other lines. */
@@ -105,39 +117,51 @@ function curveLegend(lines) {
   const highlight = (which) => (event) => {
     for (const each of event.target.closest(".card").querySelectorAll("[data-line]")) each.classList.toggle("faded", which !== null && Number(each.dataset.line) !== which);
   };
-  return buttonGroup("div.legend.of-lines", "The curves", lines.map(({ name, changes, colour, dash, isChosen }, i) =>
+  return buttonGroup("div.legend.of-lines", "The curves", lines.map(({ name, changes, colour, dash, isChosen, blewUp }, i) =>
     chooser("named-line", `line-${i}`, changes,
       { "aria-pressed": Boolean(isChosen), onpointerenter: highlight(i), onpointerleave: highlight(null), onkeyup: highlight(i), onblur: highlight(null) },
-      svg("svg", { width: 28, height: 8, style: { color: colour } }, svg("path.line", { d: "M2,4H26", "stroke-dasharray": dash })), name)));
+      svg("svg", { width: 28, height: 8, style: { color: colour } }, svg("path.line", { d: "M2,4H26", "stroke-dasharray": dash })), name, blewUp && " (blew up)")));
 }
 
-function curveChart(metric, lines, time) {
-  const drawn = lines.map((line, i) => ({ ...line, i, ...line.curve(metric) })).filter((line) => line.mean?.some(Number.isFinite));
+/** `training` names a metric to draw beside `metric`: dotted, for the chosen line, or for all where none is chosen. */
+function curveChart(metric, training, lines, time) {
+  const numbered = lines.map((line, i) => ({ ...line, i }));
+  const dotted = training ? numbered.filter((line) => line.isChosen || !lines.some((each) => each.isChosen)) : [];
+  const drawn = [
+    ...numbered.map((line) => ({ ...line, ...line.curve(metric), name: training ? `${line.name}, validation` : line.name })),
+    ...dotted.map((line) => ({ ...line, mean: line.curve(training).mean, name: `${line.name}, training`, dash: DOTTED })),
+  ].filter((line) => line.mean?.some(Number.isFinite));
+  const [chosen, others] = [true, false].map((kind) => drawn.filter((line) => Boolean(line.isChosen) === kind));
   if (!drawn.length) return null;
   const timesOf = ({ config }) => (time === "epoch" ? config.epochs : config.steps);
   const timeAxis = axisOver(drawn.flatMap((line) => extent(timesOf(line).filter((_, i) => Number.isFinite(line.mean[i])))), { isLog: time === "log step", margin: 0 });
-  const chosen = drawn.find((line) => line.isChosen);
-
-  // A loss that has exploded would flatten all the others.
-  const usual = chosen ? largest(chosen.mean) : Math.min(...drawn.map((line) => largest(line.mean)));
-  const isInRange = (value) => isShare(metric) || !(Math.abs(value) > Math.max(1, 1000 * usual));
-  const values = drawn.flatMap((line) => [...line.mean]);
+  const sound = forAxis(metric, drawn, (line) => !line.blewUp && !line.diverged);
+  const axis = metricAxis(metric, sound.flatMap((line) => [...line.mean]), sound.flatMap((line) => (line.isChosen && line.low ? [...line.low, ...line.high] : [])));
+  const isOff = (value) => Number.isFinite(value) && !axis.holds(value);
+  const spots = (line, curve, x, y) => Array.from(curve, (value, i) => [x(timeAxis.share(timesOf(line)[i])), y(value)]);
 
   function drawLine(line, x, y) {
-    const times = timesOf(line);
-    const points = (curve) => Array.from(curve, (value, i) => [x(timeAxis.share(times[i])), isInRange(value) ? y(value) : NaN]);
-    const edge = (curve) => points(curve).filter((point) => point.every(Number.isFinite));
+    const points = spots(line, line.mean, x, y);
+    const inside = points.map((point, i) => (isOff(line.mean[i]) ? [NaN, NaN] : point));
+    const edge = (curve) => spots(line, curve, x, y).filter((point) => point.every(Number.isFinite));
+    const off = points[line.mean.findIndex(isOff)];
     return svg("g", { "data-line": line.i, style: { color: line.colour } },
-      line.isChosen && line.low?.some(Number.isFinite) && svg("path.band", { d: polyline([...edge(line.low), ...edge(line.high).reverse()]) }),
-      svg(line.isChosen ? "path.line.curve" : "path.line.curve.thin", { d: polyline(points(line.mean)), "stroke-dasharray": line.dash }, svg("title", line.name)),
-      times.length <= 12 && svg("path.knots", { d: points(line.mean).map((point) => polyline([point])).join("") }));
+      line.isChosen && !off && line.low?.some(Number.isFinite) && svg("path.band", { d: polyline([...edge(line.low), ...edge(line.high).reverse()]) }),
+      svg(`path.line.${line.dash === DOTTED ? "training" : "curve"}${line.isChosen ? "" : ".thin"}`, { d: polyline(inside), "stroke-dasharray": line.dash }, svg("title", line.name)),
+      points.length <= 12 && line.dash !== DOTTED && svg("path.knots", { d: inside.map((point) => polyline([point])).join("") }),
+      off && svg("text.lost", { x: off[0] + 6 + 9 * (line.i % 8), y: off[1] + (off[1] < 50 ? 8 : -2) }, off[1] < 50 ? "↑" : "↓"));
   }
-  return h("figure", h("h3", capital(metricLabel(metric)), !values.every(isInRange) && " (far larger ones are left out)"), chart({
-    label: `${metricLabel(metric)} by ${time}`,
+  const read = (line, x, y) => spots(line, line.mean, x, y)
+    .map(([across, up], i) => ({ x: across, y: up, text: `${line.name}, ${time.replace("log ", "")} ${number(timesOf(line)[i], 4)}: ${score(metric, line.mean[i])}` }))
+    .filter((_, i) => Number.isFinite(line.mean[i]));
+  const name = metricLabel(training ? metric.replace("validation_", "") : metric);
+  return h("figure", h("h3", capital(name), drawn.some((line) => line.mean.some(isOff)) && " (an arrow is a curve off the scale)"), chart({
+    label: `${name} by ${time}`,
     height: 230,
-    axis: metricAxis(metric, values.filter(isInRange), [...(chosen?.low ?? []), ...(chosen?.high ?? [])]),
+    axis,
     across: (width) => marksAcross(timeAxis, width),
     title: time === "log step" ? "step, on a log scale" : time,
-    draw: (x, y) => drawn.toSorted((a, b) => Number(a === chosen) - Number(b === chosen)).map((line) => drawLine(line, x, y)),
+    draw: (x, y) => [guessLines(metric, axis, x, y), [...others, ...chosen].map((line) => drawLine(line, x, y))],
+    readings: (x, y) => [...chosen, ...others].map((line) => read(line, x, y)),
   }));
 }

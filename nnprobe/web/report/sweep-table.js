@@ -1,9 +1,9 @@
 // The configurations in a table that sorts by any column.
 
 import { badge, card, h, note, table, withArrowKeys } from "../shared/elements.js";
-import { amount, between, range } from "../shared/numbers.js";
+import { amount, between, range, sum } from "../shared/numbers.js";
 import { chooser } from "./controls.js";
-import { bestRemark, metricLabel, metricNamed, score, solvedBy, solves } from "./metrics.js";
+import { bestRemark, guessesNote, isSound, metricLabel, metricNamed, noBetterBadge, score, solvedBy, solves } from "./metrics.js";
 import { python, quoted } from "./python.js";
 import { go, index, option } from "./state.js";
 
@@ -24,6 +24,7 @@ function tableColumns(metric) {
     ],
     { id: "seeds", head: "seeds", value: (config) => config.seeds.length - config.divergedAt.length },
     any((config) => config.divergedAt.length) && { id: "diverged", head: "diverged", value: (config) => config.divergedAt.length },
+    !index.configurations.every(isSound) && { id: "blown", head: "blew up", value: (config) => sum(config.blownUp) },
   ].flat().filter(Boolean);
 }
 
@@ -44,14 +45,14 @@ export function tableCard(chosen, metric) {
   const rows = order.map((at) => {
     const config = index.configurations[at];
     return h(at === chosen.at ? "tr.chosen" : "tr",
-      h("td.wraps", chooser("link", `config-${at}`, { config: at, unit: null }, { "aria-pressed": at === chosen.at }, config.name), badge(bestRemark(at))),
+      h("td.wraps", chooser("link", `config-${at}`, { config: at, unit: null }, { "aria-pressed": at === chosen.at }, config.name), badge(bestRemark(at)), noBetterBadge(config, metric)),
       columns.slice(1).map(({ id, value, text }) => h("td", { "data-column": id }, text ? text(config, at) : amount(value(config, at)))));
   });
   const element = table(heads, rows);
   for (const part of element.getElementsByTagName("table")[0].children) withArrowKeys(/** @type {HTMLElement} */ (part));
   return card("Configurations", null, element,
     note(rows.length > 1 && "Click a heading to sort. ",
-      rows.length > 1 && index.rankedBy && !index.isTruthTable && `The rank is by ${index.rankedBy} data, with failures counting against; test scores have no say in it. `,
-      metricNamed(metric).note),
+      rows.length > 1 && index.rankedBy && !index.isTruthTable && `The rank is by ${metricLabel(index.rankingMetric)}, with failures counting against; test scores have no say in it. `,
+      guessesNote(metric), metricNamed(metric).note),
     python(`sweep.summary(${quoted(metric)}), sweep.ranking()`));
 }

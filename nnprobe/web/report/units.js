@@ -35,10 +35,11 @@ export const unitLead = (image, spread, picture, bars) =>
 export function strongestExamples(layer, unit, store) {
   const strongest = row(layer.strongest, unit);
   if (strongest[0] < 0) return note("This unit is dead: it gives the same value for every test example, so none is its strongest.");
+  const isBare = !index.image && !index.columns;
   return [
     h("h3", "Strongest test examples"),
-    gallery(store, "Strongest examples", strongest, (rank) => [number(row(layer.responses, unit)[rank]), !index.image && labelOf(store, strongest[rank])]),
-    note(`Under each is the unit's activation${index.image ? "" : `, then the example's ${index.classes ? "label" : "target"}`}.`,
-      strongest.includes(-1) && " It is zero for all other examples."),
+    gallery(store, "Strongest examples", strongest, ["activation", (rank) => number(row(layer.responses, unit)[rank])], isBare && ["", (rank) => labelOf(store, strongest[rank])]),
+    note(!index.columns && `Under each is the unit's activation${isBare ? `, then the example's ${index.classes ? "label" : "target"}` : ""}.`,
+      strongest.includes(-1) && " The unit is zero for all other examples."),
   ];
 }

@@ -7,8 +7,10 @@ import { categoryColours, colourScale, css } from "../shared/colours.js";
 import { diagram } from "../shared/diagram.js";
 import { ARROWS, badge, card, figures, fill, h, note, svg } from "../shared/elements.js";
 import { calculator, classScores, decide } from "../shared/network.js";
-import { amount, argmax, clamp, exact, number, percent, range, shortest } from "../shared/numbers.js";
+import { amount, argmax, clamp, number, percent, range, shortest } from "../shared/numbers.js";
 import { signKey } from "../shared/pictures.js";
+import { rowForm } from "./columns.js";
+import { landing } from "./controls.js";
 import { solvedBy, solves } from "./metrics.js";
 import { featureName, namesIn, targetChoice } from "./names.js";
 import { netCode, python } from "./python.js";
@@ -47,8 +49,9 @@ export async function boundaryView(chosen) {
     fill(when, steps[frame] !== null && badge(`at step ${amount(steps[frame])}`));
     showPoint();
   }
-  function choosePoint(to) {
+  function choosePoint(to, wasTyped = false) {
     point = to;
+    if (!wasTyped) fields.show(point);
     remember({ point: point.join() });
     showPoint();
   }
@@ -62,6 +65,8 @@ export async function boundaryView(chosen) {
       choosePoint(roundedPoint(planeShares(point).map((share, axis) => clamp(share + [across, -down][axis] / 40, 0, 1))));
     },
   }, ground, lines, dataPoints(splits, colourOf), marker);
+  const fields = rowForm((typed) => choosePoint(typed, true));
+  fields.show(point);
   showFrame();
 
   const title = index.classes ? "Decision boundary" : `Predicted ${index.targets[target]}`;
@@ -76,7 +81,7 @@ export async function boundaryView(chosen) {
         fails.includes(true) && (nets.length > 1 ? "Red lines are seeds that fail. " : `Seed ${seeds[0]} fails. `),
         !index.classes && "Points have the colour of their actual value. ",
         splits.test && "Points with a bold ring are test examples. ", "Click anywhere for that point's calculation.")),
-    card([`The calculation in seed ${seeds[0]}`, when], null, calculation));
+    landing(card([`The calculation in seed ${seeds[0]}`, when], null, fields.form, calculation)));
 }
 
 /** The point at these shares of the plane, with the digits that a thousandth of the plane needs. */
@@ -120,7 +125,6 @@ function pointDetails(net, frame, point, target) {
   const best = decide(logits, net.output);
   const certainty = net.output === "linear" ? number(scores[best]) : percent(scores[best]);
   const summary = figures(
-    ...point.map((value, axis) => [exact(value), featureName(axis)]),
     index.classes ? [scores.every(Number.isFinite) ? index.classes[best] : "–", `answer, at ${certainty}`] : [number(scores[target], 4), `predicted ${index.targets[target]}`]);
   if (!net.layers) return [summary, note(`This answer is interpolated from a grid: ${RUNNABLE}.`)];
   const stages = calculator(net, frame)(point);

@@ -4,9 +4,10 @@ import { load, row } from "../shared/blocks.js";
 import { card, facts, h, note, notice } from "../shared/elements.js";
 import { cellName, cellShare, matrix, pairList } from "../shared/matrix.js";
 import { amount, between, percent, plural } from "../shared/numbers.js";
+import { barsKey } from "./columns.js";
 import { chooser, panel, segmentsFor, withPanel } from "./controls.js";
 import { examplePanel, examplePicture, gallery, loadExamples } from "./examples.js";
-import { testExamples } from "./metrics.js";
+import { besideGuessing, testExamples } from "./metrics.js";
 import { python, subjectCode } from "./python.js";
 import { absence, index, numbersIn, option, otherDataRemark, whose } from "./state.js";
 
@@ -38,9 +39,10 @@ export async function confusionView(chosen) {
   };
   return withPanel(
     card(`${cells.isGrid ? "Confusion" : "Top confusions"}, ${whose(chosen.seed, cells.seeds)}`, cells.isGrid && segmentsFor("mode", modes, mode),
-      note(`${percent(cells.accuracy, 2)} of the ${testExamples()} are right. `,
-        cells.isGrid && mode === "shares" && "Shares are of each row's examples. ",
+      note(`${percent(cells.accuracy, 2)} of the ${testExamples()} are right. `, besideGuessing(cells.accuracy),
+        cells.isGrid && mode === "shares" && "Shares are percentages of each row's examples. ",
         cells.isGrid && mode === "exemplars" && `Each cell shows its most ${cells.seeds > 1 ? "agreed-on" : "confident"} example. `,
+        (mode === "exemplars" || !cells.isGrid) && barsKey(),
         !cells.exemplars && `The page has this seed's counts, but no room for its examples${cells.isGrid ? "" : ". The pairs are the commonest over all seeds"}.`,
         otherDataRemark(chosen)),
       cells.isGrid ? matrix(cells, index.classes, parts) : pairList(cells, index.classes, parts),
@@ -57,8 +59,8 @@ function cellPanel(cells, i, store) {
     const [positions, confidence, votes] = ["exemplars", "confidence", "votes"].map((name) => row(cells[name], i));
     return [
       h("h3", isMean ? "Examples that most seeds put here" : "Most confident examples"),
-      gallery(store, "Examples in the cell", positions, (rank) => [percent(confidence[rank]), isMean && plural(votes[rank], "seed")]),
-      note(`Under each are its ${store.rows ? "row in the file" : "position in the test split"} and the ${isMean ? "mean confidence of those seeds" : "confidence"}.`),
+      gallery(store, "Examples in the cell", positions, ["confidence", (rank) => percent(confidence[rank])], isMean && ["votes", (rank) => plural(votes[rank], "seed")]),
+      !index.columns && note(`Under each are its position in the test split and the ${isMean ? "mean confidence of those seeds" : "confidence"}.`),
     ];
   }
   return panel(cellName(cells, index.classes, i),

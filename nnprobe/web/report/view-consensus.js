@@ -5,6 +5,7 @@ import { load, row } from "../shared/blocks.js";
 import { card, figures, h, note } from "../shared/elements.js";
 import { amount, between, foremost, largest, percent } from "../shared/numbers.js";
 import { templateLimit, templatePicture } from "../shared/pictures.js";
+import { barsKey } from "./columns.js";
 import { chooser, panel, withPanel } from "./controls.js";
 import { effectsKey, effectsOf, unitCaption } from "./effects.js";
 import { examplePanel, loadExamples } from "./examples.js";
@@ -55,7 +56,7 @@ export async function consensusView(chosen, consensus) {
     recurrenceCard(chosen, consensus),
     card(`The units of seed ${reference}, most recurrent first`, templates && weightsSwitch(spread),
       note("Under each unit is the number of other seeds that have it too. ",
-        templates ? weightsKey(spread, templates, image) : "Each is shown by its strongest examples. ", effectsKey(),
+        templates ? weightsKey(spread, templates, image) : ["Each is shown by its strongest examples. ", barsKey()], effectsKey(),
         consensus.live < consensus.size && `Of the ${consensus.size} units of ${consensus.layer}, ${consensus.live} have an effect. `,
         units.length < consensus.live && `These are the ${units.length} most recurrent. `,
         "Choose a seed for its own units."),
@@ -69,8 +70,9 @@ function recurrenceCard(chosen, { trained, rotated, untrained, seeds, remark }) 
   const figure = (found, label) => found && [write(found.mean), label, found.low !== null && `95% interval ${between(found.low, found.high, write)}`];
   const isCut = seeds.length < chosen.okCount;
   return card(`What ${isCut ? "the first " : ""}${amount(seeds.length)} seeds have in common`, null,
-    figures(figure(trained, "of units recur in another seed"), figure(rotated, "in rotated layers"), figure(untrained, "before training")),
-    note(`A unit recurs where another seed has a unit whose activations correlate with its own by ${index.threshold} or more. Every seed serves as the reference in turn. `,
+    figures(figure(trained, "of units recur in any one other seed, on average"), figure(rotated, "in rotated layers"), figure(untrained, "before training")),
+    note(`A unit recurs in a seed that has a unit whose activations correlate with its own by ${index.threshold} or more. `,
+      "The share is the mean over pairs of seeds, so more units than this are found in at least one. ",
       "A rotated layer keeps what the trained one represents and loses its units, so the excess over it is what the seeds' units really share. ",
       remark),
     python(`seeds = ${chosen.config.code}${isCut ? `.select(seed=[${seeds.join(", ")}])` : ""}`,

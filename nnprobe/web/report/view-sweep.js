@@ -2,8 +2,8 @@
 
 import { card, facts, h, note, table } from "../shared/elements.js";
 import { amount, extent, runs } from "../shared/numbers.js";
-import { metricLabel, score } from "./metrics.js";
-import { index, option } from "./state.js";
+import { metricLabel, score, troubles } from "./metrics.js";
+import { absence, index, option } from "./state.js";
 import { compareCard } from "./sweep-compare.js";
 import { curvesCard } from "./sweep-curves.js";
 import { heatMapCard } from "./sweep-heat-map.js";
@@ -14,7 +14,7 @@ export function sweepView(chosen) {
   const names = index.metrics.filter((each) => each.isScored).map((each) => each.name);
   const metric = names.length ? option("metric", [index.defaultMetric, ...names].filter((name) => names.includes(name))) : null;
   return h("div.stack",
-    metric && scoresCard(chosen, metric, names),
+    metric ? scoresCard(chosen, metric, names) : !chosen.okCount && absence(chosen),
     metric && index.axes.length > 1 && heatMapCard(chosen, metric),
     curvesCard(chosen),
     h("div.columns",
@@ -34,7 +34,8 @@ function settingsCard({ config, seed }) {
     kinds.length > 0 && h("div.own-scores", table(["metric", ...(index.isTruthTable ? ["all rows"] : splits)], kinds.map((kind) =>
       h("tr", h("td.wraps", metricLabel(kind)), splits.map((split) => h("td", text(`${split}_${kind}`) || "–")))))),
     facts([
-      config.diverged[at] === 1 && ["status", "diverged"],
+      seed === null ? troubles(config).length > 0 && ["seeds", troubles(config).join(", ")]
+        : config.diverged[at] + config.blownUp[at] > 0 && ["status", config.diverged[at] ? "diverged" : "blew up"],
       ...names.filter((name) => !splitOf(name)).map((name) => [metricLabel(name), text(name)]),
       ...(config.areCrossed ? [["init seed", config.initSeeds], ["order seed", config.orderSeeds]] : [])
         .map(([name, seeds]) => [name, runs(seed === null ? [...new Set(seeds.toSorted())] : [seeds[at]])]),

@@ -5,22 +5,23 @@ import { load, row } from "../shared/blocks.js";
 import { drawFitted } from "../shared/charts.js";
 import { card, figures, fill, h, note, notice } from "../shared/elements.js";
 import { matrix, pairList } from "../shared/matrix.js";
-import { amount, extent, largest, number, percent, range, runs } from "../shared/numbers.js";
+import { amount, extent, largest, number, percent, range } from "../shared/numbers.js";
 import { templateLimit, templatePicture } from "../shared/pictures.js";
+import { chooser } from "./controls.js";
 import { effectsKey, effectsOf, unitCaption } from "./effects.js";
-import { testExamples } from "./metrics.js";
+import { besideGuessing, testExamples } from "./metrics.js";
 import { featureName, targetChoice } from "./names.js";
 import { asDrawn, showsRawWeights, weightsKey, weightsSwitch } from "./pictures.js";
 import { barsCode, netCode, python } from "./python.js";
 import { chosenFrame, scrubber } from "./scrubber.js";
 import { absence, index } from "./state.js";
-import { predictedAgainstActual } from "./view-errors.js";
+import { predictedAgainstActual, predictions } from "./view-errors.js";
 
 export async function trainingView(chosen) {
   const { at, config } = chosen;
   const seed = chosen.seed ?? config.filmed[0];
   const [film, { spread }] = await Promise.all([load(`film-${at}-${seed}`), load(`configuration-${at}`)]);
-  if (!film) return absence(chosen) ?? noFilm(config);
+  if (!film) return absence(chosen) ?? h("div.stack", noFilm(config), filmSeeds(config, seed));
   const { steps, units } = film;
   const { target, targetPicker } = index.classes ? {} : targetChoice();
   const showUnits = units && filmTiles(units, spread);
@@ -39,15 +40,19 @@ export async function trainingView(chosen) {
   return h("div.stack",
     h("section.card.film-controls", scrubber(steps, config, show)),
     h("div.columns.film",
-      units && card(`Templates of ${units.layer}, seed ${seed}`, weightsSwitch(spread),
+      units && card(`Templates of ${units.layer}, seed ${seed}`, weightsSwitch(spread), tiles,
         note(weightsKey(spread, units.templates, units.image), units.bars && effectsKey(), "Each keeps one scale through training. ",
-          units.names.length < units.count && `These are the ${units.names.length} of ${amount(units.count)} that matter most in the end.`),
-        tiles),
-      card(`${index.classes ? "Confusion" : "Errors"}, seed ${seed}`, targetPicker, answers, code)));
+          units.names.length < units.count && `These are the ${units.names.length} of ${amount(units.count)} that matter most in the end.`)),
+      card(`${index.classes ? "Confusion" : "Errors"}, seed ${seed}`, targetPicker, answers, code)),
+    filmSeeds(config, seed));
 }
 
+const filmSeeds = ({ filmed }, seed) =>
+  filmed.some((each) => each !== seed) && h("div.film-seeds", card("Seeds with a film", null,
+    h("div.segments", filmed.map((each) => chooser("segment", `seed-${each}`, { seed: each }, { "aria-pressed": each === seed }, each)))));
+
 const noFilm = ({ filmed, hasSnapshots }) =>
-  notice(filmed.length ? `The page has room for the films of seeds ${runs(filmed)} of this configuration. Choose one of those.`
+  notice(filmed.length ? "The page has no room for this seed's film."
     : hasSnapshots ? "The page has no room for this configuration's film. Write a report of fewer configurations." : "This configuration has no snapshots.");
 
 /** A function from a frame to its tiles. */
@@ -70,16 +75,16 @@ function filmConfusion(cells) {
   return (frame) => {
     const now = { ...cells, scale, counts: row(counts, frame) };
     return [
-      figures([percent(accuracy[frame], 2), `of the ${testExamples()} are right`]),
+      figures([percent(accuracy[frame], 2), `of the ${testExamples()} are right`, besideGuessing(accuracy[frame])]),
       cells.isGrid ? matrix(now, index.classes) : [note("The trained network's commonest confusions:"), pairList(now, index.classes)],
     ];
   };
 }
 
-function filmErrors({ rmse, predicted, guessRmse }, target) {
-  const frames = range(rmse.shape[0]).map((frame) => row(row(predicted, frame), target));
+function filmErrors({ rmse, scatter, guessRmse }, target) {
+  const frames = range(rmse.shape[0]).map((frame) => row(row(scatter, frame), target));
   return (frame) => [
     figures([number(row(rmse, frame)[target], 4), "root mean squared error"], [number(guessRmse[target], 4), "by always guessing the mean"]),
-    predictedAgainstActual(frames[frame], target, frames.flatMap(extent)),
+    predictedAgainstActual(frames[frame], target, { others: frames.flatMap((errors) => extent(predictions(errors, target))) }),
   ];
 }

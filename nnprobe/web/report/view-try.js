@@ -8,8 +8,10 @@ import { card, facts, figures, fill, h, note, notice } from "../shared/elements.
 import { calculator, classScores, decide } from "../shared/network.js";
 import { argmax, foremost, largest, number, percent, range, sum } from "../shared/numbers.js";
 import { templatePicture } from "../shared/pictures.js";
-import { exampleFacts, examplePicture, gallery, inputOf, labelOf, loadExamples } from "./examples.js";
-import { MOST_INPUTS_LISTED, namesIn, outputNames } from "./names.js";
+import { rowForm } from "./columns.js";
+import { landing } from "./controls.js";
+import { exampleFacts, examplePicture, exampleTitle, filledIn, gallery, inputOf, labelOf, loadExamples, placeOf } from "./examples.js";
+import { namesIn, outputNames } from "./names.js";
 import { asDrawn, inputPicture, weightsKey, weightsSwitch } from "./pictures.js";
 import { netCode, python } from "./python.js";
 import { absence, go, index, loadNetworks, numbersIn, remember, RUNNABLE, state } from "./state.js";
@@ -28,33 +30,36 @@ export async function tryView(chosen) {
   const offered = Array.from(index.choices).filter((position) => inputOf(store, position));
   const canDraw = index.style.kind === "strokes";
   const [wanted] = numbersIn("example");
-  let position = inputOf(store, wanted) ? wanted : strokes.length || isPadCleared ? null : offered[0];
+  let typed = index.columns && numbersIn("row").length === nets[0].offset.length ? numbersIn("row") : null;
+  let position = inputOf(store, wanted) ? wanted : typed || strokes.length || isPadCleared ? null : offered[0];
   if (position !== null) strokes.length = 0;
 
   const [seen, verdict, outputs, steps] = [h("div.lead.seen"), h("div", { "aria-live": "polite" }), h("div", { id: "outputs" }), h("div")];
   const besidePad = h("p.beside-pad", { "aria-hidden": true });
   const layers = nets[0].layers.slice(0, -1).map((_, depth) => layerLights(nets[0], depth, spread));
-  const isWrittenOut = !index.image && nets[0].offset.length <= MOST_INPUTS_LISTED;
+  const fields = index.columns && rowForm((input) => edited(input));
+  fields?.show(inputOf(store, position) ?? typed, position !== null && filledIn(store, position));
   function update() {
-    if (position === null && !strokes.length) {
+    if (position === null && !typed && !strokes.length) {
       for (const each of [verdict, besidePad]) fill(each, "Draw something, or pick an example.");
       return;
     }
-    const input = inputOf(store, position) ?? drawnInput(strokes, index.image, index.style);
+    const input = inputOf(store, position) ?? typed ?? drawnInput(strokes, index.image, index.style);
     const all = calculators.map((calculate) => calculate(input));
     const logits = all.map((stages) => stages[stages.length - 1].z);
     fill(seen, index.image && inputPicture(input, store),
-      facts(position === null ? [["input", "your drawing, centred and scaled"]] : [["input", `test example ${position}`], ...exampleFacts(store, position)]));
+      facts(position === null ? [["input", typed ? "your own row" : "your drawing, centred and scaled"]] : [["input", exampleTitle(position).toLowerCase()], ...exampleFacts(store, position)]));
     const { answer, bars } = answerOf(logits, nets[0]);
     fill(verdict, figures(...answer));
     fill(besidePad, h("b", answer[0][0]), ` ${answer[0][1]}`);
-    fill(outputs, bars, nets.length > 1 && note("Bars are the mean, and each mark is one seed."), position !== null && answerCode(chosen, position));
+    fill(outputs, bars, nets.length > 1 && note("Bars are the mean, and each mark is one seed."), (position !== null || typed) && answerCode(chosen, position === null ? `[[${typed?.join(", ")}]]` : inputCode(position)));
     outputs.dataset.logits = JSON.stringify(logits.map((each) => [...each]));
     for (const [depth, { light }] of layers.entries()) light(all[0][depth].outputs);
-    if (isWrittenOut) fill(steps, calculationSteps(nets[0], input, all[0], namesIn(nets[0])));
+    if (fields) fill(steps, calculationSteps(nets[0], input, all[0], namesIn(nets[0])));
   }
-  function drew() {
-    if ("example" in state) remember({ example: null });
+  function edited(/** @type {number[] | null} */ input = null) {
+    typed = input;
+    if (typed || "example" in state) remember({ example: null, row: typed?.join() ?? null });
     position = null;
     choices.querySelector('[aria-pressed="true"]')?.setAttribute("aria-pressed", "false");
     update();
@@ -63,22 +68,28 @@ export async function tryView(chosen) {
     [strokes.length, isPadCleared] = [0, true];
     go({ example: null });
   }
-  const choices = h(index.image ? "div.compact" : "div", gallery(store, "Examples to try", offered, (rank) => !index.image && labelOf(store, offered[rank])));
+  const choices = h(index.image ? "div.compact" : "div", gallery(store, "Examples to try", offered, !index.image && !fields && ["", (rank) => labelOf(store, offered[rank])]));
   choices.querySelector(`[data-key="example-${position}"]`)?.setAttribute("aria-pressed", "true");
   update();
+  const answerCard = card(nets.length > 1 ? `The answer of ${nets.length} seeds` : `The answer of seed ${seed}`, null, h("div.answer", seen, verdict), outputs);
   return h("div.stack",
     h("div.columns.even",
-      card(canDraw ? "Draw, or pick an example" : "Pick an example",
+      card(canDraw ? "Draw, or pick an example" : fields ? "Type a row, or pick an example" : "Pick an example",
         canDraw && h("button.action", { type: "button", key: "clear", onclick: clear }, "Clear"),
-        besidePad,
-        h("div.inputs", canDraw && drawingPad(strokes, position === null ? null : /** @type {HTMLCanvasElement} */ (examplePicture(store, position)), drew), choices)),
-      card(nets.length > 1 ? `The answer of ${nets.length} seeds` : `The answer of seed ${seed}`, null, h("div.answer", seen, verdict), outputs)),
-    isWrittenOut ? card(`The calculation in seed ${seed}`, null, steps)
+        besidePad, fields?.form,
+        h("div.inputs", canDraw && drawingPad(strokes, position === null ? null : /** @type {HTMLCanvasElement} */ (examplePicture(store, position)), edited), choices)),
+      fields ? answerCard : landing(answerCard)),
+    fields ? landing(card(`The calculation in seed ${seed}`, null, steps))
       : layers.map(({ grid }, depth) => card(`Activations of Dense_${depth}, seed ${seed}`, depth === 0 && index.image && weightsSwitch(spread), grid)));
 }
 
-function answerCode(chosen, position) {
-  const answer = `net.${index.classes ? "probabilities" : "predict"}(data.test.x[[${position}]])[0]`;
+function inputCode(position) {
+  const { name, within } = placeOf(position);
+  return `data.${name}.x[[${within}]]`;
+}
+
+function answerCode(chosen, input) {
+  const answer = `net.${index.classes ? "probabilities" : "predict"}(${input})[0]`;
   if (chosen.seed !== null) return python(netCode(chosen, chosen.seed), answer);
   const { code, embedded, seeds } = chosen.config;
   return python(`seeds = ${code}${embedded.length < seeds.length ? `.select(seed=[${embedded.join(", ")}])` : ""}`, `np.mean([${answer} for net in seeds], axis=0)`);

@@ -4,6 +4,7 @@ import { effectList, tileBars } from "../shared/bars.js";
 import { load } from "../shared/blocks.js";
 import { card, note, notice } from "../shared/elements.js";
 import { amount, largest, range, ranked } from "../shared/numbers.js";
+import { barsKey } from "./columns.js";
 import { chooser, panel, segmentsFor, withPanel } from "./controls.js";
 import { effectsKey, effectsOf, unitCaption } from "./effects.js";
 import { examplePanel, loadExamples } from "./examples.js";
@@ -53,7 +54,7 @@ function layerCard(chosen, member, depth, store) {
   });
   return card(`${layer.hasTemplates ? "Templates" : "Units"} of ${layer.name}, seed ${member.seed}`,
     [layer.hasTemplates && weightsSwitch(member.spread), depth === 0 && segmentsFor("order", orders, order, (name) => `by ${name}`)],
-    note(layer.hasTemplates ? weightsKey(member.spread, member.templates, layer.image) : "Each unit is shown by its strongest examples. ",
+    note(layer.hasTemplates ? weightsKey(member.spread, member.templates, layer.image) : ["Each unit is shown by its strongest examples. ", barsKey()],
       layer.bars && effectsKey(),
       layer.live?.includes(0) && "Faded units have next to no effect. ",
       tiles.length < layer.count && `These are the first ${amount(tiles.length)} of ${amount(layer.count)}. `,

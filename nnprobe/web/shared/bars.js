@@ -8,18 +8,22 @@ import { clamp, foremost, largest, number } from "./numbers.js";
  * `limit`. With `signed` they start in the middle.
  * @type {(rows: { label: Child, value: number, text?: string, spread?: number, dots?: number[], tone?: string }[], options?: { limit?: number, signed?: boolean }) => HTMLElement}
  */
-export function barList(rows, { limit = 1, signed = false } = {}) {
-  const place = (/** @type {number} */ value) => 100 * clamp(signed ? 0.5 + value / limit / 2 : value / limit, 0, 1) || 0;
+export const barList = (rows, scale = {}) =>
+  h(scale.signed ? "div.bars.signed" : "div.bars", rows.map(({ label, value, text, ...marks }) =>
+    h("div.bar-row", { "data-value": value }, h("span.name", label), track(value, { ...scale, ...marks }), h("span.value", text ?? number(value)))));
+
+/**
+ * One bar of `barList`.
+ * @type {(value: number, options: { limit?: number, signed?: boolean, spread?: number, dots?: number[], tone?: string }) => HTMLElement}
+ */
+export function track(value, { limit = 1, signed = false, spread = 0, dots = [], tone }) {
+  const place = (/** @type {number} */ at) => 100 * clamp(signed ? 0.5 + at / limit / 2 : at / limit, 0, 1) || 0;
   /** @type {(from: number, to: number) => object} */
   const span = (from, to) => ({ left: `${Math.min(place(from), place(to))}%`, width: `${Math.abs(place(to) - place(from))}%` });
-  return h(signed ? "div.bars.signed" : "div.bars", rows.map(({ label, value, text, spread = 0, dots = [], tone }) =>
-    h("div.bar-row", { "data-value": value },
-      h("span.name", label),
-      h("span.track",
-        h(`i.${tone ?? (!signed ? "plain" : value < 0 ? "negative" : "positive")}`, { style: span(0, value) }),
-        spread > 0 && h("i.whisker", { style: span(value - spread, value + spread) }),
-        dots.map((dot) => h("i.dot", { style: { left: `${place(dot)}%` } }))),
-      h("span.value", text ?? number(value)))));
+  return h("span.track",
+    h(`i.${tone ?? (!signed ? "plain" : value < 0 ? "negative" : "positive")}`, { style: span(0, value) }),
+    spread > 0 && h("i.whisker", { style: span(value - spread, value + spread) }),
+    dots.map((dot) => h("i.dot", { style: { left: `${place(dot)}%` } })));
 }
 
 /**

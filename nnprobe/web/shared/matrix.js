@@ -30,26 +30,28 @@ export function matrix(cells, classes, { mode = "counts", button, picture } = {}
   const isRight = (/** @type {number} */ i) => cells.actual[i] === cells.predicted[i];
   // Mistakes have their own scale, or the diagonal would leave them all pale. A film's frames share one.
   const [topRight, topWrong] = cells.scale ?? [true, false].map((kind) => largest(values.filter((_, i) => isRight(i) === kind)));
+  const texts = values.map((value) => (mode === "shares" ? percent(value, value < 0.0995 ? 1 : 0).replace("%", "") : value < 0.05 ? "<0.1" : amount(value).replaceAll(",", "")));
+  const width = Math.max(3, ...texts.map((text) => text.replace(".", "").length + 0.5 * text.replace(/\d/g, "").length)); // In digits.
 
   /** @type {(i: number) => HTMLElement} */
   function cell(i) {
     const strength = Math.sqrt(values[i] / (isRight(i) ? topRight : Math.max(topWrong, 0.02 * topRight))) || 0;
-    const text = () => (mode === "shares" ? percent(values[i], values[i] < 0.0995 ? 1 : 0) : values[i] < 0.05 ? "<0.1" : amount(values[i]));
     return cellElement(`cell.${isRight(i) ? "right" : "wrong"}`, cells, classes, i, button, { style: { "--strength": strength } },
-      cells.counts[i] > 0 && (mode === "exemplars" && picture && cells.exemplars ? picture(row(cells.exemplars, i)[0]) : text()));
+      cells.counts[i] > 0 && (mode === "exemplars" && picture && cells.exemplars ? picture(row(cells.exemplars, i)[0]) : texts[i]));
   }
+  const recall = (/** @type {number} */ at) => percent(cellShare(cells, at * size + at));
   const names = shortNames(classes, 48);
   /** @type {(kind: string, at: number) => HTMLElement} */
-  const name = (kind, at) => h(`span.${kind}`, { title: classes[at] }, h("span", names[at]));
+  const name = (kind, at) => h(`span.${kind}`, { title: classes[at], "data-recall": recall(at) }, h("span", names[at]));
   const longest = Math.max(...names.map((each) => each.length));
   const grid = buttonGroup(longest > (size > 4 ? 2 : 8) ? "div.matrix.long" : "div.matrix", "Confusion matrix",
     h("span.corner", "actual"), range(size).map((at) => name("column-name", at)), h("span.corner.margin", "recall"),
     range(size).map((actual) => [
       name("row-name", actual),
       range(size).map((predicted) => cell(actual * size + predicted)),
-      h("span.margin", percent(cellShare(cells, actual * size + actual))),
+      h("span.margin", recall(actual)),
     ]));
-  return h("div.scroll.whole", h("div.matrix-frame", { style: { "--size": size, "--letters": longest } }, h("p.axis-name", "predicted"), grid));
+  return h("div.scroll.whole", h("div.matrix-frame", { style: { "--size": size, "--letters": longest, "--digits": width } }, h("p.axis-name", "predicted"), grid));
 }
 
 /** @type {(cells: Cells, classes: string[], options?: { button?: CellButton, picture?: (example: number) => Child }) => HTMLElement} */

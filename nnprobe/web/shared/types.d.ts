@@ -24,6 +24,9 @@ type Attributes = { [name: string]: unknown; [name: `on${string}`]: ((event: any
 /** `share(value)` is a place on the axis from 0 to 1, and `marks` are written by `write`. */
 type Axis = { share: (value: number) => number; marks: number[]; write: (mark: number) => string };
 
+/** A point of a chart, in pixels, with what it shows and what a click on it does. */
+type Reading = { x: number; y: number; text: string; choose?: () => void };
+
 /** An MLP through its frames: a kernel is `(frame, unit, input)`. Only a regression has `targets`. */
 interface Network {
   layers: { kernel: Tensor; bias: Tensor }[];
