@@ -97,7 +97,7 @@ def step(
         1
     """
     adapter = adapt(model, x.shape[1:])
-    task = batch_task(adapter.outputs, y, output)
+    task = batch_task(adapter.output_shape, y, output)
     if not callable(loss):
         task.check_loss(loss)
     measures = Measures(adapter, task, Scaling(), loss)
@@ -105,7 +105,7 @@ def step(
         state,
         jnp.asarray(x),
         apply=adapter.apply_in_training,
-        loss=lambda logits, params: jnp.mean(measures.losses(logits, y, params)),
+        loss=lambda logits, params: measures.mean_loss(logits, y, params),
         update=functools.partial(update, optimizer),
         augment=augment,
         precision=precision,

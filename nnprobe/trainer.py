@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from nnprobe.backends import environment
 from nnprobe.backends.cluster import Cluster
 from nnprobe.backends.runner import BACKENDS, Runner
@@ -17,15 +19,13 @@ from nnprobe.planning.configuration import Configuration
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import CrossedSeeds, pairs
-from nnprobe.results import holdout, scoring
 from nnprobe.results.members import MemberArrays, join
-from nnprobe.results.network import Network
-from nnprobe.results.stack import Stack
 from nnprobe.results.storage import files, saving, tensors
 from nnprobe.results.sweep import Sweep
 from nnprobe.runs.checkpoints import Checkpoints
 from nnprobe.runs.saved_work import SavedWork, saved_settings
-from nnprobe.trees import take_rows
+from nnprobe.runs.stacks import stack_of
+from nnprobe.runs.watching import history_table
 
 
 def train(
@@ -39,13 +39,18 @@ def train(
     batch_size: int | str | Sequence[int | str] | None = None,
     loss: Any = None,
     augment: Any = None,
-    metrics: Mapping[str, Callable] | None = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    metrics: Mapping[str, Callable | str] | Sequence[str] | None = None,
     every: int | None = None,
     patience: int | Sequence[int | None] | None = None,
+    monitor: str | None = None,
+    mode: str | None = None,
     output: str | None = None,
     scaling: str | Scaling | None = None,
     validation: float | None = None,
     start: Any = None,
+    new_head: bool = False,
+    freeze: Sequence[str] | None = None,
     mask: Any = None,
     snapshots: Sequence[int] | str | None = None,
     precision: str = "float32",
@@ -54,6 +59,7 @@ def train(
     chunk_size: int | None = None,
     backend: str = "auto",
     progress: bool = True,
+    on_history: Callable[[pd.DataFrame], object] | None = None,
 ) -> Sweep:
     """Train a network for every seed and every point of the grids.
 
@@ -70,11 +76,15 @@ def train(
             also declare ``params``. A list, a grid or a dict is an axis.
         augment: A function ``(key, x) -> x`` of a scaled training batch, such as `augmentation`.
             A list, a grid or a dict is an axis.
-        metrics: Functions by name. One of ``logits`` and ``y`` gives a value for each example, and
-            one of ``params`` alone gives one number.
+        class_weight: ``"balanced"``, or a dict by class. It weighs a named loss, also as reported.
+        metrics: Any of ``"auc"``, ``"balanced_accuracy"``, ``"f1"`` and ``"calibration_error"``, or
+            a dict of such names and of functions. A function of ``logits`` and ``y`` gives a value
+            for each example, and one of ``params`` alone gives one number.
         every: Steps between the rows of the history. An epoch, or with ``steps`` a hundredth.
         patience: Stop a member after so many rows without a better validation loss, and keep its
             best weights. A list is an axis.
+        monitor: The validation metric that ``patience`` watches and `Sweep.best` chooses by.
+        mode: ``"max"`` or ``"min"``, for a ``monitor`` of your own.
         output: ``"softmax"``, ``"sigmoid"``, ``"linear"`` or ``"step"``. By default softmax,
             sigmoid for a single unit, and linear for real targets.
         scaling: ``"unit"``, ``"standard"``, ``"none"`` or a `Scaling`. By default unit for grey
@@ -83,7 +93,9 @@ def train(
             and none for truth tables.
         start: A `Network` or `Sweep` to carry on from, or a dict of them. A sweep's settings are
             the defaults.
-        mask: The same for pruned networks, whose zero weights stay zero in the same members.
+        new_head: Give ``start`` a fresh output layer, for this data's classes or targets.
+        freeze: The paths of layers that stay as they are, with their batch statistics.
+        mask: As ``start``, for pruned networks, whose zero weights stay zero in the same members.
         snapshots: Steps after which to keep the weights (0 is the start), ``"epochs"`` for the end
             of each, ``"log"`` for four in every doubling, or ``"auto"`` for a few if cheap.
         precision: Of the model's products: ``"float32"``, ``"tensorfloat32"`` or ``"bfloat16"``.
@@ -93,6 +105,7 @@ def train(
         chunk_size: Members in one compiled call. By default it follows their size and the memory.
         backend: ``"plain"`` does without the compiler that makes a CPU fast.
         progress: Whether to show a progress bar on standard error.
+        on_history: Called with a table of the new rows of `Sweep.history`, as they come.
 
     Returns:
         Every member, with its history and its scores.
@@ -108,11 +121,13 @@ def train(
         chunk_size = None if chunk_size is None else whole_number("chunk_size", chunk_size)
         request = Request(
             data, model, optimizer, seeds, epochs, steps, batch_size, loss, augment, metrics, every,
-            patience, output, scaling, validation, start, mask, snapshots, precision,
+            patience, output, scaling, validation, start, mask, snapshots, precision, class_weight,
+            monitor, mode, new_head, freeze,
         )  # fmt: skip
         folder = None if out is None else Path(out).expanduser()
         asked = configurations(request, saved_settings(folder))
-        runner = Runner(asked, cluster, backend)
+        watch = on_history and (lambda rows: on_history(history_table(rows)))
+        runner = Runner(asked, cluster, backend, watch)
         devices = runner.hardware.devices
 
         if folder is not None and cluster.rank == 0:
@@ -133,7 +148,10 @@ def train(
         finished.clear()  # Each configuration's parts are freed once they are joined.
         _share(cluster, trained)
 
-        stacks = [_stack(each, saved.with_new(each, trained.pop(each))) for each in asked]
+        stacks = [
+            stack_of(each, saved.with_new(each, trained.pop(each))._replace(seeds=each.seeds.seeds))
+            for each in asked
+        ]
         sweep = Sweep(
             stacks,
             runner.timings,
@@ -143,37 +161,6 @@ def train(
             saved.close(sweep)
         cluster.others("done")
     return sweep
-
-
-def _stack(configuration: Configuration, members: MemberArrays) -> Stack:
-    """A configuration's results, from its trained members."""
-    data, scalings = configuration.data.value, configuration.scaling.value
-    model, dataset = configuration.model.value, data.dataset
-    prototype = Network(
-        model.module,
-        take_rows(members.params, 0),
-        dataset.input_shape,
-        **scalings.task.network_fields(),
-        scaling=scalings.inputs,
-        state=take_rows(members.state, 0),
-        features=dataset.features,
-        encoding=data.encoding,
-        input_spread=scalings.input_spread,
-        held_out=holdout.held_out(dataset, configuration.validation),
-        learned=data.learned,
-        loss=configuration.loss.value,
-        adapter=model,
-    )
-    return Stack(
-        configuration.coordinates,
-        prototype,
-        members._replace(seeds=configuration.seeds.seeds),
-        configuration.settings,
-        data.validation_indices,
-        data.test_set,
-        configuration.code,
-        scoring.guessing(scalings.task, data.splits),
-    )
 
 
 def _check_agreement(

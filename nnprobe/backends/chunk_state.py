@@ -1,8 +1,8 @@
 """A chunk's arrays on the device, and the record of its training on the host."""
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,6 +19,15 @@ from nnprobe.trees import Tree, Weights, finite_rows, take_rows
 Trained = list[tuple[MemberGroup, MemberArrays]]
 
 
+class NewRows(NamedTuple):
+    """Rows of some members' history. A member has none after its ``last_steps``."""
+
+    group: MemberGroup
+    steps: np.ndarray
+    history: dict[str, np.ndarray]
+    last_steps: np.ndarray
+
+
 class ChunkState:
     """Call `advance` until `is_trained`, and then `finish`. `checkpoint` works in between."""
 
@@ -30,6 +39,7 @@ class ChunkState:
         self.history: list[dict[str, np.ndarray]] = []
         self.snapshots: dict[int, Weights] = {}
         self.initial: Weights | None = None
+        self._unwatched: list[tuple[int, dict[str, np.ndarray]]] = []
         self._before_last_row: Trained | None = None
         saved = [group.saved for group in chunk.groups if group.saved]
         hyper = self._on_device(self.host_hyper)
@@ -94,6 +104,19 @@ class ChunkState:
         diverged = members.diverged | ~finite_rows([members.params, members.state, losses])
         return self._by_group(members._replace(scores=scores, diverged=diverged))
 
+    def new_rows(self) -> Iterator[NewRows]:
+        """The rows of the history that have ended since the last call."""
+        ended_at, every = self._on_host(self.stored.progress.ended_at), self.loop.schedule.every
+        last_steps = np.where(ended_at > 0, ended_at, self.steps)
+        while self._unwatched:
+            since, history = self._unwatched.pop(0)
+            steps = since + every * np.arange(1, history["train_loss"].shape[1] + 1)
+            end = 0
+            for group in self.chunk.groups:
+                members = slice(end, end := end + len(group.rows))
+                found = np.minimum(steps, self.steps), take_rows(history, members)
+                yield NewRows(group, *found, last_steps[members])
+
     def _skip_to_the_end(self) -> None:
         if later := [step for step in self.chunk.configuration.snapshots if step > self.step]:
             weights = self._weights(self.carry, only_stopped=True)
@@ -126,11 +149,12 @@ class ChunkState:
         return carry
 
     def _validation_loss(self, weights: Weights) -> jax.Array:
-        """Its sum over the examples, as `Best` holds it."""
+        """The monitored total, as `Best` holds it."""
         split = self.chunk.configuration.scaling.value.splits["validation"]
         score, (_, size) = self.program.compiled["score"], self.program.scorer()
         totals, _ = scoring.split_totals(self.loop.measures, score, size, weights, split)
-        return self._on_device(np.nan_to_num(totals[:, 0], nan=np.inf).astype(np.float32))
+        values = self.loop.monitor.read(totals, self.loop.measures.names(detailed=True))
+        return self._on_device(np.where(np.isnan(values), np.inf, values).astype(np.float32))
 
     def _resume(self, saved: MemberArrays) -> Carry:
         """The inverse of `_training`."""
@@ -207,6 +231,7 @@ class ChunkState:
 
     def _add_rows(self, rows: np.ndarray, since: int) -> None:
         self.history.append(self._history(rows[: self.chunk.count], since))
+        self._unwatched.append((since, self.history[-1]))
 
     def _history(self, rows: np.ndarray, since: int) -> dict[str, np.ndarray]:
         steps = np.minimum(

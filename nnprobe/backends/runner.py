@@ -1,5 +1,6 @@
 """Compiling for some chunks, and keeping every core or device busy with them."""
 
+import collections
 import sys
 import threading
 import time
@@ -12,7 +13,7 @@ from dataclasses import replace
 from tqdm import tqdm
 
 from nnprobe.backends import chunks, memory
-from nnprobe.backends.chunk_state import ChunkState, Trained
+from nnprobe.backends.chunk_state import ChunkState, NewRows, Trained
 from nnprobe.backends.chunks import Chunk
 from nnprobe.backends.cluster import Cluster
 from nnprobe.backends.hardware import Hardware
@@ -37,7 +38,11 @@ class Runner:
     """
 
     def __init__(
-        self, configurations: Sequence[Configuration], cluster: Cluster, backend: str
+        self,
+        configurations: Sequence[Configuration],
+        cluster: Cluster,
+        backend: str,
+        watch: Callable[[list[NewRows]], object] | None = None,
     ) -> None:
         self.configurations, self.cluster, self.hardware = configurations, cluster, Hardware()
         self.backend = "cpu" if backend == "auto" and self.hardware.is_one_cpu else "plain"
@@ -53,6 +58,7 @@ class Runner:
         members = sum(count for _, count in costs) / cluster.size
         self.hardware.has_spare_cores = 2 * members <= self.hardware.cores
         self._data: dict[int, DeviceData] = {}
+        self._watch, self._new_rows = watch, collections.deque[NewRows]()
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._busy = self._scoring = 0.0
@@ -204,6 +210,7 @@ class Runner:
         due = began + _SECONDS_BETWEEN_SAVES
         while not state.is_trained:
             steps = state.advance()
+            self._new_rows.extend(state.new_rows() if self._watch else ())
             with self._lock:
                 report(steps * self._weight(chunk))
             now, stopping = time.perf_counter(), self._stop.is_set()
@@ -220,6 +227,7 @@ class Runner:
             checkpoint()
             raise
         scoring = time.perf_counter() - trained_at
+        self._new_rows.extend(state.new_rows() if self._watch else ())
         if save:
             save(trained, chunk.layout)
         with self._lock:
@@ -254,4 +262,6 @@ class Runner:
             done, pending = wait(pending, timeout=0.5, return_when=FIRST_EXCEPTION)
             for job in done:
                 job.result()
+            if self._watch and self._new_rows:  # Here, so that it runs in the caller's thread.
+                self._watch([self._new_rows.popleft() for _ in range(len(self._new_rows))])
             self.cluster.check()

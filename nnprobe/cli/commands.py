@@ -71,6 +71,11 @@ def train(
     loss: Annotated[
         str | None, _text("LIST", "cross_entropy, squared_error, absolute_error, perceptron.")
     ] = None,
+    class_weight: Annotated[str | None, _text("NAME", "balanced, for rare classes.")] = None,
+    metrics: Annotated[
+        str | None, _text("LIST", "Also record auc, balanced_accuracy, f1, calibration_error.")
+    ] = None,
+    monitor: Annotated[str | None, _text("METRIC", "What stops and chooses, such as auc.")] = None,
     scaling: Annotated[str | None, _text("NAME", "unit, standard or none.")] = None,
     seeds: Annotated[int, _text("N", "Train the seeds 0 to N-1 (8).")] = 8,
     epochs: Annotated[int | None, _text("N", "10, or enough for 2,000 steps.")] = None,
@@ -100,6 +105,7 @@ def train(
     keep: Annotated[
         list[str] | None, _text("COLUMN", "A feature that would be left out. Repeatable.")
     ] = None,
+    group: Annotated[str | None, _text("COLUMN", "Rows alike in it stay in one split.")] = None,
     test: Annotated[str | None, _text("FILE", "A second table, with the test rows.")] = None,
     missing: Annotated[
         list[str] | None, _text("WORD", "A missing value, in place of NA and ?. Repeatable.")
@@ -170,6 +176,7 @@ def train(
             label=grids.axis(label or []),
             ignore=ignore or None,
             keep=keep or None,
+            group=group,
             test=test,
             missing=missing or None,
             spellings=spellings,
@@ -192,6 +199,9 @@ def train(
                 **settings,
                 seeds=seeds,
                 epochs=epochs,
+                class_weight=class_weight and class_weight.lower(),
+                metrics=_names("metrics", metrics) or None,
+                monitor=monitor and _names("monitor", monitor)[0],
                 scaling=scaling and scaling.lower(),
                 validation=validation,
                 chunk_size=chunk_size,

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from nnprobe.data.dataset import Dataset
+from nnprobe.notebooks import listed
 from nnprobe.tasks.choosing import data_task
-
-_FEATURES_SHOWN = 12
 
 
 def describe(data: Dataset) -> str:
@@ -18,11 +17,5 @@ def describe(data: Dataset) -> str:
     names = data.features if data.encoding is None else tuple(data.encoding.spans)
     if names is not None and (data.label or data.targets):
         role = "Label" if data.targets is None else "Target" + "s" * (len(data.targets) > 1)
-        lines.append(f"{role}: {data.label or _listed(data.targets)}. Features: {_listed(names)}.")
+        lines.append(f"{role}: {data.label or listed(data.targets)}. Features: {listed(names)}.")
     return "\n".join([*lines, *data.notes])
-
-
-def _listed(names: tuple[str, ...] | None) -> str:
-    names = names or ()
-    rest = len(names) - _FEATURES_SHOWN
-    return ", ".join(names[:_FEATURES_SHOWN]) + f" and {rest:,} more" * (rest > 0)

@@ -11,8 +11,9 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note
 from nnprobe.results import metrics, tables
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks.split_metrics import SPLIT_METRICS
 
-_NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+_NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R²", "auc": "AUC", "f1": "F1"}
 _MOST_TARGETS = 4
 
 
@@ -42,18 +43,21 @@ def summary(sweep: Sweep, data: Dataset | None = None) -> str:
 
 
 def _further_metrics(sweep: Sweep) -> list[str]:
-    """A regression's other measures. Several targets share no unit, so each has its own RMSE."""
+    """The other measures. Several targets share no unit, so each has its own RMSE."""
     own = [name for name in sweep.metrics if name.startswith("test_rmse_")]
-    wanted = own[:_MOST_TARGETS] or ["test_rmse", "test_mae", "test_r2"]
+    wanted = own[:_MOST_TARGETS] or ["test_rmse", "test_mae", "test_r2", "test_accuracy"]
+    wanted += [f"test_{name}" for name in SPLIT_METRICS]
     return [name for name in wanted if name in sweep.metrics and name != sweep.default_metric]
 
 
 def _heading(metric: str, sweep: Sweep) -> str:
-    split, kind, *target = metric.split("_", 2)
+    split, kind, *target = metric.split("_", 1 if metrics.kind(metric) is None else 2)
     targets = sweep.stacks[0].prototype.targets or ()
     if metric == sweep.default_metric and kind == "rmse" and len(targets) == 1:
         target = list(targets)
-    name = _NAMES.get(kind, kind) + "".join(f" of {' '.join(name.split())}" for name in target)
+    name = _NAMES.get(kind, kind.replace("_", " ")) + "".join(
+        f" of {' '.join(name.split())}" for name in target
+    )
     return f"{split} {name}" if metric == sweep.default_metric else name
 
 

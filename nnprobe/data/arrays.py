@@ -8,6 +8,7 @@ import numpy as np
 
 from nnprobe.data.labels import TaskName, encode_labels
 from nnprobe.data.scaling import needs_float64
+from nnprobe.data.sequences import checked_tokens
 from nnprobe.errors import DataError
 
 # What sources call each split.
@@ -19,7 +20,8 @@ class Split(NamedTuple):
 
     Attributes:
         x: ``(example, height, width, channel)`` for images, and ``(example, feature)`` otherwise.
-        y: ``int32`` that indexes the classes, or floats for regression.
+        y: ``int32`` that indexes the classes, or floats for regression and soft labels. For
+            tokens it is ``(example, position)``, with -1 where there is no label.
 
     Example:
         >>> x, y = data.test
@@ -41,9 +43,13 @@ class RawData:
     features: Sequence[str] | None = None
     files: Mapping[str, tuple[str, ...]] | None = None
     white_level: int | None = None
+    groups: Any = None  # of the training examples
 
     def converted(self) -> tuple[dict[str, Split], tuple[str, ...] | None]:
         """The splits as a data set holds them, and the names of the classes."""
+        if self.task == "tokens":
+            pairs, classes = checked_tokens(self.pairs, self.classes)
+            return {name: Split(*pair) for name, pair in pairs.items()}, classes
         inputs = {"train": _as_inputs("train", self.pairs["train"][0])}
         precise = inputs["train"].dtype == np.float64
         for name, (x, y) in self.pairs.items():
@@ -51,8 +57,8 @@ class RawData:
                 inputs[name] = _as_inputs(name, x, precise)
             check_inputs(name, inputs[name], len(np.atleast_1d(y)))
         given = {name: y for name, (_, y) in self.pairs.items()}
-        labels, classes = encode_labels(given, self.classes, self.task)
-        return {name: Split(inputs[name], labels[name]) for name in inputs}, classes
+        labels, names = encode_labels(given, self.classes, self.task)
+        return {name: Split(inputs[name], labels[name]) for name in inputs}, names
 
 
 def _as_inputs(name: str, values: Any, precise: bool | None = None) -> np.ndarray:

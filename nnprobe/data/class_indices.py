@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+NO_LABEL = -1  # at a position of a sequence
+
 
 class ClassIndices(np.ndarray):
     """An array of positions in ``classes``, as a data set's ``y`` is.

@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+import scipy  # Its subpackages are slow to import, and load when they are first used.
 
 MAX_PATTERNS = 16  # So few different rows cannot be split: whole patterns would go untrained.
 _VALUES_AT_ONCE = 2**17
@@ -43,24 +44,42 @@ def _hash(rows: np.ndarray) -> np.ndarray:
 
 
 def find_copies(
-    splits: Mapping[str, tuple[np.ndarray, np.ndarray]], *, split_copies: bool = False
+    splits: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    *,
+    split_copies: bool = False,
+    named: Mapping[str, np.ndarray] | None = None,
+    hashes: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """For each split, a group number for each example, which it shares with its copies.
 
     Copies have equal inputs, and in regression equal targets: a second measurement is no copy.
     With ``split_copies``, or where a few patterns recur as XOR's do, each example is a group.
+    Examples that are ``named`` alike, such as one patient's, also share a group.
+    ``hashes`` are the inputs' `example_hashes`, if they are known.
     """
     sizes = [len(y) for _, y in splits.values()]
     groups = np.arange(sum(sizes))
     if not split_copies:
-        hashes = [
-            example_hashes(x) + (3 * example_hashes(y) if y.dtype.kind == "f" else 0)
-            for x, y in splits.values()
+        inputs = hashes or {name: example_hashes(x) for name, (x, _) in splits.items()}
+        whole = [
+            inputs[name] + (3 * example_hashes(y) if y.dtype.kind == "f" else 0)
+            for name, (_, y) in splits.items()
         ]
-        _, first, group = np.unique(np.concatenate(hashes), return_index=True, return_inverse=True)
+        _, first, group = np.unique(np.concatenate(whole), return_index=True, return_inverse=True)
         if len(first) > min(MAX_PATTERNS, len(groups) / 2):
             groups = first[group]
+    if named is not None:
+        groups = _merged(groups, np.concatenate([named[name] for name in splits]))
     return dict(zip(splits, np.split(groups, np.cumsum(sizes)[:-1]), strict=True))
+
+
+def _merged(copies: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """The named groups, joined where they share a copy, unless that joins most of them."""
+    _, first, named = np.unique(names, return_index=True, return_inverse=True)
+    ends = np.tile(np.arange(len(names)), 2), np.concatenate([copies, first[named]])
+    links = scipy.sparse.coo_array((np.ones(2 * len(names)), ends), shape=(len(names),) * 2)
+    merged = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+    return merged if 2 * (merged.max() + 1) > len(first) else named
 
 
 def effective_size(groups: np.ndarray) -> int:

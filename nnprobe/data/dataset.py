@@ -3,24 +3,30 @@
 import dataclasses
 import hashlib
 import json
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nnprobe.checks import whole_number
 from nnprobe.data.arrays import RawData, Split, check_inputs
-from nnprobe.data.class_indices import ClassIndices
-from nnprobe.data.copies import find_copies
-from nnprobe.data.derived import noisy_labels, stratified_order
+from nnprobe.data.class_indices import NO_LABEL, ClassIndices
+from nnprobe.data.copies import example_hashes, find_copies
+from nnprobe.data.derived import Alternatives, fold_numbers, noisy_labels, stratified_order
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.labels import TaskName, single_class_error
+from nnprobe.data.sequences import decode_tokens, encode_text
 from nnprobe.data.splitting import VALIDATION_SHARE, choose_splits, hold_out, is_truth_table
 from nnprobe.errors import DataError, DataWarning
+from nnprobe.notebooks import facts_table, listed
+
+_ORIGINS = ("files", "rows", "row_names", "gaps", "groups")  # They describe each example.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +49,7 @@ class Dataset:
             The source of data made from arrays is ``"arrays"``.
         derivation: The calls of `subset` and `with_label_noise` that followed, for `derive`.
         parent: The data set that the last of those calls was made on.
+        groups: The name of each example's group, such as a patient, by split. A group is in one.
         split_copies: Whether equal examples are split and counted like any others.
         notes: What was left out or filled in while the data was read.
         white_level: For 16-bit image files that use fewer bits, the value that became 255.
@@ -69,6 +76,7 @@ class Dataset:
     white_level: int | None = None
     gaps: Mapping[str, np.ndarray] | None = None
     row_names: Mapping[str, tuple[str, ...]] | None = None
+    groups: Mapping[str, np.ndarray] | None = None
     split_copies: bool = False
     parent: "Dataset | None" = None
 
@@ -89,7 +97,7 @@ class Dataset:
             for what, origins in (("file", self.files), ("row", self.rows)):
                 if origins is not None and len(origins.get(name, ())) != len(split.x):
                     raise DataError(f"{what}s must name one {what} for each {name} example.")
-            if getattr(split.y, "classes", None) != self.classes:
+            if split.y.dtype.kind != "f" and getattr(split.y, "classes", None) != self.classes:
                 object.__setattr__(self, name, Split(split.x, ClassIndices(split.y, self.classes)))
         if self.targets is not None and len(self.targets) != self.train.y[0].size:
             raise DataError(f"Found {len(self.targets)} names for {self.train.y[0].size} targets.")
@@ -107,7 +115,15 @@ class Dataset:
                 )
             if not np.isfinite(y).all():
                 raise DataError(f"The {name} targets hold NaN, or numbers too large for float32.")
-        elif y.dtype.kind not in "iu" or y.ndim != 1 or y.min() < 0 or y.max() >= len(self.classes):
+        elif self.task == "soft":
+            if y.shape[1:] != (len(self.classes),):
+                raise DataError(f"The {name} split needs a probability for each class.")
+        elif (
+            y.dtype.kind not in "iu"
+            or y.shape[1:] != self.train.y.shape[1:2]
+            or y.min() < (NO_LABEL if y.ndim > 1 else 0)
+            or y.max() >= len(self.classes)
+        ):
             raise DataError(
                 f"The {name} labels must be integers from 0 to {len(self.classes) - 1}, one for "
                 "each example. Dataset.from_arrays converts other labels."
@@ -124,6 +140,7 @@ class Dataset:
         classes: Sequence[Any] | None = None,
         features: Sequence[str] | None = None,
         task: TaskName | None = None,
+        groups: Any = None,
         split_copies: bool = False,
     ) -> "Dataset":
         """Build a data set from arrays, lists or pandas tables.
@@ -142,6 +159,10 @@ class Dataset:
                 among names given as strings; otherwise labels are matched by value.
             features: The columns' names. By default a pandas table's own.
             task: ``"classification"`` or ``"regression"``, where whole numbers leave it open.
+                With ``"tokens"``, ``x`` and ``y`` are ``(example, position)``, and -1 in ``y``
+                means no label. With ``"soft"``, ``y`` is ``(example, class)`` probabilities.
+            groups: A name for each example of ``x``, such as its patient. Examples of one group
+                stay on one side of every split.
             split_copies: Treat equal examples as independent draws. By default they stay in one
                 split, so training loses those that ``test`` or ``validation`` has too.
 
@@ -162,11 +183,111 @@ class Dataset:
                 raise DataError(f"The {name} columns must be {list(x)}, not {list(pair[0])}.")
         if features is None and hasattr(x, "columns"):
             features = x.columns
-        data = assemble(RawData(pairs, classes, task, features), split_copies)
+        data = assemble(RawData(pairs, classes, task, features, groups=groups), split_copies)
         heading = getattr(y, "name", None)
         names = getattr(y, "columns", [heading] if isinstance(heading, str) else [])
         announce(data)
         return name_labels(data, [str(name) for name in names])
+
+    @classmethod
+    def from_text(
+        cls,
+        path: str | os.PathLike[str],
+        context: int = 64,
+        *,
+        encoding: str | None = None,
+        vocabulary: Sequence[str] | None = None,
+    ) -> "Dataset":
+        """Predict each next character of a text.
+
+        The last tenth is the test split, and the twentieth before it the validation split. Each
+        is cut into windows that do not overlap, so none crosses into another split.
+
+        Args:
+            path: A text file.
+            context: The characters in a window.
+            encoding: The file's, by default UTF-8.
+            vocabulary: The characters in order, such as a network's ``classes``. By default those
+                of the text, sorted.
+
+        Returns:
+            A data set whose ``classes`` are the characters.
+
+        Example:
+            >>> _ = open("verse.txt", "w").write("to be or not to be " * 20)  # doctest: +SKIP
+            >>> nnp.Dataset.from_text("verse.txt", context=8).train.x.shape  # doctest: +SKIP
+            (41, 8)
+        """
+        from nnprobe.data.sources import load_dataset
+
+        options = {"context": context, "encoding": encoding, "vocabulary": vocabulary}
+        return load_dataset(Path(path), task="tokens", **options)
+
+    def encode(self, text: str) -> np.ndarray:
+        """Turn a text into tokens, for data whose classes are characters.
+
+        Args:
+            text: Characters that are among the classes.
+
+        Returns:
+            A token for each character.
+
+        Example:
+            >>> data.encode("42").tolist()
+            [4, 2]
+        """
+        return encode_text(text, self.classes or ())
+
+    def decode(self, tokens: Any) -> Any:
+        """Turn tokens into text.
+
+        Args:
+            tokens: One sequence, or several. -1 is skipped.
+
+        Returns:
+            A string, or a list of them. Tokens that are numbers or words get spaces between them.
+
+        Example:
+            >>> data.decode([4, 2])
+            '4 2'
+        """
+        return decode_tokens(tokens, self.classes or ())
+
+    def folds(self, k: int, *, seed: int = 0) -> dict[int, "Dataset"]:
+        """Cross-validation: all the splits' examples, cut so that each is tested once.
+
+        Classes are spread evenly, and copies and groups stay together. `train` holds validation
+        rows out of each fold, and learns the scaling and the fills from the others.
+
+        Args:
+            k: The number of folds.
+            seed: Chooses them.
+
+        Returns:
+            Alternatives for `train`'s ``data``, on an axis ``fold``.
+
+        Example:
+            >>> [len(fold.test.y) for fold in data.folds(5).values()]
+            [1000, 1000, 1000, 1000, 1000]
+        """
+        k, seed = whole_number("k", k, least=2), whole_number("seed", seed, least=0)
+        if self.is_truth_table or self.derivation:
+            raise DataError("Folds are made of a whole data set, not of a truth table or a subset.")
+        pooled = self._pooled()
+        copies = np.concatenate(list(self.copy_groups.values()))
+        numbers = fold_numbers(copies, _strata(pooled.train.y, self.classes), k, seed)
+
+        def fold(number: int) -> Dataset:
+            tested = numbers == number
+            data = pooled._take({"train": np.flatnonzero(~tested), "test": np.flatnonzero(tested)})
+            encoding = data.encoding and data.fit_encoding(data.holdout()[0])
+            step = {"step": "fold", "k": k, "seed": seed, "fold": number}
+            changes: dict[str, Any] = data.encoded_splits(encoding)
+            return dataclasses.replace(
+                data, **changes, encoding=encoding, derivation=[step], parent=self
+            )
+
+        return Alternatives("fold", {number: fold(number) for number in range(k)})
 
     def subset(self, size: int, *, seed: int = 0) -> "Dataset":
         """Take exactly ``size`` training examples, with each class in proportion.
@@ -224,6 +345,8 @@ class Dataset:
         if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share <= 1:
             raise DataError(f"The share of labels to draw again is from 0 to 1, not {share!r}.")
         seed = whole_number("seed", seed, least=0)
+        if self.task in ("tokens", "soft"):
+            raise DataError("Label noise needs one class or real targets for each example.")
         x, y = self._with_validation.train
         choices = y if self.classes is None else np.arange(len(self.classes))
         return self._derived(
@@ -256,6 +379,8 @@ class Dataset:
                 data = data.subset(step["size"], seed=step["seed"])
             elif step["step"] == "label_noise":
                 data = data.with_label_noise(step["share"], seed=step["seed"])
+            elif step["step"] == "fold":
+                data = data.folds(step["k"], seed=step["seed"])[step["fold"]]
             else:
                 raise DataError(f"Unknown way to derive a data set: {step['step']!r}.")
         return data
@@ -275,11 +400,13 @@ class Dataset:
             [3600, 400]
         """
         if share is None:
-            settled = self.validation is not None or self.derivation or self.is_truth_table
+            settled = (
+                self.validation is not None or self.has_fixed_validation or self.is_truth_table
+            )
             share = 0 if settled else VALIDATION_SHARE
         if not isinstance(share, Real) or not 0 <= float(share) < 1:
             raise DataError(f"validation is a share from 0 to below 1, not {share!r}.")
-        return hold_out(self.copy_groups["train"], self.train.y, share)
+        return hold_out(self.copy_groups["train"], _strata(self.train.y, self.classes), share)
 
     def fit_encoding(self, positions: np.ndarray) -> TableEncoding | None:
         """`encoding`, with the fills and categories of just these training examples."""
@@ -299,8 +426,15 @@ class Dataset:
     @cached_property
     def copy_groups(self) -> dict[str, np.ndarray]:
         """For each split, a number for each example that it shares with its copies."""
-        splits = {name: (self.unfilled(name), y) for name, (_, y) in self.splits.items()}
-        return find_copies(splits, split_copies=self.split_copies)
+        splits = {name: (x, _strata(y, self.classes)) for name, (x, y) in self.splits.items()}
+        return find_copies(
+            splits, split_copies=self.split_copies, named=self.groups, hashes=self.hashes
+        )
+
+    @cached_property
+    def hashes(self) -> dict[str, np.ndarray]:
+        """For each split, a hash of each example's inputs, whatever fills their gaps."""
+        return {name: example_hashes(self.unfilled(name)) for name in self.splits}
 
     def unfilled(self, split: str) -> np.ndarray:
         """The inputs of the split with this name, with NaN where a missing value was filled in."""
@@ -319,13 +453,23 @@ class Dataset:
         splits: dict[str, Any] = {name: Split(x[at], y[at]) for name, at in positions.items()}
         return dataclasses.replace(self, **splits, **self._origins(positions))
 
+    def _pooled(self) -> "Dataset":
+        """The data set with the examples of all its splits in the training split."""
+        x, y = (np.concatenate(arrays) for arrays in zip(*self.splits.values(), strict=True))
+        origins: dict[str, Any] = {
+            name: {"train": _joined([old[split] for split in self.splits]), "test": old["test"]}
+            for name in _ORIGINS
+            if (old := getattr(self, name)) is not None
+        }
+        return dataclasses.replace(self, train=Split(x, y), validation=None, **origins)
+
     def _origins(
         self, positions: Mapping[str, np.ndarray], source: str = "train"
     ) -> dict[str, Any]:
         """The fields that describe each example, for splits made of these positions in one."""
         return {
             name: {**old} | {split: _pick(old[source], at) for split, at in positions.items()}
-            for name in ("files", "rows", "row_names", "gaps")
+            for name in _ORIGINS
             if (old := getattr(self, name)) is not None
         }
 
@@ -348,7 +492,7 @@ class Dataset:
         if (last.get("step"), last.get("seed")) == ("subset", seed):
             return np.arange(len(y)), x
         if seed not in self._shuffles:
-            order = stratified_order(y, seed)
+            order = stratified_order(_strata(y, self.classes), seed)
             self._shuffles[seed] = order, x[order]
         return self._shuffles[seed]
 
@@ -361,6 +505,20 @@ class Dataset:
         """The splits that exist, by name."""
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: split for name, split in splits.items() if split is not None}
+
+    @property
+    def task(self) -> TaskName:
+        """The kind of labels: classification, regression, tokens or soft."""
+        if self.classes is None:
+            return "regression"
+        if self.train.y.ndim == 1:
+            return "classification"
+        return "soft" if self.train.y.dtype.kind == "f" else "tokens"
+
+    @property
+    def has_fixed_validation(self) -> bool:
+        """Whether it is a subset or a noisy copy, whose validation rows were set aside first."""
+        return any(step["step"] != "fold" for step in self.derivation)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -380,26 +538,50 @@ class Dataset:
             for array in split:
                 digest.update(f"{name} {array.dtype} {array.shape}".encode())
                 digest.update(np.ascontiguousarray(array).data)
+            if self.groups:
+                digest.update("\n".join(self.groups[name]).encode())
         return digest.hexdigest()
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(split.x):,} {name}" for name, split in self.splits.items())
         target = "regression" if self.classes is None else f"{len(self.classes)} classes"
+        target += {"tokens": " at each position", "soft": ", as probabilities"}.get(self.task, "")
         inputs = f"{'×'.join(map(str, self.input_shape))} {self.train.x.dtype}"
         return f"<Dataset {self.source!r}: {sizes}; inputs {inputs}; {target}>"
+
+    def _repr_html_(self) -> str:
+        shares = []
+        if self.task == "classification":
+            counts = zip(self.classes or (), np.bincount(self.train.y), strict=False)
+            shares = [f"{name} ({count / len(self.train.y):.0%})" for name, count in counts]
+        facts = {
+            "examples": ", ".join(f"{len(y):,} {name}" for name, (_, y) in self.splits.items()),
+            "inputs": f"{'×'.join(map(str, self.input_shape))} {self.train.x.dtype}",
+            "features": listed(self.features),
+            "task": self.task,
+            "label": self.label or listed(self.targets),
+            "classes": listed(shares or self.classes),
+            "groups": self.groups and f"{sum(len(set(g)) for g in self.groups.values()):,}",
+            "notes": " ".join(self.notes),
+        }
+        return facts_table(f"Dataset {Path(self.source).name}", facts)
 
 
 def assemble(raw: RawData, split_copies: bool = False) -> Dataset:
     """Build a `Dataset`, with no copies across its splits and with a test split."""
     given, classes = raw.converted()
-    positions, notes = choose_splits(given, split_copies)
-    splits, files = {}, {}
+    named = None if raw.groups is None else _group_names(raw.groups, given)
+    strata = {name: (x, _strata(y, classes)) for name, (x, y) in given.items()}
+    positions, notes = choose_splits(strata, split_copies, named)
+    splits, files, groups = {}, {}, {}
     for name, at in positions.items():
         source = name if name in given else "train"
         x, y = given[source]
         splits[name] = Split(x, y) if len(at) == len(y) else Split(x[at], y[at])
         if raw.files is not None:
             files[name] = _pick(raw.files[source], at)
+        if named is not None:
+            groups[name] = named[source][at]
     return Dataset(
         splits["train"],
         splits["test"],
@@ -407,10 +589,32 @@ def assemble(raw: RawData, split_copies: bool = False) -> Dataset:
         classes,
         features=None if raw.features is None else tuple(map(str, raw.features)),
         files=files or None,
+        groups=groups or None,
         notes=tuple(notes),
         white_level=raw.white_level,
         split_copies=split_copies,
     )
+
+
+def _strata(y: np.ndarray, classes: Sequence[str] | None) -> np.ndarray:
+    """The labels to split by. A soft label counts as its likeliest class."""
+    return y.argmax(1) if classes is not None and y.dtype.kind == "f" else y
+
+
+def _group_names(groups: Any, given: Mapping[str, Split]) -> dict[str, np.ndarray]:
+    """The user's names for the training examples. Each other example is a group of its own."""
+    names, count = np.asarray(groups).astype(str), len(given["train"].y)
+    if names.shape != (count,) or np.isin(names, ("nan", "None", "<NA>")).any():
+        raise DataError(f"groups needs a name for each of the {count:,} examples, with no gaps.")
+    others = {
+        n: np.char.add(f"{n} example ", np.arange(len(y)).astype(str))
+        for n, (_, y) in given.items()
+    }
+    return others | {"train": names}
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sum(parts, ())
 
 
 def _pick(values: Any, positions: np.ndarray) -> Any:

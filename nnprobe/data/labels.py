@@ -10,11 +10,11 @@ from nnprobe.data.options import spell
 from nnprobe.data.scaling import needs_float64
 from nnprobe.errors import DataError
 
-TaskName = Literal["classification", "regression"]
+TaskName = Literal["classification", "regression", "tokens", "soft"]
 
 MAX_CLASSES = 10_000
 FEW_VALUES = 20  # So few distinct numbers are taken for classes even with gaps between them.
-_ONE_LABEL = "A class for each token or pixel is not supported."
+_ONE_LABEL = "For a label at each position, pass task='tokens'; for probabilities, task='soft'."
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
@@ -31,8 +31,13 @@ def encode_labels(
     labels: Mapping[str, Any], classes: Sequence[Any] | None, task: TaskName | None
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...] | None]:
     """Encode every split's labels alike. Returns them with the class names, None for regression."""
+    if task == "soft":
+        return _soft_labels(labels, classes)
     if task not in (None, "classification", "regression"):
-        raise DataError(f"task must be 'classification' or 'regression', not {task!r}.")
+        raise DataError(
+            f"task must be 'classification' or 'regression', or for arrays 'tokens' or 'soft', "
+            f"not {task!r}."
+        )
     if classes is not None and task == "regression":
         raise DataError("Regression has no classes. Leave out either classes or task.")
     arrays = {split: _as_array(y, split) for split, y in labels.items()}
@@ -68,6 +73,28 @@ def encode_labels(
             raise single_class_error([names[by_split["train"][0]]])
         _check_shared_classes(by_split, names)
     return by_split, names
+
+
+def _soft_labels(
+    labels: Mapping[str, Any], classes: Sequence[Any] | None
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """Probabilities for each class. A pandas table's columns name the classes."""
+    found = {split: _as_array(y, split) for split, y in labels.items()}
+    if classes is None:
+        classes = getattr(labels["train"], "columns", range(found["train"].shape[-1]))
+    for split, y in found.items():
+        if y.dtype.kind == "U" or y.shape[1:] != (len(classes),):
+            raise DataError(
+                f"Soft labels are (example, class) probabilities for {len(classes):,} classes, but "
+                f"the {split} split has {y.dtype} of shape {y.shape}."
+            )
+        if (is_bad := (y.min(1) < 0) | (np.abs(y.sum(1) - 1) > 1e-2)).any():
+            raise DataError(
+                f"The soft {split} label at position {is_bad.argmax()} is not probabilities that "
+                f"sum to 1: {y[is_bad.argmax()][:10]}. For logits, apply a softmax first."
+            )
+    found = {split: (y / y.sum(1, keepdims=True)).astype(np.float32) for split, y in found.items()}
+    return found, tuple(map(label_name, classes))
 
 
 def single_class_error(found: Sequence[str]) -> DataError:

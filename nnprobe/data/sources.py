@@ -18,6 +18,7 @@ import numpy as np
 from nnprobe.data.arrays import RawData
 from nnprobe.data.dataset import Dataset, announce, assemble
 from nnprobe.data.options import on_command_line, option_name
+from nnprobe.data.readers import tokens
 from nnprobe.data.readers.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
 from nnprobe.data.readers.cifar import ARCHIVES, is_cifar, read_cifar
 from nnprobe.data.readers.files import visible
@@ -33,6 +34,8 @@ _NAMED: dict[str, Reader] = {
     "mnist-5k": lambda: read_npz(Path(__file__).parent / "embedded" / "mnist-5k.npz"),
     **{name: partial(lambda name: load_by_name(name), name) for name in ORIGINALS},  # No resize.
     **{name: partial(generate, name) for name in TWO_INPUT_SETS},
+    "repeated-tokens": tokens.repeated_tokens,
+    "modular-addition": tokens.modular_addition,
 }
 _DATA_FILES = (".csv", ".tsv", ".xlsx", ".parquet", ".npz", *ARCHIVES)
 
@@ -56,7 +59,11 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
               ``test`` is a second file with the test rows. ``missing`` lists the words for a
               missing value. ``spellings`` is ``"merge"`` or ``"keep"``, for words that differ only
               in letter case. ``header``, ``decimal``, ``encoding`` and ``sheet`` describe the file.
+              ``group`` is a column whose equal values, such as a patient's, stay in one split.
             - ``.npz``: ``task``.
+            - A text, with ``task="tokens"``: the options of `Dataset.from_text`.
+            - ``"repeated-tokens"``: ``size``, ``context``, ``vocabulary`` and ``seed``.
+            - ``"modular-addition"``: ``modulus``, the ``share`` to train on, and ``seed``.
             - Image folders and tensorflow-datasets' other sets: ``resize``.
             - Two-input sets: ``size``, ``noise`` and ``seed``.
 
@@ -77,6 +84,8 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
             "For arrays, use Dataset.from_arrays."
         )
     name, reader = _resolve(source)
+    if options.get("task") == "tokens" and getattr(reader, "func", None) is not read_npz:
+        reader = partial(tokens.read_text, Path(name))
     options = {key: _plain(value) for key, value in options.items() if value is not None}
     parameters = inspect.signature(reader).parameters.values()
     allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]

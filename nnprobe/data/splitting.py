@@ -15,12 +15,15 @@ Positions = tuple[np.ndarray, np.ndarray]
 
 
 def choose_splits(
-    given: Mapping[str, tuple[np.ndarray, np.ndarray]], split_copies: bool
+    given: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    split_copies: bool,
+    named: Mapping[str, np.ndarray] | None = None,
 ) -> tuple[dict[str, np.ndarray], list[str]]:
     """The positions of each split's examples, and notes on the copies that were left out.
 
     A copy stays in the first of test, validation and train that has it. If no test split is given,
-    its positions are in the training split. A truth table's rows are then in both.
+    its positions are in the training split. A truth table's rows are then in both. Examples that
+    are ``named`` alike count as copies.
     """
     if not isinstance(split_copies, bool):
         raise DataError(f"split_copies must be True or False, not {split_copies!r}.")
@@ -28,7 +31,7 @@ def choose_splits(
     x, y = given["train"]
     if is_truth_table(x):
         return {"test": positions["train"]} | positions, []
-    groups, notes = find_copies(given, split_copies=split_copies), []
+    groups, notes = find_copies(given, split_copies=split_copies, named=named), []
     for seen, new in (("validation", "test"), ("train", "test"), ("train", "validation")):
         if seen not in given or new not in given:
             continue
@@ -40,6 +43,8 @@ def choose_splits(
             notes.append(
                 f"Left out {count:,} of the {len(is_copy):,} {seen} examples, which the {new} "
                 f"split has too. If they are equal by chance, pass {spell(split_copies=True)}."
+                if named is None
+                else f"Left out {count:,} {seen} examples, whose groups are in the {new} split too."
             )
     if "test" not in given:
         rest = positions["train"]
@@ -58,7 +63,7 @@ def hold_out(groups: np.ndarray, y: np.ndarray, share: float) -> Positions:
 
     Each class gives its share. A group that alone is larger than the share is always kept.
     """
-    stratify = y.dtype.kind != "f"
+    stratify = y.dtype.kind != "f" and y.ndim == 1
     kept, held = stratified_holdout(y, share, stratify=stratify)
     if not np.isin(groups[held], groups[kept]).any():
         return kept, held

@@ -60,6 +60,7 @@ class Adapter:
         outputs: Its number of output units.
         program: Its forward pass for two examples.
         edits: The edits that it always runs with.
+        frozen: The paths of the submodules that training leaves as they are.
         input_dtype: ``int32`` if it accepts only integers, and otherwise ``float32``.
     """
 
@@ -68,6 +69,7 @@ class Adapter:
         self.name, self.is_declared = description.name(module), description.is_declared(module)
         self._flax = NNXModule(module) if isinstance(module, NNXFactory) else LinenModule(module)
         self.edits: tuple[edits.Edit, ...] = ()
+        self.frozen: tuple[tuple[str, ...], ...] = ()
         self._compiled: dict[Hashable, Callable] = {}
         self._wiring = functools.lru_cache(maxsize=8)(self._trace_sites)
         try:
@@ -169,6 +171,10 @@ class Adapter:
             new.state = self.state | {edits.MEMBER: _SEED}
         return new
 
+    def freezing(self, names: Sequence[str]) -> "Adapter":
+        """A copy in which the submodules at these paths are `frozen`."""
+        return self._copy(frozen=tuple(tuple(name.split("/")) for name in names)) if names else self
+
     def check_unedited(self, action: str) -> None:
         """Refuse something that would lose the edits, such as being ``"saved"``."""
         if self.edits:
@@ -186,7 +192,8 @@ class Adapter:
         The state has under ``"params"`` any parameters that the module wrote to.
         """
         self.check_unedited("trained")
-        logits, new_state, losses = self._call(params, state, x, Mode(training=True), key)
+        mode = Mode(training=True, frozen=self.frozen)
+        logits, new_state, losses = self._call(params, state, x, mode, key)
         return logits, new_state, sum(map(jnp.mean, losses), 0.0)
 
     def bound(self, params: Tree, state: Tree) -> Any:

@@ -94,7 +94,8 @@ def _with_mode(mode: Mode, layer: nn.Module, args: tuple, kwargs: Tree) -> tuple
     """In evaluation an answer never depends on chance or on the other examples in its batch."""
     flag = "deterministic" if isinstance(layer, nn.Dropout) else "use_running_average"
     stated = (getattr(layer, flag), kwargs.get(flag), *args[1:2])
-    if mode.training and any(value is not None for value in stated):
+    training = mode.training and not (isinstance(layer, nn.BatchNorm) and mode.freezes(layer.path))
+    if training and any(value is not None for value in stated):
         return args, kwargs
     object.__setattr__(layer, flag, None)  # A bound layer is a throwaway copy.
-    return args[:1], {**kwargs, flag: not mode.training}
+    return args[:1], {**kwargs, flag: not training}

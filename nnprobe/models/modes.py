@@ -21,11 +21,13 @@ class Mode:
     """One pass through a module, in training or in evaluation.
 
     Attributes:
+        frozen: The paths of submodules whose batch statistics are the stored ones all the same.
         unset: The Boolean arguments that nobody set, of the user's modules that take no mode.
         is_overruled: Whether a submodule was told the other mode by its caller.
     """
 
     training: bool
+    frozen: tuple[tuple[str, ...], ...] = ()
     unset: set[str] = field(default_factory=set)
     is_overruled: bool = False
 
@@ -33,6 +35,10 @@ class Mode:
     def values(self) -> dict[str, bool]:
         """Each documented name with its value in this mode."""
         return {name: self.training == value for name, value in MODE_NAMES.items()}
+
+    def freezes(self, path: tuple) -> bool:
+        """Whether the submodule at this path is frozen."""
+        return any(tuple(map(str, path[: len(prefix)])) == prefix for prefix in self.frozen)
 
     def arguments(self, layer: Any, call: Callable, args: tuple, kwargs: dict) -> dict[str, bool]:
         """What to add to a submodule's call, where its caller passes no mode on."""

@@ -183,7 +183,8 @@ def _watched(cls: Any) -> type:
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
         mode, method = _current.get().mode, cls.__call__.__get__(layer)
-        if flag and not mode.training:
+        is_frozen = issubclass(cls, nnx.BatchNorm) and mode.freezes(getattr(layer, _PATH, ()))
+        if flag and (is_frozen or not mode.training):
             args, kwargs = args[:1], kwargs | {flag: True}
         kwargs = kwargs | mode.arguments(layer, method, args, kwargs)
         return marks.call(getattr(layer, _PATH, ()), kind, method, args, kwargs)

@@ -9,7 +9,7 @@ from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models.adapter import Adapter, adapt
 from nnprobe.models.description import is_plain
-from nnprobe.planning import length, masks, parts, scalings
+from nnprobe.planning import length, masks, monitoring, parts, scalings, transfer
 from nnprobe.planning.configuration import Configuration, Scalings, Setting, rows_in_batch
 from nnprobe.planning.request import Request
 from nnprobe.planning.seeds import MemberSeeds
@@ -59,13 +59,16 @@ class Builder:
             once(GridPoint.build, choice[name], choice[name].supplied(known))
             for name in ("loss", "augment")
         )
-        scaling = self._scalings(data.value, model, loss, start)
+        inherited = start.stack.settings if start and not request.new_head else None
+        class_weight = request.class_weight
+        if class_weight is None and inherited and not callable(loss):
+            class_weight = inherited.class_weight
+        scaling = self._scalings(data.value, model, loss, start, class_weight)
         task = scaling.value.task
-        loss = loss or task.default_loss
+        loss = loss or task.training_loss
         largest = max(len(split.y) for split in data.value.splits.values())
-        metrics = request.metrics
-        if metrics is None:
-            metrics = start.stack.code.get("metrics", {}) if start else {}
+        given, monitor, mode = self._metrics(start)
+        metrics = once(monitoring.metric_functions, given, monitor, task)
 
         return Configuration(
             **self._coordinates(choice, start, data.value),
@@ -77,6 +80,7 @@ class Builder:
                 "loss": loss,
                 "augment": augment,
                 "metrics": metrics,
+                "given_metrics": given,
             },
             data=data,
             validation=data.value.share,
@@ -84,6 +88,11 @@ class Builder:
             output=task.output,
             precision=request.precision,
             patience=_patience(choice["patience"].ready, data.value),
+            monitor=monitor,
+            mode=mode,
+            class_weight=_class_weight(class_weight, task),
+            freeze=transfer.frozen_layers(request.freeze, model),
+            new_head=request.new_head,
             model=once(parts.model_part, model, sizes),
             optimizer=optimizer,
             loss=once(parts.loss_part, loss, task, model, sizes, largest),
@@ -108,6 +117,7 @@ class Builder:
             data,
             [self._model(point, known, data) for point in models],
             configuration.loop.schedule.batch_size,
+            new_head=self.request.new_head,
         )
 
     def _data(self, point: GridPoint, start: WarmStart | None) -> Setting[TrainingData]:
@@ -151,6 +161,7 @@ class Builder:
         model: Adapter,
         loss: Loss | None,
         start: WarmStart | None,
+        class_weight: Any,
     ) -> Setting[Scalings]:
         asked, once = self.request.scaling, self._once
         once(scalings.check_tokens, model, data)
@@ -161,9 +172,22 @@ class Builder:
             inputs = once(start.scaling, data, inputs)
         # A user's loss may read the logits as anything, such as a rate's logarithm.
         scaled = not callable(loss) and asked in (None, "standard") and model.ends_in_affine_layer
-        network = start.network if start else None
+        network = start.network if start and not self.request.new_head else None
         task = once(scalings.task_for, data, model, self.request.output, network, scaled=scaled)
+        if class_weight is not None and callable(loss):
+            raise NnprobeError("class_weight weighs a named loss. Weigh your own loss in its code.")
+        task = monitoring.class_weights(class_weight, task, data.splits["train"].y)
         return once(scalings.scalings_part, data, inputs, task)
+
+    def _metrics(self, start: WarmStart | None) -> tuple[Mapping[str, Any], str | None, str | None]:
+        """The metrics as given, the monitor and its mode. Each is by default that of ``start``."""
+        request, metrics = self.request, self.request.metrics
+        monitor, mode = monitoring.monitored_name(request.monitor), request.mode
+        if start and start.stack.settings and not request.new_head:
+            metrics = start.stack.code.get("given_metrics") if metrics is None else metrics
+            if monitor is None and request.validation != 0:
+                monitor, mode = start.stack.settings.monitor, start.stack.settings.mode
+        return metrics or {}, monitor, mode
 
     def _coordinates(
         self, choice: Choice, start: WarmStart | None, data: TrainingData
@@ -190,6 +214,10 @@ class Builder:
             seeds = once(MemberSeeds.of, 8 if asked is None else asked)
             return {"seeds": seeds, "start": None, "keeps_optimizer": False, "mask": None}
         seeds, rows = once(start.members, asked)
+        if self.request.new_head:
+            members = once(start.part, rows, keeps_optimizer=False)
+            members = once(transfer.with_new_head, members, model, seeds.init_seeds)
+            return {"seeds": seeds, "start": members, "keeps_optimizer": False, "mask": None}
         keeps = optimizer is not None and start.keeps_optimizer(optimizer, model)
         if optimizer and optimizer.value.is_schedule_free and self.request.mask is not None:
             keeps = False  # Its state holds a copy of the weights, which would not be pruned.
@@ -225,6 +253,13 @@ def _known(data: TrainingData, schedule: Schedule, steps: int) -> dict[str, int]
 def _data_part(data: TrainingData) -> Setting[TrainingData]:
     shapes = tuple((name, x.shape, x.dtype) for name, (x, _) in data.splits.items())
     return Setting(data, data.describe(), shapes)
+
+
+def _class_weight(given: Any, task: Task) -> Setting[None] | None:
+    """A dict is described by the classes' names. The task holds the weights themselves."""
+    if isinstance(given, Mapping):
+        given = dict(zip(task.classes or (), task.network_fields()["class_weights"], strict=True))
+    return given and Setting(None, given, None)
 
 
 def _batch_size(given: Any) -> int | str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
+from nnprobe.planning.monitoring import monitor_for
 from nnprobe.planning.seeds import MemberSeeds
 from nnprobe.planning.training_data import TrainingData
 from nnprobe.results.members import MemberArrays
@@ -92,6 +93,11 @@ class Configuration:
     output: str = setting(Role.COMPILED)
     precision: str = setting(Role.COMPILED)
     patience: int | None = setting(Role.COMPILED)
+    monitor: str | None = setting(Role.COMPILED)
+    mode: str | None = setting(Role.COMPILED)
+    class_weight: Setting[None] | None = setting(Role.COMPILED)
+    freeze: tuple[str, ...] = setting(Role.COMPILED)
+    new_head: bool = setting(Role.TRACED)
     model: Setting[Adapter] = setting(Role.COMPILED)
     optimizer: Setting[Optimizer] = setting(Role.TRACED)
     loss: Setting[Loss] = setting(Role.COMPILED)
@@ -134,8 +140,10 @@ class Configuration:
         """The pure functions that train one member."""
         scalings, examples = self.scaling.value, self.data.value.examples
         metrics = self.metrics.value if self.metrics else {}
+        model = self.model.value.freezing(self.freeze)
+        measures = Measures(model, scalings.task, scalings.on_device, self.loss.value, metrics)
         return Loop(
-            Measures(self.model.value, scalings.task, scalings.on_device, self.loss.value, metrics),
+            measures,
             self.optimizer.value,
             Schedule(
                 examples, rows_in_batch(self.batch_size, examples), self.every, self.first_step
@@ -143,6 +151,7 @@ class Configuration:
             self.augment.value if self.augment else None,
             self.precision,
             self.patience,
+            monitor_for(self.monitor, self.mode, measures, scalings.splits.get("validation")),
         )
 
 

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description, tracing
 from nnprobe.models.adapter import Adapter, seed_key
@@ -26,7 +27,8 @@ from nnprobe.results.coordinates import label
 from nnprobe.results.grid import GridPoint
 from nnprobe.results.settings import Description
 from nnprobe.tasks.losses import Loss
-from nnprobe.tasks.measures import call_on_batch, reads_only_params
+from nnprobe.tasks.measures import Measures, call_on_batch, reads_only_params
+from nnprobe.tasks.split_metrics import SplitMetric
 from nnprobe.tasks.task import Task
 from nnprobe.training import optimizers
 from nnprobe.training.augmentation import Augmentation
@@ -128,7 +130,9 @@ def loss_part(
         return jnp.mean(call_on_batch(loss, logits, y, params))
 
     function = jax.value_and_grad(mean, (0, 1))
-    programs = _on_batches("The loss", "loss", function, task, model, [*sizes, 1], largest_split)
+    programs = _on_batches(
+        "The loss", "loss", loss, function, task, model, [*sizes, 1], largest_split
+    )
     return Setting(loss, _opaque(label(loss), programs), id(loss))
 
 
@@ -170,6 +174,8 @@ def metrics_part(
     for name, metric in sorted(metrics.items(), key=str):
         if not isinstance(name, str) or not callable(metric):
             raise NnprobeError(f"metrics is a dict from names to functions, but has {name!r}.")
+        if isinstance(metric, SplitMetric) and name == metric.name:
+            continue
         if name in metric_names.RESERVED or metric_names.kind(f"test_{name}"):
             raise NnprobeError(f"The name {name!r} is taken. Choose another for the metric.")
         if reads_only_params(metric):
@@ -182,23 +188,30 @@ def metrics_part(
 
         def values(logits: jax.Array, params: Tree, y: jax.Array, metric: Any = metric) -> Any:
             result = jnp.asarray(call_on_batch(metric, logits, y, params))
-            if result.shape not in ((len(y),), (len(y), 1)):
+            if result.shape not in ((len(y),), (len(y), 1)) and not (
+                isinstance(metric, SplitMetric) or task.is_per_position(result.shape)
+            ):
                 raise TypeError(f"it must give a value for each example, not shape {result.shape}")
             return result
 
         programs += _on_batches(
-            f"The metric {name!r}", "metric", values, task, model, sizes, largest_split
+            f"The metric {name!r}", "metric", metric, values, task, model, sizes, largest_split
         )
     if not metrics:
         return None
     ordered = dict(sorted(metrics.items()))
-    key = tuple((name, id(metric)) for name, metric in ordered.items())
-    return Setting(ordered, _opaque(", ".join(ordered), programs), key)
+    built_in = {n: metric.name for n, metric in ordered.items() if isinstance(metric, SplitMetric)}
+    key = tuple((name, built_in.get(name) or id(metric)) for name, metric in ordered.items())
+    described = Description(", ".join(ordered), built_in)
+    if programs:
+        described = dataclasses.replace(_opaque(described.name, programs), arguments=built_in)
+    return Setting(ordered, described, key)
 
 
 def _on_batches(
     subject: str,
     kind: str,
+    user: Callable,
     function: Callable,
     task: Task,
     model: Adapter,
@@ -208,7 +221,7 @@ def _on_batches(
     """``function(logits, params, y)``, traced for each size of batch, and tried on a split."""
 
     def logits(examples: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct((examples, model.outputs), np.float32)
+        return jax.ShapeDtypeStruct((examples, *model.output_shape), np.float32)
 
     def traced(examples: int) -> Any:
         return tracing.trace(function, logits(examples), model.params, task.label_shape(examples))
@@ -222,18 +235,21 @@ def _on_batches(
                 traced(model.outputs + 1)
             *programs, on_split = map(traced, [*sizes, largest_split])
     except (TypeError, ValueError, AssertionError) as error:
-        shapes = [", ".join(["example", *map(str, a.shape[1:])]) for a in (logits(1), labels)]
+        shapes = [
+            f"example, {', '.join(map(str, a.shape[1:]))}".strip() for a in (logits(1), labels)
+        ]
         raise NnprobeError(
             f"{subject} is called as {kind}(logits, y), with logits of shape ({shapes[0]}) and y "
             f"as {labels.dtype} of shape ({shapes[1]}), and is given params if it declares them. "
             f"That failed: {error}"
         ) from error
     values = max((v.aval.size for eqn in on_split.eqns for v in eqn.outvars), default=0)
-    if values > _MOST_VALUES:
+    is_by_block = not Measures(model, task, Scaling(), user).needs_whole_split
+    if values > _MOST_VALUES and not is_by_block:
         raise NnprobeError(
             f"{subject} is scored on a whole split in one call, and for {largest_split:,} examples "
             f"it makes an array of {values:,} values. Use fewer examples, or a named loss with a "
-            "penalty that the module sows."
+            "penalty that the module sows. For tokens, give a value for each position."
         )
     return programs
 

@@ -11,7 +11,7 @@ import optax
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.mlp import MLP
-from nnprobe.planning import masks
+from nnprobe.planning import masks, transfer
 from nnprobe.planning.builder import Builder, Choice
 from nnprobe.planning.configuration import Configuration
 from nnprobe.planning.request import Request
@@ -66,11 +66,13 @@ def _every_point(
     starts: Sequence[WarmStart | None] = (
         [None] if request.start is None else warm_starts(request.start)
     )
-    everywhere = {name: each or [_default(name, s) for s in starts] for name, each in given.items()}
+    everywhere = {
+        name: each or [_default(name, s, request) for s in starts] for name, each in given.items()
+    }
     for start in starts:
-        axes = {name: each or [_default(name, start)] for name, each in given.items()}
+        axes = {name: each or [_default(name, start, request)] for name, each in given.items()}
         if start:
-            axes["model"] = [GridPoint({}, start.network.model)]
+            axes["model"] = _start_model(start, given["model"], new_head=request.new_head)
         choices = [dict(zip(axes, each, strict=True)) for each in itertools.product(*axes.values())]
         for choice in _agreeing(choices, start) if start else choices:
             whole = builder.configuration(choice, start, everywhere)
@@ -94,8 +96,15 @@ def _given_axes(request: Request) -> dict[str, list[GridPoint]]:
     return axes
 
 
-def _default(name: str, start: WarmStart | None) -> GridPoint:
-    inherited = start.default(name) if start and name in _INHERITED else None
+def _start_model(start: WarmStart, given: list[GridPoint], *, new_head: bool) -> list[GridPoint]:
+    if new_head:
+        return given or [transfer.with_open_outputs(start.network)]
+    return [GridPoint({}, start.network.model)]
+
+
+def _default(name: str, start: WarmStart | None, request: Request) -> GridPoint:
+    carries_over = name in _INHERITED and not (name == "loss" and request.new_head)
+    inherited = start.default(name) if start and carries_over else None
     return inherited or _DEFAULTS.get(name) or GridPoint({})
 
 

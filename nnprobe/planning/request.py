@@ -1,6 +1,6 @@
 """What `train` was asked to compute."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,7 @@ class Request:
     batch_size: Any = None
     loss: Any = None
     augment: Any = None
-    metrics: Mapping[str, Callable] | None = None
+    metrics: Any = None
     every: int | None = None
     patience: Any = None
     output: str | None = None
@@ -33,6 +33,11 @@ class Request:
     mask: Any = None
     snapshots: Any = None
     precision: str = "float32"
+    class_weight: Any = None
+    monitor: str | None = None
+    mode: str | None = None
+    new_head: bool = False
+    freeze: Any = None
 
     def __post_init__(self) -> None:
         choose("precision", self.precision, PRECISIONS)
@@ -40,5 +45,12 @@ class Request:
             object.__setattr__(self, "every", whole_number("every", self.every))
         if self.epochs is not None and self.steps is not None:
             raise NnprobeError("Give epochs or steps, not both.")
+        names = [self.metrics] if isinstance(self.metrics, str) else self.metrics
+        if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+            object.__setattr__(self, "metrics", {name: name for name in names})
         if not isinstance(self.metrics, Mapping | None):
-            raise NnprobeError("metrics is a dict from names to functions.")
+            raise NnprobeError("metrics is a dict from names to functions, or a list of names.")
+        if self.new_head and self.start is None:
+            raise NnprobeError("new_head replaces the output layer of start. Give start= too.")
+        if self.mode is not None and self.monitor is None:
+            raise NnprobeError("mode says which way monitor improves. Give monitor= too.")

@@ -10,7 +10,7 @@ from nnprobe.planning.configuration import Scalings, Setting
 from nnprobe.planning.training_data import TrainingData
 from nnprobe.results.network import Network
 from nnprobe.results.scoring import as_examples
-from nnprobe.tasks.choosing import check_precision, data_task
+from nnprobe.tasks.choosing import check_logits, check_precision, data_task
 from nnprobe.tasks.task import Task
 
 
@@ -18,16 +18,12 @@ def task_for(
     data: TrainingData, model: Adapter, output: str | None, start: Network | None, *, scaled: bool
 ) -> Task:
     """The task of ``start``, or else the data's, whose real targets may be ``scaled``."""
-    if len(model.output_shape) > 1:
-        raise NnprobeError(
-            f"{model.name} gives logits for each position, as for a label for each token or pixel, "
-            "but the data has one label for each example. Return (example, output)."
-        )
     if start:
         task = start.replace(output=output or start.output).task.for_data(data.dataset, "start was")
     else:
         labels = data.splits["train"].y if scaled else None
         task = data_task(data.dataset, model.outputs, output, scaled_by=labels)
+    check_logits(task, model)
     check_precision(task, data.dataset)
     is_open = task.output != "linear" and not model.is_declared
     if is_open and (last := inspection.ending(model.program)):

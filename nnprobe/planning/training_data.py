@@ -36,12 +36,14 @@ class TrainingData:
     ) -> "TrainingData":
         """Hold the validation rows out. ``learned`` is that of the network to start from."""
         if validation is None and dataset.validation is None:
-            validation = 0.0 if dataset.is_truth_table or dataset.derivation else _DEFAULT_SHARE
+            validation = (
+                0.0 if dataset.is_truth_table or dataset.has_fixed_validation else _DEFAULT_SHARE
+            )
         if validation is not None:
             if not isinstance(validation, int | float | np.floating) or not 0 <= validation < 1:
                 raise NnprobeError(f"validation is a share from 0 to below 1, not {validation!r}.")
             validation = float(validation)
-        if validation and dataset.derivation:
+        if validation and dataset.has_fixed_validation:
             raise NnprobeError(
                 "A subset or a noisy copy brings its validation rows with it, and holding out more "
                 "would shrink it. Leave validation= out."

@@ -65,24 +65,33 @@ class WarmStart:
 
     def validation(self, dataset: Dataset) -> float | None:
         """The share that it held out: a sweep's on any data, and a network's on its own."""
-        if self.stack.settings and not dataset.derivation:
+        if self.stack.settings and not dataset.has_fixed_validation:
             return self.stack.settings.validation
         return self.network.held_out.get(dataset.fingerprint)
 
-    def check(self, data: TrainingData, models: Sequence[Adapter], batch_size: int) -> None:
+    def check(
+        self, data: TrainingData, models: Sequence[Adapter], batch_size: int, *, new_head: bool
+    ) -> None:
         """Refuse data, or ``models`` given beside it, that do not fit these weights."""
         network = self.network
         network.adapter.check_unedited("trained")
         derived.check_fits(
-            network.replace(scaling=network.scaling or Scaling()), data.dataset, "start was"
+            network.replace(scaling=network.scaling or Scaling()),
+            data.dataset,
+            "start was",
+            any_labels=new_head,
         )
         if holdout.validates_on_learned(network.held_out, data.dataset, data.share):
-            remedy = "Pass validation=0." if data.dataset.derivation else "Leave validation= out."
+            remedy = (
+                "Pass validation=0."
+                if data.dataset.has_fixed_validation
+                else "Leave validation= out."
+            )
             raise NnprobeError(
                 "start was trained on some of the rows that are now held out, so it would validate "
                 f"on examples that it has learned. {remedy}"
             )
-        if models:
+        if models and not new_head:
             own, *given = (
                 parts.passes_fingerprint(m, [batch_size]) for m in (network.adapter, *models)
             )

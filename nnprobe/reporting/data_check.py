@@ -2,7 +2,7 @@
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import DataError, NnprobeError
-from nnprobe.results.holdout import TestSet, without_learned
+from nnprobe.results.holdout import TestSet, has_learned_tests, without_learned
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.choosing import data_task
@@ -20,13 +20,13 @@ def check_data(sweep: Sweep, data: Dataset) -> Dataset:
             "data set; for one over several data sets, the one whose examples are to be shown."
         )
     first = sweep.stacks[0]
+    if all(scored_elsewhere(sweep, data)):  # The data may have been cut into folds.
+        data = without_learned(first.data_from(data), first.prototype.learned)
     remedy = f"Give the data that it was trained on{_source(first)}."
     if all(difference(stack, data) for stack in sweep.stacks):
         raise DataError(
             f"The sweep and {data.source} differ in {difference(first, data)}. {remedy}"
         )
-    if all(scored_elsewhere(sweep, data)):
-        data = without_learned(data, first.prototype.learned)
     is_one_test_set = len({_test_fingerprint(stack) for stack in sweep.stacks}) == 1
     if is_one_test_set and all(scored_elsewhere(sweep, data)):
         raise DataError(
@@ -52,6 +52,9 @@ def difference(stack: Stack, data: Dataset) -> str | None:
         return _differ("classes", classes, data.classes)
     if stack.features and data.features and stack.features != data.features:
         return _differ("features", stack.features, data.features)
+    is_elsewhere = _test_fingerprint(stack) != TestSet.of(data).fingerprint
+    if is_elsewhere and has_learned_tests(data, stack.prototype.learned):
+        return "their splits: these networks were trained on some of the data's test examples"
     return None
 
 

@@ -20,6 +20,7 @@ from nnprobe.results.settings import Description, Settings
 from nnprobe.results.stack import Stack
 from nnprobe.tasks.losses import UNSAVED_LOSS
 from nnprobe.tasks.measures import Measures
+from nnprobe.tasks.split_metrics import SplitMetric
 from nnprobe.tasks.task import Task
 from nnprobe.trees import finite_rows, stacked, take_rows
 
@@ -121,7 +122,7 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     examples, scaling = scoring.as_examples(splits, task, stack.scaling)
     loss = None if net.loss == UNSAVED_LOSS else net.loss or task.default_loss
     loss = task.default_loss if loss == "cross_entropy" else loss  # `output` may have been changed.
-    measures = Measures(net.adapter, task, scaling, loss, stack.code.get("metrics", {}))
+    measures = Measures(net.adapter, task, scaling, loss, _metrics(stack))
     function = jax.vmap(functools.partial(scoring.score_block, measures), (0, None, None))
     is_ours = not callable(loss) and not measures.metrics
     key = ("score", task, scaling, loss)
@@ -147,6 +148,15 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     )
 
 
+def _metrics(stack: Stack) -> Mapping[str, Callable]:
+    """The metrics that it was trained with. A loaded run can rebuild only the built-in ones."""
+    described = (
+        stack.settings.metrics.arguments if stack.settings and stack.settings.metrics else {}
+    )
+    built_in = {name: SplitMetric(kind, stack.output) for name, kind in described.items()}
+    return stack.code.get("metrics", built_in)
+
+
 def measured(stack: Stack, functions: Mapping[str, Callable[[Network], float]]) -> Stack:
     """The stack with further metrics. The diverged members get NaN."""
     found = {name: np.full(len(stack.members.seeds), np.nan) for name in functions}
@@ -161,12 +171,12 @@ def measured(stack: Stack, functions: Mapping[str, Callable[[Network], float]]) 
     return stack.replace(members=members, settings=_noted(stack, "measure"))
 
 
-def check_fits(net: Network, data: Any, subject: str) -> Task:
+def check_fits(net: Network, data: Any, subject: str, *, any_labels: bool = False) -> Task:
     """The network's task on this data, which is refused if its inputs or labels are others."""
     if not isinstance(data, Dataset):
         raise NnprobeError(f"Expected a Dataset, not {type(data).__name__}.")
     net.inputs(data.train.x[:_EXAMPLES_TO_CHECK])
-    task = net.task.for_data(data, subject)
+    task = net.task if any_labels else net.task.for_data(data, subject)
     if net.features and data.features and net.features != data.features:
         raise NnprobeError(
             f"{subject} trained on the features {net.features}, but the data has {data.features}. "

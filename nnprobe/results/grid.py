@@ -176,6 +176,7 @@ def points(spec: Any, role: str, *, is_function: bool = False) -> list[GridPoint
             for name, key in labelled(spec)
             for point in points(spec[key], role, is_function=is_function)
         ]
+        role = getattr(spec, "axis", role)
         check_names([role], {name for _, point in inner for name in point.coordinates})
         return [dataclasses.replace(p, coordinates={role: n, **p.coordinates}) for n, p in inner]
     if isinstance(spec, Grid):

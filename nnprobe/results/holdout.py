@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnprobe.data.copies import effective_size, example_hashes
+from nnprobe.data.copies import effective_size
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.errors import DataError, DataWarning
@@ -63,7 +63,7 @@ def splits_of(
     """
     kept, held = data.holdout(share)
     if learned is not None and len(held):
-        hashes = example_hashes(data.unfilled("train"))
+        hashes = data.hashes["train"]
         is_known = _is_leaked(hashes[held], learned, hashes[kept])
         kept, held = np.union1d(kept, held[is_known]), held[~is_known]
     unseen = without_learned(data, learned)
@@ -89,9 +89,9 @@ def without_learned(data: Dataset, learned: np.ndarray | None) -> Dataset:
     """The data, less its validation and test examples whose hashes are among ``learned``."""
     if learned is None:
         return data
-    training = example_hashes(data.unfilled("train"))
+    training = data.hashes["train"]
     for name in data.splits.keys() - {"train"}:
-        is_known = _is_leaked(example_hashes(data.unfilled(name)), learned, training)
+        is_known = _is_leaked(data.hashes[name], learned, training)
         if is_known.all() and name == "test":
             raise DataError(
                 "These networks were trained on every example in this data's test split, so a "
@@ -102,9 +102,15 @@ def without_learned(data: Dataset, learned: np.ndarray | None) -> Dataset:
     return data
 
 
+def has_learned_tests(data: Dataset, learned: np.ndarray | None) -> bool:
+    """Whether any example of the data's test split is among ``learned``."""
+    hashes = data.hashes
+    return learned is not None and bool(_is_leaked(hashes["test"], learned, hashes["train"]).any())
+
+
 def learned_after(data: Dataset, positions: np.ndarray, before: np.ndarray | None) -> np.ndarray:
     """`Network.learned` after training on these positions of the training split."""
-    found = union([example_hashes(data.unfilled("train"))[positions], before])
+    found = union([data.hashes["train"][positions], before])
     assert found is not None
     return found
 
@@ -141,6 +147,7 @@ def validates_on_learned(
 
 def _source(data: Dataset) -> Dataset:
     try:
-        return data.derive([])
+        folds = [at + 1 for at, step in enumerate(data.derivation) if step["step"] == "fold"]
+        return data.derive(data.derivation[: max(folds, default=0)])
     except DataError:
         return data

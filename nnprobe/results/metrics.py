@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from nnprobe.checks import choose
+from nnprobe.errors import NnprobeError
+
 SPLITS = ("train", "validation", "test")
 # Each with its range, and whether more is better.
 _BUILT_IN = {
@@ -16,8 +19,15 @@ _BUILT_IN = {
     "r2": (-math.inf, 1.0, True),
     "loss": (0.0, math.inf, False),
 }
+# These are recorded on request, so a user's metric may have their names.
+_ON_REQUEST = {
+    "auc": (0.0, 1.0, True),
+    "balanced_accuracy": (0.0, 1.0, True),
+    "f1": (0.0, 1.0, True),
+    "calibration_error": (0.0, 1.0, False),
+}
 _NAME = re.compile(rf"(?:{'|'.join(SPLITS)})_(?:(accuracy|error|loss)|(rmse|mae|r2)(?:_.+)?)", re.S)
-STOPPING = ("best_step", "stopped_step")
+STOPPING = ("best_step", "stopped_step", "step")  # The last is how far an unfinished member is.
 
 # The columns of a sweep's tables, which no axis and no user's metric can be called.
 RESERVED = frozenset(
@@ -37,12 +47,37 @@ def bounds(metric: str) -> tuple[float, float]:
     """The values that a metric can take. A user's own loss may leave them."""
     if metric in STOPPING:
         return 0.0, math.inf
-    return _BUILT_IN.get(kind(metric) or "", (-math.inf, math.inf))[:2]
+    return _facts(metric)[:2]
 
 
 def higher_is_better(metric: str) -> bool | None:
     """None where that is not known."""
-    return _BUILT_IN.get(kind(metric) or "", (None,))[-1]
+    return _facts(metric)[2]
+
+
+def is_maximised(metric: str, mode: str | None) -> bool:
+    """Whether to choose by the highest value. ``mode`` is ``"max"``, ``"min"`` or None."""
+    if mode is not None:
+        return choose("mode", mode, {"max": True, "min": False})
+    if (known := higher_is_better(metric)) is None:
+        raise NnprobeError(f"Say whether more {metric} is better: mode='max' or mode='min'.")
+    return known
+
+
+def check_may_choose(metric: str) -> None:
+    """Refuse a test metric for choosing or stopping."""
+    if not isinstance(metric, str):
+        raise NnprobeError(f"A metric is given by its name, not as {metric!r}.")
+    if metric.startswith("test_"):
+        raise NnprobeError(
+            f"Choosing by {metric} would make the test scores too good. Use "
+            f"validation_{metric.removeprefix('test_')}."
+        )
+
+
+def _facts(metric: str) -> tuple[float, float, bool | None]:
+    on_request = _ON_REQUEST.get(metric.partition("_")[2]) if is_of_split(metric) else None
+    return _BUILT_IN.get(kind(metric) or "") or on_request or (-math.inf, math.inf, None)
 
 
 def is_share(metric: str) -> bool:

@@ -21,6 +21,7 @@ from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
+from nnprobe.notebooks import facts_table, listed
 from nnprobe.results import forward, pixels, running, scoring
 from nnprobe.tasks.choosing import network_task
 from nnprobe.tasks.losses import UNSAVED_LOSS, Loss
@@ -51,6 +52,7 @@ class Network:
         held_out: The share that it never saw of the data that trained it, by its fingerprint.
         learned: A hash of each example that it has trained on, if that is known.
         loss: The loss that it was trained with, by default that of its kind of labels.
+        class_weights: Each class's weight in that loss, if they differ.
 
     Example:
         >>> copy = nnp.Network(nnp.MLP(16), net.params, (28, 28, 1), scaling="unit")
@@ -77,6 +79,7 @@ class Network:
     held_out: Mapping[str, float | None] = field(default_factory=dict)
     learned: np.ndarray | None = None
     loss: Loss | None = None
+    class_weights: tuple[float, ...] | None = None
     adapter: Adapter = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
@@ -183,12 +186,13 @@ class Network:
     def task(self) -> Task:
         """What its logits stand for."""
         return network_task(
-            self.adapter.outputs,
+            self.adapter.output_shape,
             self.output,
             self.classes,
             targets=self.targets,
             target_scaling=self.target_scaling,
             target_shape=self.target_shape,
+            class_weights=self.class_weights,
             trained_here=bool(self.held_out),
         )
 
@@ -408,6 +412,21 @@ class Network:
             )
         params, state = self.snapshots[step]
         return self.replace(params=params, state=state)
+
+    def _repr_html_(self) -> str:
+        layers: dict[str, list[str]] = {}
+        for path, leaf in flatten_dict(self.params).items():
+            layers.setdefault("/".join(path[:-1]), []).append("×".join(map(str, leaf.shape)))
+        facts = {
+            "member": ", ".join(f"{name} {value}" for name, value in self.axes.items()),
+            "inputs": "×".join(map(str, self.input_shape)),
+            "features": listed(self.features),
+            "task": self.task.title,
+            "outputs": listed(self.task.output_names),
+            "layers": listed(f"{name} ({max(shapes, key=len)})" for name, shapes in layers.items()),
+            "snapshots": listed(map(str, self.steps)),
+        }
+        return facts_table(f"{self.adapter.name} with {self.parameters:,} parameters", facts)
 
     def __getstate__(self) -> dict[str, Any]:
         """A lambda cannot be pickled, and is not needed for answers."""

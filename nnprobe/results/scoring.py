@@ -105,6 +105,6 @@ def objective(
 
     def mean_loss(params: Tree) -> jax.Array:
         totals = measures.split_totals(params, state, split, _EXAMPLES_AT_ONCE, recompute=True)
-        return totals[0] / len(x)
+        return totals[0] / measures.total_weight(split.y)
 
     return mean_loss

@@ -58,6 +58,11 @@ class Settings:
     output: str
     precision: str
     patience: int | None = None
+    monitor: str | None = None
+    mode: str | None = None
+    class_weight: str | Mapping[str, float] | None = None
+    freeze: list[str] = field(default_factory=list)
+    new_head: bool = False
     model: Description
     optimizer: Description
     loss: Description

@@ -100,6 +100,19 @@ class Stack:
         return metrics.in_order(self.members.scores)
 
     @property
+    def is_unfinished(self) -> np.ndarray:
+        """For each member of a partly loaded run, whether it was still training."""
+        steps = self.members.scores.get("step")
+        if steps is None or not self.settings:
+            return np.zeros(len(self.members.seeds), bool)
+        return steps < self.settings.steps
+
+    @property
+    def has_scores(self) -> np.ndarray:
+        """For each member, whether it is neither diverged nor unfinished."""
+        return ~self.members.diverged & ~self.is_unfinished
+
+    @property
     def curves(self) -> list[str]:
         """The names that `curve` takes, less the error rates."""
         return metrics.in_order(self.members.history)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.results import derived, forward, ranking, running, tables
+from nnprobe.results import derived, folds, forward, ranking, running, tables
 from nnprobe.results.coordinates import label, same
 from nnprobe.results.metrics import RESERVED, in_order
 from nnprobe.results.network import Network
@@ -103,11 +103,13 @@ class Sweep:
         """A row per network and recorded step. Training figures are means since the last row."""
         return tables.history(self.stacks, self.axes)
 
-    def summary(self, metric: str | None = None) -> pd.DataFrame:
+    def summary(self, metric: str | None = None, *, over: str | None = None) -> pd.DataFrame:
         """Each configuration's mean over its ``ok`` members, with its 95% interval.
 
         Args:
             metric: Any of `metrics`, or an error rate. By default `default_metric`.
+            over: ``"fold"`` pools the folds of a cross-validation. The interval is then over
+                folds and seeds, and allows for the overlap of the folds' training rows.
 
         Returns:
             A row per configuration. The interval is over seeds, on one test set. For an accuracy
@@ -117,6 +119,8 @@ class Sweep:
             >>> list(sweep.summary("test_loss"))
             ['width', 'mean', 'std', 'ci_low', 'ci_high', 'count', 'diverged']
         """
+        if over is not None:
+            return folds.summary(self.stacks, self.axes, metric or self.default_metric, over)
         return tables.summary(self.stacks, self.axes, metric or self.default_metric)
 
     def select(self, **axes: Any) -> "Sweep":
@@ -174,31 +178,44 @@ class Sweep:
             raise NnprobeError(f"{len(found)} members match. Also give: {', '.join(open_axes)}.")
         return found.stacks[0].network(0)
 
-    def best(self) -> Network:
+    def best(self, metric: str | None = None, *, mode: str | None = None) -> Network:
         """The member with the highest validation accuracy, or in regression R².
 
-        Under a loss of your own, that loss decides. Otherwise the loss only breaks ties. Without
-        validation data, this is an error.
+        `train`'s ``monitor`` decides if it was given. Otherwise the loss does for tokens, under
+        class weights and under a loss of your own. Without validation data, this is an error.
+
+        Args:
+            metric: What to choose by, in place of that. A test metric is refused.
+            mode: ``"max"`` or ``"min"``, which a metric of your own needs.
+
+        Returns:
+            The network.
 
         Example:
             >>> sweep.best().axes["width"]
             16
         """
         stacks = self._rankable().select(status="ok").stacks
-        if not ranking.has_validation(stacks):
+        if metric is None and not ranking.has_validation(stacks):
             raise NnprobeError(
                 "best() chooses by validation data, and this sweep held none out. Train with "
                 "validation=0.1, or pick a member with network(...)."
             )
         rows = [(stack, row) for stack in stacks for row in range(len(stack.members.seeds))]
-        first = np.lexsort(np.hstack(ranking.badness(stacks, "validation"))[::-1])[0]
+        first = np.lexsort(np.hstack(ranking.badness(stacks, "validation", metric, mode))[::-1])[0]
         return rows[first][0].network(rows[first][1])
 
-    def ranking(self) -> list[int]:
+    def ranking(self, metric: str | None = None, *, mode: str | None = None) -> list[int]:
         """The positions in `configurations`, best first, by the mean of what `best` looks at.
 
         A diverged member counts as always wrong, or in regression as no better than guessing the
         mean. Where no validation data was held out, the training data decides.
+
+        Args:
+            metric, mode: As for `best`.
+
+        Returns:
+            A position for each configuration.
 
         Example:
             >>> sweep.ranking()
@@ -206,16 +223,22 @@ class Sweep:
         """
         if not self.is_scored:
             raise NotApplicable(UNSCORED)
-        return ranking.ranking(self.stacks)
+        return ranking.ranking(self.stacks, metric, mode)
 
-    def best_configuration(self) -> "Sweep":
+    def best_configuration(self, metric: str | None = None, *, mode: str | None = None) -> "Sweep":
         """All the members of the configuration that `ranking` puts first.
+
+        Args:
+            metric, mode: As for `best`.
+
+        Returns:
+            A sweep of one configuration.
 
         Example:
             >>> len(sweep.best_configuration())
             4
         """
-        return self._with([self.stacks[self._rankable().ranking()[0]]])
+        return self._with([self.stacks[self._rankable().ranking(metric, mode=mode)[0]]])
 
     def at(self, step: int) -> "Sweep":
         """Every member as it was after ``step`` training steps.

@@ -15,8 +15,10 @@ _ALWAYS = [f"{split}_{metric}" for split in metrics.SPLITS for metric in ("accur
 
 
 def status(stack: Stack) -> np.ndarray:
-    """``"ok"`` or ``"diverged"`` for each member."""
-    return np.where(stack.members.diverged, "diverged", "ok")
+    """``"ok"``, ``"diverged"`` or ``"unfinished"`` for each member."""
+    return np.select(
+        [stack.members.diverged, stack.is_unfinished], ["diverged", "unfinished"], "ok"
+    )
 
 
 def members(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:
@@ -50,8 +52,9 @@ def history(stacks: Sequence[Stack], axes: Sequence[str], *, every: int = 1) -> 
             "step": np.tile(stack.steps[kept], count),
             **{name: curves[name][:, kept].ravel() if name in curves else absent for name in names},
         }
-        if "stopped_step" in stack.members.scores:
-            trained = ~(stack.steps[kept] > stack.members.scores["stopped_step"][:, None]).ravel()
+        ends = [stack.members.scores[n] for n in ("stopped_step", "step") if n in stack.metrics]
+        if ends:
+            trained = ~(stack.steps[kept] > np.fmin.reduce(ends)[:, None]).ravel()
             columns = {name: values[trained] for name, values in columns.items()}
         parts.append(columns)
     return _table(stacks, axes, parts)
@@ -67,7 +70,7 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
         values = _scores(stack, metric) if stack.test_set else stack.scores(metric)
         ok = ~stack.members.diverged
         row = stack.interval(values, metric)._asdict() | {
-            "count": (~np.isnan(values)).sum() or ok.sum(),
+            "count": (~np.isnan(values)).sum() or stack.has_scores.sum(),
             "diverged": (~ok).sum(),
         }
         parts.append({name: np.atleast_1d(value) for name, value in row.items()})

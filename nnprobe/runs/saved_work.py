@@ -16,6 +16,7 @@ from nnprobe.planning.seeds import pairs, rows_of
 from nnprobe.results.members import MemberArrays, join
 from nnprobe.results.settings import Settings
 from nnprobe.results.storage import files, loading, saving, tensors
+from nnprobe.results.storage.checkpoints import settings as checkpoint_settings
 from nnprobe.results.sweep import Sweep
 from nnprobe.runs import differences
 from nnprobe.runs.checkpoints import Checkpoints
@@ -27,7 +28,7 @@ def saved_settings(folder: Path | None) -> list[Settings]:
     if folder is None or not (folder / files.MANIFEST).is_file():
         return []
     finished = map(loading.settings_of, loading.read_manifest(folder)["configurations"])
-    return [each for each in (*finished, *Checkpoints(folder).settings()) if each]
+    return [each for each in (*finished, *checkpoint_settings(folder)) if each]
 
 
 class SavedWork:
@@ -45,7 +46,7 @@ class SavedWork:
         self.layouts: dict[Configuration, Layout] = {}
         if checkpoints is None:
             return
-        self._folder = checkpoints.folder.parent
+        self._folder = checkpoints.run
         self._manifest = loading.read_manifest(self._folder)
         for entry in self._manifest["configurations"]:
             members = tensors.from_tree(loading.read_tree(self._folder, self._manifest, entry))

@@ -8,9 +8,11 @@ import numpy as np
 from nnprobe.data.dataset import Dataset
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
+from nnprobe.models.adapter import Adapter
 from nnprobe.tasks.classification import Classification
 from nnprobe.tasks.regression import Regression, standard_targets, too_far_from_zero
 from nnprobe.tasks.task import Task
+from nnprobe.tasks.tokens import Tokens
 
 
 def outputs_for(data: Dataset) -> int:
@@ -38,11 +40,28 @@ def data_task(
             "is filled in from the data when it is left out."
         )
     if data.classes is not None:
-        return Classification(data.classes, output or _default_output(units), units)
+        output = output or _default_output(units)
+        task = Classification(data.classes, output, units, is_soft=data.task == "soft")
+        return Tokens(task, data.train.y.shape[1]) if data.task == "tokens" else task
     if output not in (None, "linear"):
         raise NnprobeError(f"Real-valued targets need output='linear', not {output!r}.")
     scaling = None if scaled_by is None else standard_targets(scaled_by)
     return Regression(units, data.targets, scaling, data.train.y.shape[1:])
+
+
+def check_logits(task: Task, model: Adapter) -> None:
+    """Refuse a model that answers at each position where the labels do not, or the reverse."""
+    positions = (task.positions,) if isinstance(task, Tokens) else ()
+    if model.output_shape[:-1] != positions:
+        wanted, found = (
+            ", ".join(map(str, ("example", *shape, "output")))
+            for shape in (positions, model.output_shape[:-1])
+        )
+        raise NnprobeError(
+            f"For these labels, {model.name} must return logits of shape ({wanted}), but it "
+            f"returns ({found}). For a label at each position, use Dataset.from_arrays(x, y, "
+            "task='tokens')."
+        )
 
 
 def check_precision(task: Task, data: Dataset) -> None:
@@ -55,16 +74,18 @@ def check_precision(task: Task, data: Dataset) -> None:
 
 
 def network_task(
-    units: int,
+    output_shape: tuple[int, ...],
     output: str | None = None,
     classes: Sequence[Any] | None = None,
     *,
     targets: tuple[str, ...] | None = None,
     target_scaling: Scaling | None = None,
     target_shape: tuple[int, ...] | None = None,
+    class_weights: tuple[float, ...] | None = None,
     trained_here: bool = False,
 ) -> Task:
-    """The task that a `Network`'s fields describe."""
+    """The task that a `Network`'s fields describe, for one example's logits of this shape."""
+    *positions, units = output_shape
     if target_scaling and output != "linear":
         raise NnprobeError("target_scaling needs output='linear'.")
     if classes is None and output == "linear":
@@ -72,15 +93,18 @@ def network_task(
     numbered = tuple(map(str, range(max(units, 2))))
     names = numbered if classes is None else tuple(map(str, classes))
     output = output or _default_output(units)
-    return Classification(names, output, units, is_named=trained_here or names != numbered)
+    is_named = trained_here or names != numbered
+    task = Classification(names, output, units, is_named, class_weights=class_weights)
+    return Tokens(task, positions[0]) if positions else task
 
 
-def batch_task(units: int, y: Any, output: str | None) -> Task:
+def batch_task(output_shape: tuple[int, ...], y: Any, output: str | None) -> Task:
     """The task of one batch's labels, which are real targets if they are floats."""
+    units = output_shape[-1]
     is_real = np.issubdtype(y.dtype, np.floating)
     if is_real and output in (None, "linear"):
         return Regression(units)
-    return network_task(units, output, range(max(units, 2)))
+    return network_task(output_shape, output, range(max(units, 2)))
 
 
 def _default_output(units: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float
@@ -16,8 +17,8 @@ from nnprobe.data.class_indices import ClassIndices
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.tasks import outputs
-from nnprobe.tasks.losses import LOSSES, Logits
-from nnprobe.tasks.task import Task
+from nnprobe.tasks.losses import LOSSES, Logits, Loss
+from nnprobe.tasks.task import WEIGHT, Task
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,15 @@ class Classification(Task):
     """``units`` is the number of classes, or 1 for two classes.
 
     ``is_named`` is False for a network from elsewhere whose classes are merely numbered.
+    With ``is_soft``, the labels are probabilities. ``class_weights`` weigh the loss.
     """
 
     classes: tuple[str, ...]
     output: str
     units: int
     is_named: bool = True
+    is_soft: bool = False
+    class_weights: tuple[float, ...] | None = None
     targets = None
     ranking_metrics = ("accuracy",)
 
@@ -59,12 +63,20 @@ class Classification(Task):
         raise NotApplicable(f"{purpose} needs real targets, but these are classes. Use confusion.")
 
     def network_fields(self) -> dict[str, Any]:
-        return {"classes": self.classes, "output": self.output}
+        return {"classes": self.classes, "output": self.output, "class_weights": self.class_weights}
+
+    def with_class_weights(self, weights: tuple[float, ...] | None) -> Task:
+        return dataclasses.replace(self, class_weights=weights)
 
     def labels(self, y: ArrayLike, count: int) -> np.ndarray:
-        """Positions in ``classes``. ``y`` may be a data set's, or hold the classes' names."""
+        """Positions in ``classes``. ``y`` may be a data set's, or hold the classes' names.
+
+        Soft labels give their likeliest class.
+        """
         if not count:
             raise NnprobeError("There are no examples: x is empty.")
+        if self._are_soft(y) and np.shape(y)[0] == count:
+            return np.asarray(y).argmax(1)
         if np.shape(y) not in ((count,), (count, 1)):
             raise NnprobeError(
                 f"Expected one label for each of the {count:,} examples, but y has shape "
@@ -90,27 +102,42 @@ class Classification(Task):
         return found
 
     def for_data(self, data: Dataset, subject: str) -> Task:
-        if data.classes is not None and set(data.classes) <= set(self.classes):
-            return dataclasses.replace(self, is_named=True)
-        if self.is_named or len(data.classes or ()) != len(self.classes):
+        is_soft = data.task == "soft"
+        if data.task not in ("classification", "soft") or (
+            is_soft and self.is_named and data.classes != self.classes
+        ):
             raise self._other_kind_error(data, subject)
-        return dataclasses.replace(self, classes=data.classes or (), is_named=True)
+        task = self.for_classes(data.classes or (), data, subject)
+        return dataclasses.replace(task, is_soft=is_soft)
+
+    def for_classes(self, names: tuple[str, ...], data: Dataset, subject: str) -> "Classification":
+        """This task, if it has these classes. Classes that are merely numbered take their names."""
+        if set(names) <= set(self.classes):
+            return dataclasses.replace(self, is_named=True)
+        if self.is_named or len(names) != len(self.classes):
+            raise self._other_kind_error(data, subject)
+        return dataclasses.replace(self, classes=names, is_named=True)
 
     def on_device(self, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        return self.labels(y, np.shape(y)[0]).astype(np.int32), np.zeros(0, np.float32)
+        none = np.zeros(0, np.float32)
+        if self._are_soft(y):
+            return np.asarray(y, np.float32), none
+        return self.labels(y, np.shape(y)[0]).astype(np.int32), none
 
     def guessing(self, y: np.ndarray) -> float:
-        return float(np.bincount(y).max() / len(y))
+        return float(np.bincount(y.argmax(1) if y.ndim > 1 else y).max() / len(y))
 
     def representatives(self, y: np.ndarray, k: int) -> np.ndarray:
         """Each class's first examples, and -1 where it has too few."""
-        positions = np.full((len(self.classes), k), -1)
+        positions, y = np.full((len(self.classes), k), -1), self.labels(y, len(y))
         for label, row in enumerate(positions):
             found = np.flatnonzero(y == label)[:k]
             row[: len(found)] = found
         return positions
 
     def label_shape(self, examples: int) -> jax.ShapeDtypeStruct:
+        if self.is_soft:
+            return jax.ShapeDtypeStruct((examples, len(self.classes)), np.float32)
         return jax.ShapeDtypeStruct((examples,), np.int32)
 
     def check_loss(self, loss: str) -> None:
@@ -122,20 +149,34 @@ class Classification(Task):
             )
 
     def losses(self, loss: str, logits: Logits, y: Array) -> Float[Array, " example"]:
-        return LOSSES[loss](logits, y, self.output)
+        losses = LOSSES[loss](logits, y[:, -self.units :] if y.ndim > 1 else y, self.output)
+        return losses if self.class_weights is None else losses * self.weights(y)
+
+    def weights(self, y: Array) -> Any:
+        if self.class_weights is None:
+            return None
+        shares = y if y.ndim > 1 else jax.nn.one_hot(y, len(self.classes))
+        return (shares * np.array([self.class_weights], np.float32)).sum(1)
 
     def errors(
         self, logits: Logits, y: Array, target_weights: Array, *, detailed: bool
     ) -> dict[str, Array]:
-        return {"accuracy": self.is_right(logits, y)}
-
-    def is_right(self, logits: Logits, y: Array) -> Array:
-        if y.dtype.kind == "f":  # `functional.step` takes a target for each output unit.
-            return super().is_right(logits, y)
-        return outputs.decide(logits, self.output) == y
+        weights = {WEIGHT: self.weights(y)} if self.class_weights else {}
+        return {"accuracy": self.is_right(logits, y), **weights}
 
     def error_names(self, *, detailed: bool) -> list[str]:
-        return ["accuracy"]
+        return ["accuracy", WEIGHT] if self.class_weights else ["accuracy"]
+
+    def is_right(self, logits: Logits, y: Array) -> Array:
+        if y.dtype.kind == "f":  # Soft labels may be given for a single unit alone.
+            y = y.argmax(1) if y.ndim > 1 and y.shape[1] > 1 else jnp.ravel(y) > 0.5
+        return outputs.decide(logits, self.output) == y
+
+    def metrics(self, means: dict[str, np.ndarray], loss: Loss | None) -> dict[str, np.ndarray]:
+        found = dict(means)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found["loss"] = found["loss"] / found.pop(WEIGHT, 1)
+        return found
 
     def answers(self, logits: np.ndarray) -> np.ndarray:
         return outputs.answers(logits, self.output)
@@ -158,6 +199,10 @@ class Classification(Task):
             second, best = np.split(np.sort(logits, axis=-1)[..., -2:], 2, axis=-1)
             margins = logits - np.where(logits == best, second, best)
         return self.probabilities(logits), outputs.decide(logits, self.output), margins
+
+    def _are_soft(self, y: ArrayLike) -> bool:
+        y = np.asarray(y)
+        return y.shape[1:] == (len(self.classes),) and y.dtype.kind == "f"
 
     def _positions_of(self, names: tuple[str, ...]) -> np.ndarray:
         """Where another list's classes are here, or -1. Renamed classes keep their places."""

@@ -15,7 +15,8 @@ from jaxtyping import Array, Bool, Float
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
 from nnprobe.tasks.losses import Logits, Loss
-from nnprobe.tasks.task import Task
+from nnprobe.tasks.split_metrics import SplitMetric
+from nnprobe.tasks.task import WEIGHT, Task
 from nnprobe.trees import Tree
 
 _VALUES_AT_ONCE = 2**22
@@ -46,6 +47,11 @@ def call_on_batch(function: Callable, logits: Logits, y: Array, params: Tree) ->
     return function(logits=logits, y=y, **extra) if all(by_name) else function(logits, y, **extra)
 
 
+def total(terms: Array, counted: Array | None) -> Array:
+    """The sum over the counted examples, or over all."""
+    return jnp.sum(terms if counted is None else jnp.where(counted, terms, 0), dtype=jnp.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class Measures:
     """All that is measured of a network. Without a ``loss``, that is NaN.
@@ -59,14 +65,20 @@ class Measures:
     loss: Loss | None
     metrics: Mapping[str, Callable] = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def needs_whole_split(self) -> bool:
-        """Whether a user's function reads the labels.
+        """Whether a function other than the task's own reads the labels.
 
         It may weigh examples against each other, or take a root of their mean. So it gets all of
-        a split's logits in one call, where the built-in measures are summed block by block.
+        a split's logits in one call, where the task's measures are summed block by block. So is a
+        value for each position of a sequence, whose logits are too many to hold.
         """
-        return callable(self.loss) or len(self.metrics) > len(self.params_names)
+        functions = [self.loss] if callable(self.loss) else []
+        functions += [f for f in self.metrics.values() if not reads_only_params(f)]
+        logits = jax.ShapeDtypeStruct((2, *self.model.output_shape), np.float32)
+        arguments = logits, self.task.label_shape(2), self.model.params
+        results = (jax.eval_shape(functools.partial(self._call, f), *arguments) for f in functions)
+        return not all(self.task.is_per_position(result.shape) for result in results)
 
     def scaled(self, x: Array) -> Array:
         """Flat inputs as the model takes them."""
@@ -77,21 +89,53 @@ class Measures:
         with jax.default_matmul_precision("float32"):
             return self.model.apply(params, state, self.scaled(x))
 
-    def losses(self, logits: Logits, y: Array, params: Tree) -> Array:
-        """The loss that is optimised: a value for each example, or from a user's their mean."""
+    def losses(self, logits: Logits, y: Array, params: Tree) -> Float[Array, " example"]:
+        """The terms of the loss that is optimised, which is their sum over that of the weights."""
         if callable(self.loss):
-            return call_on_batch(self.loss, *self.task.for_user(logits, y), params)
-        return self.task.losses(self.loss, logits, y) if self.loss else jnp.full((), jnp.nan)
+            return self.task.per_example(self._call(self.loss, logits, y, params), y)
+        return self.task.losses(self.loss, logits, y) if self.loss else jnp.full(len(y), jnp.nan)
+
+    def mean_loss(
+        self, logits: Logits, y: Array, params: Tree, counted: Array | None = None
+    ) -> Array:
+        """The loss of a batch's ``counted`` examples, or of all. It is 0 if they have no label."""
+        if counted is None and self.task.weights(y) is None:
+            function = (
+                self.losses if not callable(self.loss) else functools.partial(self._call, self.loss)
+            )
+            return jnp.mean(function(logits, y, params))
+        losses = self.losses(logits, y, params)
+        weight = self.total_weight(y, counted)
+        return total(losses, counted) / jnp.where(weight > 0, weight, 1)
+
+    def total_weight(self, y: Array, counted: Array | None = None) -> Any:
+        """What the sum of `losses` is divided by."""
+        weights = self.task.weights(y)
+        if weights is None:
+            return len(y) if counted is None else counted.sum(dtype=jnp.float32)
+        return total(weights, counted)
 
     def values(
-        self, logits: Logits, batch: Examples, params: Tree, *, detailed: bool = False
-    ) -> dict[str, Float[Array, " example"]]:
-        """Each example's values for every metric but the loss."""
+        self,
+        logits: Logits,
+        batch: Examples,
+        params: Tree,
+        *,
+        detailed: bool = False,
+        is_split: bool = True,
+    ) -> list[Float[Array, " example"]]:
+        """Each example's terms of the metrics after the loss, in the order of `names`.
+
+        Unless the batch ``is_split``, a metric that exists only for a whole split is NaN.
+        """
         found = self.task.errors(logits, batch.y, batch.target_weights, detailed=detailed)
         for name, metric in self.metrics.items():
-            if not reads_only_params(metric):
-                found[name] = call_on_batch(metric, *self.task.for_user(logits, batch.y), params)
-        return {name: value.reshape(len(logits)) for name, value in found.items()}
+            if isinstance(metric, SplitMetric) and not is_split:
+                found[name] = jnp.full(len(logits), jnp.nan)
+            elif not reads_only_params(metric):
+                result = self._call(metric, logits, batch.y, params)
+                found[name] = self.task.per_example(result, batch.y)
+        return list(found.values())
 
     def totals(
         self,
@@ -103,12 +147,10 @@ class Measures:
         detailed: bool = False,
     ) -> Float[Array, " value"]:
         """The loss and the other `values`, summed over the counted examples or over all."""
-        counted = jnp.ones(len(logits), bool) if counted is None else counted
         with jax.default_matmul_precision("float32"):
             losses = self.losses(logits, batch.y, params)
-            losses = jnp.mean(losses) if callable(self.loss) else losses
-            values = [losses, *self.values(logits, batch, params, detailed=detailed).values()]
-        return jnp.stack([jnp.where(counted, v, 0).sum(dtype=jnp.float32) for v in values])
+            values = [losses, *self.values(logits, batch, params, detailed=detailed)]
+        return jnp.stack([total(terms, counted) for terms in values])
 
     def split_totals(
         self, params: Tree, state: Tree, split: Examples, most: int, *, recompute: bool = False
@@ -160,6 +202,10 @@ class Measures:
         users = [name for name in self.metrics if name not in self.params_names]
         return ["loss", *self.task.error_names(detailed=detailed), *users]
 
+    def metric_names(self) -> list[str]:
+        """The metrics that the history has for the validation split."""
+        return [name for name in self.names() if name != WEIGHT]
+
     def means(
         self, split: str, means: Float[np.ndarray, "*batch value"], *, detailed: bool = False
     ) -> dict[str, np.ndarray]:
@@ -174,3 +220,6 @@ class Measures:
         most = max(1, min(most, _VALUES_AT_ONCE // (size.values + size.patch_values)))
         even = -(-examples // -(-examples // most))
         return even if even == examples else min(even + -even % _WHOLE_VECTORS, most)
+
+    def _call(self, function: Callable, logits: Logits, y: Array, params: Tree) -> Array:
+        return jnp.asarray(call_on_batch(function, *self.task.for_user(logits, y), params))

@@ -35,6 +35,7 @@ class Regression(Task):
     output = "linear"
     classes = None
     ranking_metrics = ("r2", "rmse")
+    training_loss = "squared_error"
     history_dtype = np.float64
 
     def __post_init__(self) -> None:

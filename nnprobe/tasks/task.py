@@ -13,6 +13,8 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.tasks.losses import Logits, Loss
 
+WEIGHT = "label weight"  # Among `Task.errors`: the `Task.weights`, which means are divided by.
+
 
 class Task(abc.ABC):
     """What a network's logits stand for. Each kind is a frozen dataclass.
@@ -23,12 +25,14 @@ class Task(abc.ABC):
         targets: The names of real targets, or None if there are none.
         title: The task in a few words, such as "10 classes".
         ranking_metrics: The kinds of metric that choose the best network, in order of preference.
+        training_loss: The loss to train with when none is named.
     """
 
     output: str
     classes: tuple[str, ...] | None
     targets: tuple[str, ...] | None
     ranking_metrics: ClassVar[tuple[str, ...]]
+    training_loss: ClassVar[str] = "cross_entropy"
     history_dtype: ClassVar[type] = np.float32
 
     # Names
@@ -49,7 +53,7 @@ class Task(abc.ABC):
 
     @property
     def default_loss(self) -> str:
-        """Cross-entropy needs probabilities."""
+        """The loss that scores a network from elsewhere. Cross-entropy needs probabilities."""
         return "squared_error" if self.output == "linear" else "cross_entropy"
 
     def class_names(self, purpose: str) -> tuple[str, ...]:
@@ -61,6 +65,16 @@ class Task(abc.ABC):
     def target_names(self, purpose: str) -> tuple[str, ...]:
         """The targets, for a ``purpose`` that needs real values."""
         raise NotApplicable(f"{purpose} needs real targets, but the task is {self.title}.")
+
+    def token_names(self, purpose: str) -> tuple[str, ...]:
+        """The vocabulary, for a ``purpose`` that needs an answer at each position."""
+        raise NotApplicable(
+            f"{purpose} needs an answer at each position, but the task is {self.title}."
+        )
+
+    def with_class_weights(self, weights: tuple[float, ...] | None) -> "Task":
+        """The task whose loss weighs each class so. Only classes can be weighed."""
+        return self
 
     @abc.abstractmethod
     def network_fields(self) -> dict[str, Any]:
@@ -113,6 +127,19 @@ class Task(abc.ABC):
     def error_names(self, *, detailed: bool) -> list[str]:
         """The keys of `errors`."""
 
+    def weights(self, y: Array) -> Float[Array, " example"] | None:
+        """Each example's weight in the mean of `losses`, which already include it. None is 1."""
+        return None
+
+    def per_example(self, values: Array, y: Array) -> Float[Array, " example"]:
+        """What a user's function gave, as terms of a sum like those of `losses`."""
+        values = jnp.ravel(values)
+        return values if len(values) == len(y) else jnp.full(len(y), jnp.mean(values))
+
+    def is_per_position(self, shape: tuple[int, ...]) -> bool:
+        """Whether values of this shape have one for each position of each sequence."""
+        return False
+
     def is_right(self, logits: Logits, y: Array) -> Array:
         """Which answers are right. A real number never quite is."""
         return jnp.zeros(len(y), bool)
@@ -152,9 +179,14 @@ class Task(abc.ABC):
         return effects
 
     def _other_kind_error(self, data: Dataset, subject: str) -> NnprobeError:
-        found = "real targets" if data.classes is None else f"the classes {data.classes}"
-        trained = "real targets" if self.classes is None else f"the classes {self.classes}"
+        def named(classes: tuple[str, ...] | None, at_each_position: bool) -> str:
+            where = " at each position" * at_each_position
+            return "real targets" if classes is None else f"the classes {classes!r:.200}{where}"
+
+        trained = named(self.classes, self.is_per_position(self.label_shape(1).shape))
         return NnprobeError(
-            f"{subject} trained for {trained}, but the data has {found}. If that is meant, use "
-            "network.replace(classes=data.classes)."
+            f"{subject} trained for {trained}, but the data has "
+            f"{named(data.classes, data.task == 'tokens')}. If they are the same under other "
+            "names, use network.replace(classes=data.classes). To train on for new ones, pass "
+            "new_head=True."
         )

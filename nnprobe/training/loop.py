@@ -6,7 +6,7 @@ A backend decides how they are repeated, mapped over members and compiled.
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from nnprobe.models.adapter import seed_key
-from nnprobe.tasks.measures import Examples, Measures
+from nnprobe.tasks.measures import Examples, Measures, total
+from nnprobe.tasks.split_metrics import SplitMetric
 from nnprobe.training import precision, step
 from nnprobe.training.optimizer import Constants, Optimizer
 from nnprobe.training.schedule import Schedule
@@ -24,8 +25,19 @@ from nnprobe.trees import Tree, Weights
 VALIDATED_AT_ONCE = 256
 
 
+class Monitor(NamedTuple):
+    """The validation total that decides when to stop. Its ``sign`` is -1 if more is better."""
+
+    name: str = "loss"
+    sign: int = 1
+
+    def read(self, totals: Any, names: list[str]) -> Any:
+        """Its value among totals with these names, signed so that less is better."""
+        return self.sign * totals[..., names.index(self.name)]
+
+
 class Best(NamedTuple):
-    """The weights with the lowest validation loss so far."""
+    """The best weights so far. ``loss`` is what the `Monitor` read."""
 
     loss: Float[Array, ""]
     step: Int[Array, ""]
@@ -65,6 +77,7 @@ class Loop:
     augment: Callable[[Array, Array], Array] | None = None
     precision: str = "float32"
     patience: int | None = None
+    monitor: Monitor = Monitor()  # noqa: RUF009
     emulates_bfloat16: bool = False
 
     def start(
@@ -104,7 +117,8 @@ class Loop:
         failed = training & ~jnp.isfinite(jnp.stack([totals[0] for totals in sums])).all()
         ends = failed
         if best and self.patience:
-            latest, improved = Best(sums[1][0], steps, weights), training & (sums[1][0] < best.loss)
+            value = self.monitor.read(sums[1], self.measures.names())
+            latest, improved = Best(value, steps, weights), training & ~failed & (value < best.loss)
             best = jax.tree.map(functools.partial(jnp.where, improved), latest, best)
             ends |= training & ((steps - best.step) // self.schedule.every >= self.patience)
         progress = Progress(jnp.where(ends, steps, ended_at), diverged | failed, best)
@@ -129,6 +143,9 @@ class Loop:
         measures, width = self.measures, len(self.measures.names())
         seen = self.schedule.examples_between(steps)[:, None]
         found = measures.means("train", rows[..., :width] / seen)
+        for name, metric in measures.metrics.items():
+            if isinstance(metric, SplitMetric):
+                del found[f"train_{name}"]
         if validated:
             found |= measures.means(
                 "validation", rows[..., width : 2 * width] / np.float64(validated)
@@ -148,16 +165,9 @@ class Loop:
         self, carry: Carry, hyper: Hyperparameters, batch: Examples, counted: Array | None
     ) -> Carry:
         measures, before = self.measures, carry.network.params
-        count = len(batch.y) if counted is None else counted.sum(dtype=jnp.float32)
-
-        def total(values: Array) -> Array:
-            return jnp.sum(
-                values if counted is None else jnp.where(counted, values, 0), dtype=jnp.float32
-            )
 
         def loss(logits: Array, params: Tree) -> Array:
-            values = measures.losses(logits, batch.y, params)
-            return jnp.mean(values) if counted is None else total(values) / count
+            return measures.mean_loss(logits, batch.y, params, counted)
 
         network, value, logits = step.step(
             carry.network,
@@ -167,9 +177,11 @@ class Loop:
             update=functools.partial(self.optimizer.update, constants=hyper.constants),
             augment=self.augment,
             mask=hyper.mask,
+            frozen=measures.model.frozen,
             precision=self.precision,
         )
         with jax.default_matmul_precision("float32"):
-            others = map(total, measures.values(logits, batch, before).values())
-        totals = carry.totals + jnp.stack([value.astype(jnp.float32) * count, *others])
-        return Carry(network, totals, carry.progress)
+            others = measures.values(logits, batch, before, is_split=False)
+        weight = measures.total_weight(batch.y, counted)
+        sums = [value.astype(jnp.float32) * weight, *(total(terms, counted) for terms in others)]
+        return Carry(network, carry.totals + jnp.stack(sums), carry.progress)

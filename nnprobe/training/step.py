@@ -1,6 +1,6 @@
 """One network's state, and one step of training it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +9,7 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from nnprobe.models.adapter import seed_key
+from nnprobe.training.freezing import Path, where_frozen
 from nnprobe.trees import Tree
 
 
@@ -50,6 +51,7 @@ def step(
     update: Callable[..., tuple[Tree, Any]],
     augment: Callable[[PRNGKeyArray, Array], Array] | None = None,
     mask: Tree | None = None,
+    frozen: Sequence[Path] = (),
     precision: str = "float32",
 ) -> tuple[State, Float[Array, ""], Float[Array, "example output"]]:
     """One update on a batch of scaled inputs. Gives the next state, the loss and the logits.
@@ -59,11 +61,13 @@ def step(
         loss: The batch's loss, from the logits and the parameters.
         update: The optimizer, as `optimizer.update` without its first argument.
         mask: False for each parameter that must not change.
+        frozen: The paths of the submodules whose variables stay as they are.
         precision: That of the model's matrix products.
     """
     for_dropout, for_augmentation = step_keys(state)
 
     def objective(params: Tree) -> tuple[Array, tuple[Array, Array, Tree]]:
+        params = where_frozen(frozen, jax.lax.stop_gradient, params)
         with jax.default_matmul_precision(precision):
             logits, new_state, penalty = apply(params, state.state, x, for_dropout)
         value = loss(logits, params)
@@ -81,6 +85,11 @@ def step(
             masked(grads, mask), state.optimizer_state, params, total, value_fn
         )
     params = optax.apply_updates(params, masked(updates, mask))
+    params = where_frozen(frozen, lambda _, old: old, params, state.params)
+    new_state = {
+        name: where_frozen(frozen, lambda _, old: old, tree, state.state[name])
+        for name, tree in new_state.items()
+    }
     return State(params, new_state, optimizer_state, state.seed, state.steps + 1), value, logits
 
 

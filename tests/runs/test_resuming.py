@@ -13,6 +13,7 @@ import nnprobe as nnp
 from nnprobe.backends import chunk_state, runner
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
+from nnprobe.results.storage import outputs
 
 
 def settings(**changes):
@@ -74,7 +75,7 @@ def test_more_seeds_widths_and_epochs_train_only_what_is_missing(run, epochs_tra
     assert_identical([net.params for net in grown], [net.params for net in fresh])
     assert grown.members.equals(fresh.members)
     assert grown.history.equals(fresh.history)
-    assert len(list(run.glob("weights/*"))) == 2
+    assert len(list(run.glob("weights/0*"))) == 2
     assert not (run / "checkpoints").exists()
 
 
@@ -194,8 +195,9 @@ def test_adding_a_batch_size_leaves_the_default_length_and_the_members_alone(tmp
 def test_an_extended_run_keeps_no_picture_of_what_it_was_but_the_users_own(run):
     (run / "figures").mkdir()
     names = ["report.html", "figures/templates.png", "figures/mine.png"]
-    for name in names:
-        (run / name).write_text("earlier")
+    for name in names[:2]:
+        outputs.write(run, name, b"earlier")
+    (run / names[2]).write_text("earlier")
     train(blobs(), **settings(), out=run)
     assert all((run / name).exists() for name in names)
     train(blobs(), **settings(seeds=3), out=run)

@@ -212,7 +212,7 @@ def needs_hessian(updates, state, params=None, *, hessian):
         ({"validation": 1}, "validation is a share"),
         ({"loss": "hinge"}, "Unknown loss 'hinge'"),
         ({"loss": lambda logits: logits}, r"called as loss\(logits, y\)"),
-        ({"loss": optax.softmax_cross_entropy}, "y as integers"),
+        ({"loss": optax.softmax_cross_entropy}, "y as int32"),
         ({"optimizer": optax.lookahead(optax.sgd(0.1), 2, 0.5)}, "plain dicts"),
         ({"optimizer": optax.multi_transform({}, lambda _: "a")}, "cannot be set up"),
         (

@@ -16,7 +16,14 @@ from nnprobe.data.options import spell
 from nnprobe.data.readers.files import check_size
 from nnprobe.data.readers.table_files import Format, Table, open_table
 from nnprobe.data.readers.table_kinds import with_spellings, without_totals
-from nnprobe.data.readers.table_roles import LABEL_NAMES, Roles, Wanted, assign_roles, image_side
+from nnprobe.data.readers.table_roles import (
+    LABEL_NAMES,
+    Roles,
+    Wanted,
+    assign_roles,
+    find_columns,
+    image_side,
+)
 from nnprobe.data.scaling import needs_float64
 from nnprobe.data.splitting import choose_splits
 from nnprobe.errors import DataError
@@ -29,6 +36,7 @@ def read_table(
     label: Wanted | None = None,
     ignore: Wanted = (),
     keep: Wanted = (),
+    group: str | int | None = None,
     task: TaskName | None = None,
     test: str | None = None,
     header: bool | None = None,
@@ -54,8 +62,10 @@ def read_table(
             "Found a single column. Expected features and a label, separated by commas, "
             "semicolons, tabs or spaces."
         )
+    table = without_totals(table) if saved is None else table
+    grouping = [] if group is None else find_columns(table.columns, group)
     if saved is None:
-        table = without_totals(table)
+        ignore = [*_listed(ignore), *(column.number for column in grouping)]
         roles = assign_roles(table, label, ignore, keep, task)
     else:
         roles, spellings = _saved_roles(table, saved), "keep"
@@ -76,7 +86,10 @@ def read_table(
     width = table.columns[-1].number
     blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal, heading)
     features = {name: columns[count:] for name, columns in files.items()}
-    examples = _Examples(features, list(roles.features.values()), y, classes, blank, split_copies)
+    groups = {n: _group_names(tables[n], grouping, labels[n][0]) for n in files if grouping} or None
+    examples = _Examples(
+        features, list(roles.features.values()), y, classes, blank, split_copies, groups
+    )
     data = examples.dataset(saved if saved is not None and saved.labels else None)
     titles = {column.title for column in roles.names}
     row_names = {
@@ -106,6 +119,7 @@ class _Examples:
     classes: tuple[str, ...] | None
     blank: TableEncoding  # Without its columns.
     split_copies: bool
+    groups: dict[str, np.ndarray] | None
 
     def dataset(self, saved: TableEncoding | None) -> Dataset:
         """Split the rows, and encode them as the default training rows have it."""
@@ -116,7 +130,9 @@ class _Examples:
             inputs = self._encode(self._fit(np.arange(len(self.y["train"]))))
         x, gaps, draft = inputs
         known = {n: draft.unfill(x[n], gaps[n]) for n in x} if draft and gaps else x
-        positions, notes = choose_splits({n: (known[n], self.y[n]) for n in x}, self.split_copies)
+        positions, notes = choose_splits(
+            {n: (known[n], self.y[n]) for n in x}, self.split_copies, self.groups
+        )
         data = self._split(inputs, positions)
         if side is None:
             encoding = saved or self._fit(positions["train"][data.holdout()[0]])
@@ -160,6 +176,7 @@ class _Examples:
             encoding=inputs.encoding,
             rows={name: tuple(numbers.tolist()) for name, numbers in rows.items()},
             gaps=split(inputs.gaps) if inputs.gaps else None,
+            groups=split(self.groups) if self.groups else None,
             split_copies=self.split_copies,
         )
 
@@ -234,6 +251,16 @@ def _row_names(table: Table, titles: set[str], rows: Sequence[int]) -> tuple[str
     at = table.rows.searchsorted(rows)
     parts = [column.words[at] for column in table.columns if column.title in titles]
     return tuple(" · ".join(part[i][:60] for part in parts if part[i]) for i in range(len(rows)))
+
+
+def _group_names(table: Table, grouping: list[Column], label: Column) -> np.ndarray:
+    """The group of each row that has a label."""
+    at, parts = table.rows.searchsorted(label.cells.index), []
+    for column in find_columns(table.columns, [each.title for each in grouping]):
+        if column.gaps[at].any():
+            column.refuse(at[column.gaps[at].argmax()], "is missing, and every row needs a group.")
+        parts.append(column.words[at])
+    return np.array([" · ".join(words).casefold() for words in zip(*parts, strict=True)])
 
 
 def _labelled(columns: list[Column], labels: int, split: str, notes: list[str]) -> list[Column]:

@@ -1,8 +1,8 @@
-"""Opening a finished run. docs/run-format.md describes the files."""
+"""Opening a saved run. docs/run-format.md describes the files."""
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,20 @@ from nnprobe.results.holdout import TestSet
 from nnprobe.results.network import Network
 from nnprobe.results.settings import Settings
 from nnprobe.results.stack import Stack
-from nnprobe.results.storage import files, format_1, format_2, saving, tensors
+from nnprobe.results.storage import checkpoints, files, format_1, format_2, saving, tensors
+from nnprobe.results.storage.partial import merged
 from nnprobe.results.sweep import Sweep
 from nnprobe.trees import Tree, take_rows
 
 
-def load(path: str | os.PathLike[str], *, model: Any = None) -> Sweep:
+def load(path: str | os.PathLike[str], *, model: Any = None, partial: bool = False) -> Sweep:
     """Open a saved run.
 
     Args:
         path: The folder that ``out=`` or `Sweep.save` wrote.
         model: What `train` was given, if that was a module of your own. A run holds no code.
+        partial: Also take the work of a run that was stopped, or is still training. ``members``
+            then has each member's ``step``, and only the finished ones have scores.
 
     Returns:
         The sweep as it was saved.
@@ -41,8 +44,17 @@ def load(path: str | os.PathLike[str], *, model: Any = None) -> Sweep:
     """
     folder = Path(path).expanduser()
     manifest = read_manifest(folder)
+    saved = list(checkpoints.read(folder)) if partial else []
+    if any("network" not in entry for entry, _, _ in saved):
+        raise RunError(f"An older nnprobe began the run in {folder}. Run its command to finish it.")
+    if saved:
+        return _unfinished(folder, saved, model)
+    manifest = read_manifest(folder) if partial else manifest  # It may have finished meanwhile.
     if not manifest["configurations"]:
-        raise RunError(f"The run in {folder} is unfinished. Run its command again to finish it.")
+        remedy = "It has saved nothing yet." if partial else "To see it so far, pass partial=True."
+        raise RunError(
+            f"The run in {folder} is unfinished. Run its command again to finish it. {remedy}"
+        )
     for name in damaged_tables(folder, manifest):
         warnings.warn(
             f"{folder / name} is damaged, edited or missing. The sweep's tables do not depend on "
@@ -54,6 +66,24 @@ def load(path: str | os.PathLike[str], *, model: Any = None) -> Sweep:
         for entry in manifest["configurations"]
     ]
     return Sweep(stacks, manifest["timings"], manifest["environment"])
+
+
+def _unfinished(folder: Path, saved: Sequence[tuple], model: Any) -> Sweep:
+    """The checkpoints' members, with those of the results that they add to."""
+    manifest = read_manifest(folder)
+    finished = [(e, read_tree(folder, manifest, e)) for e in manifest["configurations"]]
+    parts: dict[str, list[Stack]] = {}
+    for entry, tree, *_ in [*finished, *saved]:
+        stack = _stack(folder, entry, tree, model)
+        parts.setdefault(repr(stack.coordinates[0]), []).append(stack)
+    order = sorted(parts.values(), key=lambda alike: _place(alike[0]))
+    return Sweep(list(map(merged, order)), manifest.get("timings"), manifest.get("environment"))
+
+
+def _place(stack: Stack) -> list[tuple[float, str]]:
+    """Numbers in their order, and all else by its text."""
+    values = stack.coordinates[0].values()
+    return [(v, "") if isinstance(v, int | float) else (np.inf, str(v)) for v in values]
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -123,7 +153,8 @@ def _users_network(folder: Path, entry: Mapping[str, Any], fields: Tree, given: 
     saved = entry["network"]
     reason = "A run's folder holds no code, so give it again: load(path, model=...)."
     expected = np.array(saved["answers"], np.float64)
-    for model in _candidates(given, entry, expected.shape[1]):
+    outputs = saved["model"]["arguments"].get("outputs") or expected.shape[1]
+    for model in _candidates(given, entry, outputs):
         try:
             network = Network(model, **fields)
             found = saving.known_answers(network)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nnprobe.errors import RunError
-from nnprobe.models.description import describe
+from nnprobe.models import description
 from nnprobe.results import tables
 from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
@@ -20,6 +20,7 @@ from nnprobe.results.storage import files, outputs, tensors
 from nnprobe.tasks.losses import UNSAVED_LOSS
 
 _MOST_HISTORY_ROWS = 250_000
+_MOST_TOKEN_ANSWERS = 64
 _FILES_AT_ONCE = 2  # Each is in memory while it is written.
 
 
@@ -46,7 +47,7 @@ def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> No
     """Replace a claimed folder's results. The old ones stand until the manifest is swapped."""
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         written = pool.map(functools.partial(_write_weights, folder), stacks, itertools.count())
-        entries = [_describe(stack) for stack in stacks]
+        entries = [describe(stack, folder) for stack in stacks]
         entries = [entry | file for entry, file in zip(entries, written, strict=True)]
     outputs.remove_pictures(folder)
     axes = list(dict.fromkeys(name for stack in stacks for name in stack.coordinates[0]))
@@ -73,37 +74,41 @@ def known_answers(net: Network) -> np.ndarray:
     """The logits for fixed inputs, by which a user's module is recognised when it is loaded."""
     x = np.sin(np.arange(4 * math.prod(net.input_shape)) ** 2).reshape(4, *net.input_shape)
     x = x > 0 if net.adapter.input_dtype == np.int32 else x
-    return np.nan_to_num(net.replace(scaling=None).logits(x.astype(np.float32)))
+    logits = np.nan_to_num(net.replace(scaling=None).logits(x.astype(np.float32)))
+    return logits if logits.ndim == 2 else logits[:, -1, :_MOST_TOKEN_ANSWERS]
+
+
+def arrays(stack: Stack) -> dict[str, Any]:
+    """A configuration's arrays, as its weights file or a checkpoint holds them."""
+    tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
+    spread = stack.prototype.input_spread
+    return tree if spread is None else tree | {"input_spread": spread}
 
 
 def _write_weights(folder: Path, stack: Stack, index: int) -> dict[str, Any]:
-    tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
-    if stack.prototype.input_spread is not None:
-        tree["input_spread"] = stack.prototype.input_spread
-    learned = stack.prototype.learned  # Configurations on the same data share this file.
-    return _write_arrays(folder, f"{index:03}", tree) | {
-        "learned": None
-        if learned is None
-        else _write_arrays(folder, "learned", {"hashes": learned})
-    }
+    return _write_arrays(folder, f"{index:03}", arrays(stack))
 
 
 def _write_arrays(folder: Path, prefix: str, tree: Mapping[str, Any]) -> dict[str, Any]:
     content = tensors.encode(tree)
     checksum = files.digest(content)
-    name = f"weights/{prefix}-{checksum[:12]}.safetensors"
-    files.write(folder / name, content)
-    return {"file": name, "sha256": checksum}
+    path = folder / "weights" / f"{prefix}-{checksum[:12]}.safetensors"
+    if not (path.exists() and path.read_bytes() == content):
+        files.write(path, content)
+    return {"file": f"weights/{path.name}", "sha256": checksum}
 
 
-def _describe(stack: Stack) -> dict[str, Any]:
+def describe(stack: Stack, folder: Path) -> dict[str, Any]:
+    """A configuration's entry. It writes the file of learned examples, which others may share."""
+    hashes = stack.prototype.learned
     net = stack.network(int(np.argmin(stack.members.diverged)))
     settings = stack.settings.to_json() if stack.settings else {}
-    model = settings.get("model") or describe(net.model)
+    model = settings.get("model") or description.describe(net.model)
     return {
         "coordinates": stack.coordinates,
         "settings": settings,
         "guessing": stack.guessing,
+        "learned": None if hashes is None else _write_arrays(folder, "learned", {"hashes": hashes}),
         "test_set": stack.test_set and stack.test_set._asdict(),
         "network": {
             "model": model,
@@ -124,5 +129,6 @@ PLAIN_FIELDS = (
     "target_shape",
     "output",
     "held_out",
+    "class_weights",
 )
 _JSON_FIELDS = ("scaling", "target_scaling", "encoding")
