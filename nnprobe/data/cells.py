@@ -118,9 +118,9 @@ class Column:
         if self.cells.dtype.kind in "biuf":
             return self.cells.to_numpy(np.float64, na_value=np.nan)
         codes, distinct = self._distinct
-        cells = pd.Series(distinct, dtype=object)
+        cells = distinct.astype(object)
         if self.decimal == ",":
-            cells = cells.mask([isinstance(cell, str) and "." in cell for cell in cells])
+            cells[[isinstance(cell, str) and "." in cell for cell in cells]] = None
         values = np.append(pd.to_numeric(cells, errors="coerce").astype(float), np.nan)
         for position in np.flatnonzero(~np.isfinite(values[:-1])):  # pandas reads plain ones only.
             values[position] = number(tidy(distinct[position]), self.decimal)
@@ -132,10 +132,10 @@ class Column:
         return np.array([tidy(distinct[i]) if i >= 0 else "" for i in used], object)[inverse]
 
     @cached_property
-    def _non_numbers(self) -> pd.Series:
-        """The text of the cells that are no numbers, by position."""
-        rows = np.flatnonzero(np.isnan(self._numbers))
-        return pd.Series(self._texts(rows) if len(rows) else [], rows, object)
+    def _non_numbers(self) -> np.ndarray:
+        """The text of the cells where `_numbers` is NaN."""
+        rows = np.isnan(self._numbers)
+        return self._texts(rows) if rows.any() else np.array([], object)
 
     @cached_property
     def markers(self) -> tuple[str, ...]:
@@ -155,7 +155,8 @@ class Column:
     def gaps(self) -> np.ndarray:
         """Where a value is missing."""
         gaps = np.isin(self._numbers, [number(word, self.decimal) for word in self.missing or ()])
-        gaps[self._non_numbers.index] = self._non_numbers.isin(["", *self.markers])
+        markers = {"", *self.markers}
+        gaps[np.isnan(self._numbers)] = [text in markers for text in self._non_numbers]
         return gaps
 
     @cached_property
@@ -176,7 +177,7 @@ class Column:
     @cached_property
     def non_numbers(self) -> Counter[str]:
         """How often each word occurs that is neither a number nor a gap."""
-        return Counter(self._non_numbers[~self.gaps[self._non_numbers.index]])
+        return Counter(self._non_numbers[~self.gaps[np.isnan(self._numbers)]])
 
     @property
     def filled(self) -> int:

@@ -4,8 +4,8 @@ import dataclasses
 import json
 import re
 import warnings
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -167,7 +167,7 @@ class TableEncoding:
         for column, position in zip(self.columns, self._positions(table, names), strict=True):
             usual = [word for word in MISSING if word not in (column.categories or ())]
             missing = usual if self.missing is None else self.missing
-            name = column.name if names[position] == column.name else ""
+            name = names[position] if table.columns.dtype.kind != "i" else ""
             columns.append(
                 Column(table.iloc[:, position], position + 1, name, self.decimal, missing)
             )
@@ -234,14 +234,12 @@ class TableEncoding:
 
     def _positions(self, table: "pd.DataFrame", names: list[str]) -> list[int]:
         """Where each of ``self.columns`` is in a table."""
-        places = {name: position for position, name in enumerate(names)}
-        if self.has_header and len(places) < len(names):
-            for name in (name for name in self.spans if names.count(name) > 1):
-                raise DataError(f"The table has {names.count(name)} columns called {name!r}.")
-        absent = [name for name in self.spans if name not in places]
-        if not absent:
-            return [places[name] for name in self.spans]
+        places = list(map(column_places(names), self.spans))
+        absent = [name for name, place in zip(self.spans, places, strict=True) if place is None]
+        if not absent and len(set(places)) == len(places):
+            return [place for place in places if place is not None]
         if self.has_header and table.columns.dtype.kind != "i":
+            absent = absent or [name for name in self.spans if name not in names]
             raise DataError(
                 f"The table lacks {len(absent):,} of the columns that were trained on: "
                 f"{', '.join(map(repr, absent[:12]))}. It has {', '.join(map(repr, names[:12]))}."
@@ -267,6 +265,22 @@ class TableEncoding:
         """The encoding that `to_json` described."""
         columns = tuple(ColumnEncoding(**_frozen(column)) for column in values["columns"])
         return cls(**_frozen({**values, "columns": columns}))
+
+
+def column_places(names: Sequence[str]) -> Callable[[str], int | None]:
+    """A function from a name to its position among ``names``, if need be in another letter case."""
+    exact, folded = defaultdict(list), defaultdict(list)
+    for position, name in enumerate(names):
+        exact[name].append(position)
+        folded[name.casefold()].append(position)
+
+    def place(name: str) -> int | None:
+        found = exact[name] or folded[name.casefold()]
+        if len(found) > 1:
+            raise DataError(f"The table has {len(found)} columns called {name!r}.")
+        return found[0] if found else None
+
+    return place
 
 
 def _counted(counts: Mapping[str, int]) -> str:

@@ -158,3 +158,14 @@ def test_a_test_file_is_read_by_the_training_kinds(saved, tmp_path):
 @pytest.mark.parametrize("last", [2.0 ** np.arange(N), np.append(np.arange(N - 1) < 5, 5)])
 def test_a_large_last_value_is_no_total(saved, last):
     assert len(by_row(saved("csv", {"b": last, "c": [1, 2]}, keep="b"))[1]) == N
+
+
+def test_new_rows_may_have_other_headings_and_a_total(saved, tmp_path):
+    data = saved("csv", {"ward": ["01", "02", "A1"]})
+    text = "WARD;A\n" + "02;1,5\n" * 6 + "Total;9\n"
+    with pytest.warns(nnp.DataWarning, match="totals in row 8"):
+        assert new_rows(data, tmp_path / "new.csv", text).tolist() == [[1.5, 0, 1, 0]] * 6
+    encoding = saved("csv", {"A": [1.5, 2.5]}).encoding
+    assert encoding.encode(pd.DataFrame({"A": [1], "a": [2]})).tolist() == [[2, 1]]
+    with pytest.raises(nnp.DataError, match=r"lacks 1 .*'A'"):
+        encoding.encode(pd.DataFrame({"a": [2]}))

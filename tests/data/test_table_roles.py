@@ -135,6 +135,13 @@ def test_no_name_or_task_exempts_a_counter(load, name, rows, target):
         load(text({name: 1900 + np.arange(rows), "a": reals()[:rows], "target": target[:rows]}))
 
 
+def test_fractions_that_rise_are_asked_about_if_they_are_times(load):
+    columns = {"a": reals(), "class": SORTED}
+    assert load(text(columns | {"mass": np.arange(N) / 8})).features == ("a", "mass")
+    with pytest.raises(nnp.DataError, match=r"ignore=\['Time \(s\)'\]"):
+        load(text(columns | {"Time (s)": np.arange(N) / 8}))
+
+
 def test_the_command_line_gets_options_to_paste(load):
     token = on_command_line.set(True)
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from nnprobe.data.cells import is_numeral
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.readers.table_files import Format, Table, open_table
+from nnprobe.data.readers.table_kinds import without_totals
 from nnprobe.data.readers.table_roles import LABEL_NAMES, image_side
 from nnprobe.data.readers.tables import pixels
 from nnprobe.errors import DataError, DataWarning
@@ -34,7 +35,9 @@ def read_new_rows(
         # Where a header cannot be told from a row, the training table settles it.
         if given.header is None and encoding is not None and not (known.has_header and names):
             given = dataclasses.replace(given, header=known.has_header)
-        table = open_table(path, dataclasses.replace(given, missing=known.missing), names)
+        table = without_totals(
+            open_table(path, dataclasses.replace(given, missing=known.missing), names)
+        )
         for note in table.notes:
             warnings.warn(note, DataWarning, stacklevel=2)
         return dataclasses.replace(known, decimal=table.decimal).encode(table.frame()), table.rows

@@ -107,26 +107,16 @@ def _decode(path: Path, content: bytes, encoding: str | None) -> str:
     except (LookupError, TypeError):
         raise DataError(f"Unknown encoding {encoding!r}. Try 'cp1252' or 'utf-16'.") from None
     except UnicodeDecodeError as error:
-        position = error.start
-    else:
-        if "\0" not in text:
-            return text.rstrip("\x1a")  # DOS's end of file.
-        if text.count("\0") < len(text) / 10:
-            line = text.count("\n", 0, text.find("\0")) + 1
-            raise DataError(f"{path} has a NUL character in line {line}. Remove it.")
-        position = content.find(b"\0")
-    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if b"\0" in content[:4096] and not wide:
+        line = content.count(b"\n", 0, error.start) + 1
         raise DataError(
-            f"{path} is not a kind of file that nnprobe reads. Expected a table (text, Excel or "
-            "Parquet), .npz, an archive of CIFAR's binary batches, or a folder of images or IDX "
-            "files."
-        )
-    line = content.count(b"\n", 0, position) + 1
-    raise DataError(
-        f"{path} is not {encoding or 'UTF-8'} text (see line {line}). Save it as CSV UTF-8, or "
-        f"name its encoding, such as {spell(encoding='utf-16' if wide else 'cp1252')}."
-    )
+            f"{path} is not {encoding or 'UTF-8'} text (see line {line}), and not a kind of file "
+            "that nnprobe reads otherwise. Save it as CSV UTF-8, or name its encoding, such as "
+            f"{spell(encoding='cp1252')} or {spell(encoding='utf-16')}."
+        ) from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.find("\0")) + 1
+        raise DataError(f"{path} has a NUL character in line {line}, so it is no table of text.")
+    return text.rstrip("\x1a")  # DOS's end of file.
 
 
 def _is_aligned_by_tabs(text: str) -> bool:
@@ -170,7 +160,7 @@ def _read_sheet(sheet: pd.DataFrame, given: Format, names: Collection[str]) -> T
 
 def _table(frame: pd.DataFrame, layout: Layout, given: Format, separator: str = "") -> Table:
     """The table in a frame of the rows below the header, which is indexed by their numbers."""
-    filled = np.column_stack([cells.notna() & ~_is_blank(cells) for _, cells in frame.items()])
+    filled = np.column_stack([_is_filled(cells.to_numpy()) for _, cells in frame.items()])
     for row in frame.index[filled[:, layout.width :].any(axis=1)][:1]:
         _refuse_long_row(row, layout.width)
     used, notes = np.asarray(filled.any(axis=1)), []
@@ -190,16 +180,17 @@ def _table(frame: pd.DataFrame, layout: Layout, given: Format, separator: str = 
     return Table(columns, layout.header is not None, decimal, layout.first.length, notes)
 
 
-def _is_blank(cells: pd.Series) -> pd.Series:
-    distinct = cells.unique() if cells.dtype.kind == "O" else ()
-    return cells.isin([cell for cell in distinct if isinstance(cell, str) and cell.isspace()])
+def _is_filled(cells: np.ndarray) -> np.ndarray:
+    distinct = pd.unique(cells) if cells.dtype == object else ()
+    blank = [cell for cell in distinct if isinstance(cell, str) and cell.isspace()]
+    return pd.notna(cells) & ~np.isin(cells, blank)
 
 
 def _repeats_header(frame: pd.DataFrame, header: list[str]) -> np.ndarray:
     """Which rows hold the header again, as those of joined files do."""
     words = [position for position, name in enumerate(header) if name and not is_numeral(name)]
     is_header = np.full(len(frame), bool(words))
-    for position in words:
+    for position in itertools.takewhile(lambda _: is_header.any(), words):
         cells = frame.iloc[is_header, position]
         found = [c for c in cells.unique() if isinstance(c, str) and tidy(c) == header[position]]
         is_header[is_header] = cells.isin(found)
@@ -209,7 +200,7 @@ def _repeats_header(frame: pd.DataFrame, header: list[str]) -> np.ndarray:
 def _decimal_mark(frame: pd.DataFrame, separator: str) -> str | None:
     """The mark of the text cells that have one reading as a number. 1,234 and 1.234 have two."""
     votes, doubtful = Counter[str](), None
-    for _, cells in frame.items():
+    for _, cells in itertools.takewhile(lambda _: votes.total() < 2000, frame.items()):
         marked = (c for c in cells.unique() if isinstance(c, str) and ("." in c or "," in c))
         for cell in itertools.islice(marked, 100):
             marks = [mark for mark in ".," if not np.isnan(number(cell.strip(), mark))]

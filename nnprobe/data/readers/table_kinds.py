@@ -93,10 +93,10 @@ def without_totals(table: Table) -> Table:
         for word, times in column.non_numbers.items():
             if _SUBTOTAL.fullmatch(word):
                 is_total |= column.words == word
-            elif times == 1 and count > 10 and _TOTAL.fullmatch(word):
+            elif times == 1 and count > 5 and _TOTAL.fullmatch(word):
                 is_total[-5:] |= column.words[-5:] == word
                 is_total[0] |= column.words[0] == word
-    if len(rest := np.flatnonzero(~is_total)) > 10:  # Totals may have another name, or none.
+    if len(rest := np.flatnonzero(~is_total)) > 5:  # Totals may have another name, or none.
         for row in (rest[0], rest[-1]):
             others = rest[rest != row]
             sums = [

@@ -33,6 +33,7 @@ _NUMBERING = re.compile(
     r"(.*[-_ .])?(#|n[or°]\.?|number|code|serial)|obs\.?|row(names?)?|index|idx|sample|unnamed: 0",
     re.IGNORECASE,
 )
+_CLOCK = re.compile(r".*(time|date|year|stamp|epoch|second).*|t|ts", re.IGNORECASE)
 _MAX_CATEGORIES = 1000
 _MAX_LISTED = 24
 
@@ -184,14 +185,16 @@ def _is_distinct(column: Column) -> bool:
 
 
 def _may_name_rows(column: Column, table: Table) -> bool:
-    """Whether nearly every row has another whole number, which counts, rises or is a long code."""
-    if column.filled < 6 or not _is_distinct(column):
-        return False
+    """Whether nearly every row has another number, which counts, rises or is a long code."""
     levels, steps = column.levels, np.diff(column.values[~column.gaps])
-    if max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9:
-        return True
+    if len(levels) < max(6, 0.9 * column.filled):
+        return False
+    in_order = max(np.mean(steps > 0), np.mean(steps < 0)) > 0.9
+    if (levels % 1).any():  # Rows may be sorted by a measurement, so fractions need a clock's name.
+        return bool(in_order and _CLOCK.fullmatch(column.name))
     long = np.median(levels) >= 10**4 and (column is table.columns[0] or levels[-1] < 2 * levels[0])
-    return column.filled > FEW_VALUES and bool(long or np.mean(np.diff(levels) == 1) > 0.8)
+    counts = np.mean(np.diff(levels) == 1) > 0.8
+    return bool(in_order or (column.filled > FEW_VALUES and (long or counts)))
 
 
 def _may_be_categories(column: Column) -> bool:
@@ -241,7 +244,7 @@ def _offer(
 
 def _ask(suspects: list[Column], ignored: list[Column], kept: list[Column]) -> str:
     return (
-        f"Nearly every row has its own whole number in {', '.join(c.called for c in suspects)}. An "
+        f"Nearly every row has its own number in {', '.join(c.called for c in suspects)}. An "
         "identifier would give away the label of sorted rows: leave it out with "
         f"{spell(ignore=_keys([*ignored, *suspects]))}. If it is a measurement, pass "
         f"{spell(keep=_keys([*kept, *suspects]))}."

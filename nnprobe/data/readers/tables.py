@@ -4,13 +4,14 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nnprobe.data.cells import LEADING_ZERO, Column, is_numeral, number, tidy
+from nnprobe.data.copies import find_copies
 from nnprobe.data.dataset import Dataset, Split, name_labels
-from nnprobe.data.encoding import ColumnEncoding, Kind, TableEncoding
+from nnprobe.data.encoding import ColumnEncoding, Kind, TableEncoding, column_places
 from nnprobe.data.labels import FEW_VALUES, TaskName, encode_labels, guess_task, is_one_hot
 from nnprobe.data.options import spell
 from nnprobe.data.readers.files import check_size
@@ -25,7 +26,7 @@ from nnprobe.data.readers.table_roles import (
     image_side,
 )
 from nnprobe.data.scaling import needs_float64
-from nnprobe.data.splitting import choose_splits
+from nnprobe.data.splitting import VALIDATION_SHARE, choose_splits, hold_out, is_truth_table
 from nnprobe.errors import DataError
 
 
@@ -80,105 +81,74 @@ def read_table(
     files = {name: _labelled(columns, count, name, notes) for name, columns in files.items()}
     labels = {name: columns[:count] for name, columns in files.items()}
     y, classes = _read_labels(labels, list(roles.labels.values()), task, as_typed=saved is None)
+    features = [columns[count:] for columns in files.values()]
 
-    first, numbers = labels["train"][0], tuple(column.number for column in roles.labels)
-    heading = first.name if count == 1 and first.name else None
-    width = table.columns[-1].number
-    blank = TableEncoding((), width, numbers, table.has_header, markers, table.decimal, heading)
-    features = {name: columns[count:] for name, columns in files.items()}
-    groups = {n: _group_names(tables[n], grouping, labels[n][0]) for n in files if grouping} or None
-    examples = _Examples(
-        features, list(roles.features.values()), y, classes, blank, split_copies, groups
-    )
-    data = examples.dataset(saved if saved is not None and saved.labels else None)
-    titles = {column.title for column in roles.names}
-    row_names = {
-        name: _row_names(tables.get(name, table), titles, rows)
-        for name, rows in (data.rows or {}).items()
-        if titles
-    }
-    data = dataclasses.replace(data, notes=(*notes, *data.notes), row_names=row_names or None)
-    return name_labels(data, [column.title for column in roles.labels])
-
-
-class _Inputs(NamedTuple):
-    """The inputs of each file's rows, where they had gaps, and how they were made."""
-
-    x: dict[str, np.ndarray]
-    gaps: dict[str, np.ndarray] | None = None
-    encoding: TableEncoding | None = None
-
-
-@dataclasses.dataclass(frozen=True)
-class _Examples:
-    """The feature columns and the labels of the training file, and of the test file if any."""
-
-    features: dict[str, list[Column]]
-    kinds: list[Kind]
-    y: dict[str, np.ndarray]
-    classes: tuple[str, ...] | None
-    blank: TableEncoding  # Without its columns.
-    split_copies: bool
-    groups: dict[str, np.ndarray] | None
-
-    def dataset(self, saved: TableEncoding | None) -> Dataset:
-        """Split the rows, and encode them as the default training rows have it."""
-        side = image_side(self.features["train"])
-        if side is not None:
-            inputs = _Inputs({name: pixels(each, side) for name, each in self.features.items()})
-        else:  # A first encoding, from all rows, serves only to find the copies.
-            inputs = self._encode(self._fit(np.arange(len(self.y["train"]))))
-        x, gaps, draft = inputs
-        known = {n: draft.unfill(x[n], gaps[n]) for n in x} if draft and gaps else x
-        positions, notes = choose_splits(
-            {n: (known[n], self.y[n]) for n in x}, self.split_copies, self.groups
-        )
-        data = self._split(inputs, positions)
-        if side is None:
-            encoding = saved or self._fit(positions["train"][data.holdout()[0]])
-            x, gaps, _ = inputs = self._encode(encoding)
-            assert gaps is not None
-            notes += encoding.notes(*(np.concatenate(list(each.values())) for each in (x, gaps)))
-            used = {column.number for column in encoding.columns}
-            if empty := [repr(c.title) for c in self.features["train"] if c.number not in used]:
-                notes.append(f"Left out {', '.join(empty)}: no training row has a value there.")
-            if not needs_float64(x["train"][positions["train"]]):
-                inputs = inputs._replace(x={name: x[name].astype(np.float32) for name in x})
-            data = self._split(inputs, positions)
-        return dataclasses.replace(data, notes=tuple(notes))
-
-    def _fit(self, rows: np.ndarray) -> TableEncoding:
-        pairs = zip(self.features["train"], self.kinds, strict=True)
+    def fit(rows: np.ndarray) -> TableEncoding:
+        pairs = zip(features[0], roles.features.values(), strict=True)
         columns = tuple(filter(None, (ColumnEncoding.fit(*pair, rows) for pair in pairs)))
         if not columns:
             raise DataError("The training rows have no value in any column of features.")
-        return dataclasses.replace(self.blank, columns=columns)
-
-    def _encode(self, encoding: TableEncoding) -> _Inputs:
-        check_size("The table's inputs", 24 * len(self.y["train"]) * len(encoding.features))
-        numbers = {column.number for column in encoding.columns}
-        used = {n: [c for c in each if c.number in numbers] for n, each in self.features.items()}
-        x = {name: encoding.encode_columns(columns) for name, columns in used.items()}
-        gaps = {name: np.column_stack([c.gaps for c in columns]) for name, columns in used.items()}
-        return _Inputs(x, gaps, encoding)
-
-    def _split(self, inputs: _Inputs, positions: dict[str, np.ndarray]) -> Dataset:
-        def split(by_file: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-            return {n: by_file.get(n, by_file["train"])[at] for n, at in positions.items()}
-
-        x, y = split(inputs.x), split(self.y)
-        rows = split({name: each[0].cells.index.to_numpy() for name, each in self.features.items()})
-        return Dataset(
-            Split(x["train"], y["train"]),
-            Split(x["test"], y["test"]),
-            classes=self.classes,
-            features=inputs.encoding.features if inputs.encoding else None,
-            encoding=inputs.encoding,
-            rows={name: tuple(numbers.tolist()) for name, numbers in rows.items()},
-            gaps=split(inputs.gaps) if inputs.gaps else None,
-            groups=split(self.groups) if self.groups else None,
-            split_copies=self.split_copies,
+        width, numbers = table.columns[-1].number, tuple(column.number for column in roles.labels)
+        heading = (count == 1 and labels["train"][0].name) or None
+        return TableEncoding(
+            columns, width, numbers, table.has_header, markers, table.decimal, heading
         )
+
+    # The rows of both files are laid end to end. A draft of their inputs serves to find the copies.
+    side, size = image_side(features[0]), len(y["train"])
+    if side is None:
+        draft = fit(np.arange(size))
+        known = draft.unfill(*_encode(draft, features))
+    else:
+        known = np.concatenate([pixels(columns, side) for columns in features])
+    by_file = {name: (x, y[name]) for name, x in zip(y, np.split(known, [size]), strict=False)}
+    named = {n: _group_names(tables[n], grouping, labels[n][0]) for n in files if grouping} or None
+    at, more = choose_splits(by_file, split_copies, named)
+    at["test"] = at["test"] + size * (test is not None)
+    named = named and {n: np.concatenate([*named.values()])[rows] for n, rows in at.items()}
+    x, gaps, fitted, every_y = known, None, None, np.concatenate(list(y.values()))
+    if side is None:
+        splits = {name: (known[rows], every_y[rows]) for name, rows in at.items()}
+        share = 0 if is_truth_table(splits["train"][0]) else VALIDATION_SHARE
+        groups = find_copies(splits, split_copies=split_copies, named=named)["train"]
+        kept = at["train"][hold_out(groups, splits["train"][1], share)[0]]
+        fitted = saved if saved is not None and saved.labels else fit(kept)
+        x, gaps = _encode(fitted, features)
+        x = x if needs_float64(x[at["train"]]) else x.astype(np.float32)
+        more += fitted.notes(x, gaps)
+        used = {column.number for column in fitted.columns}
+        if empty := [repr(column.title) for column in features[0] if column.number not in used]:
+            more.append(f"Left out {', '.join(empty)}: no training row has a value there.")
+
+    rows = [columns[0].cells.index.to_numpy() for columns in features]
+    row_names = [_row_names(*each, roles.names) for each in zip(tables.values(), rows, strict=True)]
+    data = Dataset(
+        Split(x[at["train"]], every_y[at["train"]]),
+        Split(x[at["test"]], every_y[at["test"]]),
+        classes=classes,
+        features=None if fitted is None else fitted.features,
+        encoding=fitted,
+        rows=_by_split(rows, at),
+        row_names=_by_split(row_names, at) if roles.names else None,
+        gaps=None if gaps is None else {name: gaps[rows] for name, rows in at.items()},
+        groups=named,
+        notes=(*notes, *more),
+        split_copies=split_copies,
+    )
+    return name_labels(data, [column.title for column in roles.labels])
+
+
+def _encode(encoding: TableEncoding, files: list[list[Column]]) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs of all the files' rows, and where they had gaps."""
+    check_size("The table's inputs", 24 * len(files[0][0].cells) * len(encoding.features))
+    numbers = {column.number for column in encoding.columns}
+    used = [[column for column in columns if column.number in numbers] for columns in files]
+    gaps = [np.column_stack([column.gaps for column in columns]) for columns in used]
+    return np.concatenate(list(map(encoding.encode_columns, used))), np.concatenate(gaps)
+
+
+def _by_split(by_file: list[np.ndarray], positions: dict[str, np.ndarray]) -> dict[str, tuple]:
+    return {name: tuple(np.concatenate(by_file)[at].tolist()) for name, at in positions.items()}
 
 
 def pixels(columns: list[Column], side: int) -> np.ndarray:
@@ -231,14 +201,16 @@ def _read_test_file(
         frame, width = other.frame(), table.columns[-1].number
         if not other.has_header and not other.columns[-1].number <= width <= frame.shape[1]:
             raise DataError(f"It has {other.columns[-1].number} columns instead of {width}.")
-        found = []
+        found, places = [], column_places([column.title for column in other.columns])
         for column, kind in kinds.items():
-            if (key := column.title if other.has_header else column.number - 1) not in frame:
+            place = places(column.title) if other.has_header else column.number - 1
+            if place is None:
                 raise DataError(
-                    f"It has no column {key!r}, and needs every feature and the label. For rows "
-                    "without labels, use predict."
+                    f"It has no column {column.title!r}, and needs every feature and the label. "
+                    "For rows without labels, use predict."
                 )
-            new = Column(frame[key], column.number, column.name, other.decimal, column.markers)
+            cells = frame.iloc[:, place]
+            new = Column(cells, column.number, column.name, other.decimal, column.markers)
             if kind == "number":
                 new.numbers()
             found.append(new)
@@ -247,10 +219,11 @@ def _read_test_file(
     return other, found
 
 
-def _row_names(table: Table, titles: set[str], rows: Sequence[int]) -> tuple[str, ...]:
-    at = table.rows.searchsorted(rows)
+def _row_names(table: Table, rows: np.ndarray, names: list[Column]) -> np.ndarray:
+    titles, at = {column.title for column in names}, table.rows.searchsorted(rows)
     parts = [column.words[at] for column in table.columns if column.title in titles]
-    return tuple(" · ".join(part[i][:60] for part in parts if part[i]) for i in range(len(rows)))
+    joined = [" · ".join(word[:60] for word in row if word) for row in zip(*parts, strict=True)]
+    return np.array(joined or [""] * len(rows), object)
 
 
 def _group_names(table: Table, grouping: list[Column], label: Column) -> np.ndarray:
