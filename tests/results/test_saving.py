@@ -167,3 +167,19 @@ def test_adding_to_a_run_replaces_only_what_it_wrote(tmp_path):
     assert not any((tmp_path / name).exists() for name in ("figures/curves.png", "report.html"))
     assert len(pd.read_csv(tmp_path / "members-new.csv")) == len(nnp.load(tmp_path)) == 4
     assert pd.read_csv(tmp_path / "history.csv").seed.max() == 3
+
+
+def test_a_run_in_format_2_carries_on_from_its_checkpoints(tmp_path):
+    fixture = FIXTURE.with_name("format-2-stopped")
+    run = shutil.copytree(fixture / "run", tmp_path / "run")
+    data, earlier = nnp.load_dataset(fixture / "table.csv", label="effect"), nnp.load(run)
+    saved = pd.read_csv(run / "members.csv")
+    pd.testing.assert_frame_equal(earlier.members.fillna(0), saved.fillna(0), check_dtype=False)
+    assert earlier.score(data).members.test_loss.tolist() == pytest.approx(saved.test_loss)
+
+    optimizer = nnp.grid(optax.adam, learning_rate=0.1)
+    sweep = train(data, nnp.MLP(3), optimizer, batch_size=10, patience=4, epochs=6, out=run)
+    expected = pd.read_csv(fixture / "finished.csv").fillna(0)
+    pd.testing.assert_frame_equal(sweep.members.fillna(0), expected, check_dtype=False, rtol=1e-3)
+    assert nnp.load(run).members.equals(sweep.members)
+    assert len(pd.read_csv(run / "members.csv")) == 2
