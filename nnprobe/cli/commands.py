@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import nnprobe as nnp
+from nnprobe.cli.modules import alternatives
 
 app = typer.Typer(
     help="Train many small networks at once, and see what holds across seeds.",
@@ -52,6 +53,7 @@ Header = Annotated[
 ]
 Encoding = Annotated[str | None, _text("NAME", "A table's encoding (utf-8), such as cp1252.")]
 Sheet = Annotated[str | None, _text("NAME", "An Excel file's sheet.")]
+Module = Annotated[str | None, _text("LIST", "The run's own modules, as package.module:Class.")]
 Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
 
 
@@ -59,12 +61,14 @@ Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
 def train(
     out: Annotated[Path, _text("DIR", "The run's folder. The same command carries on in it.")],
     data: Annotated[str, Argument(metavar="[DATA]", help="A name or a path.")] = "mnist-5k",
-    model: Annotated[str, _text("LIST", "mlp (default), linear, cnn.")] = "mlp",
+    model: Annotated[
+        str, _text("LIST", "mlp (default), linear, cnn, or your own as package.module:Class.")
+    ] = "mlp",
     width: Annotated[str | None, _text("LIST", "Units (32), or a CNN's filters (8).")] = None,
     depth: Annotated[str | None, _text("LIST", "Hidden layers (1), or convolutions (2).")] = None,
     activation: Annotated[
-        str, _text("LIST", "relu (default), sigmoid, tanh, gelu, silu, leaky_relu, step.")
-    ] = "relu",
+        str | None, _text("LIST", "relu (default), sigmoid, tanh, gelu, silu, leaky_relu, step.")
+    ] = None,
     optimizer: Annotated[str, _text("LIST", _OPTIMIZERS)] = "adam",
     learning_rate: Annotated[str | None, _text("LIST", "1e-3 for adam, 0.1 for sgd.")] = None,
     l2: Annotated[str | None, _text("LIST", "L2 weight: 0, or 1e-3 for adam_l2.")] = None,
@@ -142,7 +146,7 @@ def train(
     cluster = {k: v for k, v in {**cluster, "process_id": process_id}.items() if v is not None}
     settings: dict[str, Any] = {
         "model": grids.models(
-            _values("model", model),
+            [name.strip() for name in model.split(",")],
             width=_values("width", width, int),
             depth=_values("depth", depth, int),
             activation=_names("activation", activation),
@@ -223,11 +227,12 @@ def train(
 def report(
     run: Run,
     data: Annotated[str | None, _text("DATA", "Where the run's data is, if it moved.")] = None,
+    model: Module = None,
 ) -> None:
     """Write a run's figures and report again."""
     from nnprobe.cli import outputs
 
-    sweep = nnp.load(run)
+    sweep = nnp.load(run, model=alternatives(model))
     outputs.write(sweep, outputs.data_of(sweep, data), run)
 
 
@@ -236,6 +241,7 @@ def predict(
     run: Run,
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Image files, or tables.")],
     out: Annotated[Path | None, _text("FILE", "Write the answers here, as CSV.")] = None,
+    model: Module = None,
     header: Header = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -246,7 +252,7 @@ def predict(
     from nnprobe.data.readers.table_files import Format
 
     given = Format(header=header, decimal=decimal, encoding=encoding, sheet=sheet)
-    voting.predict(nnp.load(run), files, given, out and out.expanduser())
+    voting.predict(nnp.load(run, model=alternatives(model)), files, given, out and out.expanduser())
 
 
 def _variants(data: "nnp.Dataset", sizes: list[int], shares: list[float]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import optax
 
 from nnprobe.checks import choose
+from nnprobe.cli.modules import imported, is_import_path
 from nnprobe.errors import NnprobeError
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
@@ -36,13 +37,22 @@ def models(names: list[str], *, width: list[int], depth: list[int], activation: 
     """Grids of the named models. The width is always an axis, so that the tables show it."""
     if set(names) == {"linear"} and (width or depth):
         raise NnprobeError("--model linear has no hidden layer, so it takes no --width or --depth.")
-    shared = {"activation": axis(activation)} | ({"depth": axis(depth)} if depth else {})
+    given = {"activation": axis(activation), "depth": axis(depth)}
+    shared = {name: value for name, value in given.items() if value is not None}
     known = {
         "mlp": grid(MLP, width=width or [MLP.width], **shared),
         "linear": MLP(depth=0),
         "cnn": grid(CNN, width=width or [CNN.width], **shared),
     }
-    return _alternatives({name: choose("model", name, known) for name in names})
+    sizes = {"width": width} if width else {}
+    return _alternatives(
+        {
+            name: grid(imported(name), **sizes, **shared)
+            if is_import_path(name)
+            else choose("model", name, known)
+            for name in (name if is_import_path(name) else name.lower() for name in names)
+        }
+    )
 
 
 def optimizers(names: list[str], *, learning_rate: list[float], l2: list[float]) -> Any:

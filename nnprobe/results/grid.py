@@ -93,7 +93,7 @@ def grid(factory: Callable[..., Any], /, **arguments: Any) -> Grid:
         >>> list(models.axes)
         ['width', 'depth']
     """
-    if not callable(factory) or _is_built(factory):
+    if not is_factory(factory):
         raise NnprobeError(
             "grid takes the factory itself, not what it builds: grid(MLP, width=[8, 16]) or "
             "grid(optax.sgd, learning_rate=[0.1, 1.0])."
@@ -195,11 +195,7 @@ def points(spec: Any, role: str, *, is_function: bool = False) -> list[GridPoint
         return values(spec, role)
     if isinstance(spec, list):
         raise NnprobeError(f"Name the {role}s in a dict, {{'a': ..., 'b': ...}}, or use grid().")
-    return (
-        points(grid(spec), role)
-        if callable(spec) and not _is_built(spec)
-        else [GridPoint({}, spec)]
-    )
+    return points(grid(spec), role) if is_factory(spec) else [GridPoint({}, spec)]
 
 
 def values(spec: Any, role: str) -> list[GridPoint]:
@@ -219,5 +215,7 @@ def _signature(factory: Callable[..., Any]) -> inspect.Signature:
     return inspect.signature(factory)
 
 
-def _is_built(value: Any) -> bool:
-    return (hasattr(value, "init") and not isinstance(value, type)) or is_nnx_module(value)
+def is_factory(value: Any) -> bool:
+    """Whether it builds a model or an optimizer, and is not one itself."""
+    is_built = (hasattr(value, "init") and not isinstance(value, type)) or is_nnx_module(value)
+    return callable(value) and not is_built

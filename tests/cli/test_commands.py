@@ -215,3 +215,34 @@ def test_bad_input_gets_one_message_and_leaves_no_folder(nnprobe, tmp_path, word
 def test_each_layer_imports_only_what_it_needs(code, absent):
     check = f"import sys; {code}; print([name for name in {absent} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
+
+
+MODULE = """
+from flax import nnx
+
+class Small(nnx.Module):
+    def __init__(self, width, outputs, rngs):
+        self.hidden = nnx.Linear(2, width, rngs=rngs)
+        self.last = nnx.Linear(width, outputs, rngs=rngs)
+
+    def __call__(self, x):
+        return self.last(nnx.tanh(self.hidden(x)))
+"""
+
+
+def test_a_users_module_is_imported_only_when_it_is_named(nnprobe, undrawn, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_models.py").write_text(MODULE)
+    (tmp_path / "new.csv").write_text("0,1\n1,1\n")
+    named = ["--model", "my_models:Small"]
+    training = ["xor", "--width", 6, "--seeds", 3, "--steps", 200, "--learning-rate", 0.1]
+    assert nnprobe("train", *training, *named, "--out", "run")[0] == 0
+    del sys.modules["my_models"]
+    for command in (["predict", "run", "new.csv"], ["report", "run"]):
+        assert "--model package.module:Class" in nnprobe(*command)[0]
+    assert "my_models" not in sys.modules
+    assert nnprobe("report", "run", *named)[0] == 0
+    answers = pd.read_csv(io.StringIO(nnprobe("predict", "run", "new.csv", *named)[1]))
+    assert answers["class"].tolist() == [1, 0]
+    assert "no attribute 'Big'" in nnprobe("report", "run", "--model", "my_models:Big")[0]

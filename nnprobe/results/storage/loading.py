@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.encoding import TableEncoding
+from nnprobe.data.options import on_command_line
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, RunError
 from nnprobe.models import description
 from nnprobe.models.adapter import Module
 from nnprobe.results.coordinates import label
-from nnprobe.results.grid import GridPoint, points
+from nnprobe.results.grid import Grid, GridPoint, is_factory, points
 from nnprobe.results.holdout import TestSet
 from nnprobe.results.network import Network
 from nnprobe.results.settings import Settings
@@ -31,6 +32,7 @@ def load(path: str | os.PathLike[str], *, model: Any = None, partial: bool = Fal
     Args:
         path: The folder that ``out=`` or `Sweep.save` wrote.
         model: What `train` was given, if that was a module of your own. A run holds no code.
+            A bare class gets the plain arguments that the run has saved.
         partial: Also take the work of a run that was stopped, or is still training. ``members``
             then has each member's ``step``, and only the finished ones have scores.
 
@@ -151,7 +153,8 @@ def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> St
 def _users_network(folder: Path, entry: Mapping[str, Any], fields: Tree, given: Any) -> Network:
     """The given module that answers as the saved one did."""
     saved = entry["network"]
-    reason = "A run's folder holds no code, so give it again: load(path, model=...)."
+    how = "--model package.module:Class" if on_command_line.get() else "load(path, model=...)"
+    reason = f"A run's folder holds no code, so give it again: {how}."
     expected = np.array(saved["answers"], np.float64)
     outputs = saved["model"]["arguments"].get("outputs") or expected.shape[1]
     for model in _candidates(given, entry, outputs):
@@ -165,6 +168,16 @@ def _users_network(folder: Path, entry: Mapping[str, Any], fields: Tree, given: 
             return network
         reason = "The model given to load has the same shapes, but computes other answers."
     raise RunError(f"The run in {folder} used your own module, {saved['model']['name']}. {reason}")
+
+
+def _with_arguments(given: Any, saved: Mapping[str, Any]) -> Any:
+    """A bare class or factory gets the arguments that the run has saved."""
+    if isinstance(given, Mapping):
+        return {name: _with_arguments(each, saved) for name, each in given.items()}
+    if not is_factory(given):
+        return given
+    point = GridPoint({}, factory=given)
+    return Grid(given, {}, {n: label(v) for n, v in saved["arguments"].items() if point.wants(n)})
 
 
 def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[Any]:
@@ -181,7 +194,11 @@ def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[
         """Two modules may answer alike and still train differently, so their names come first."""
         return sum(label(own_axes.get(name)) != value for name, value in point.coordinates.items())
 
-    candidates = [] if given is None else sorted(points(given, "model"), key=distance)
+    candidates = (
+        []
+        if given is None
+        else sorted(points(_with_arguments(given, saved), "model"), key=distance)
+    )
     models = [point.model(known) for point in candidates]
 
     def changes(model: Any) -> list[str]:
