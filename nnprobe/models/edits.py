@@ -13,7 +13,7 @@ from nnprobe.models import sites, tracing
 from nnprobe.models.sites import Site
 
 Function = Callable[[jax.Array], jax.Array]
-MEMBER = "edited_member"  # In a network's state: which branch of a `Switch` is its own.
+MEMBER = "edited_member"  # In a network's state: the branch that it takes in each `Switch`.
 
 
 def by_site(known: Mapping[str, Site], edit: Any) -> list[tuple[Site, Function]]:
@@ -84,9 +84,8 @@ class Permanent:
         def apply(value: jax.Array) -> jax.Array:
             return tracing.run(self._program(value.shape), [value])[0]
 
-        if None not in self.site.shape:
+        if (axis := self.site.batch_axis) is None:
             return apply(value)
-        axis = self.site.shape.index(None)
         return jax.vmap(apply, axis, axis)(jnp.expand_dims(value, axis + 1)).squeeze(axis + 1)
 
     def _trace(self, shape: tuple[int, ...]) -> Any:

@@ -23,7 +23,8 @@ T = TypeVar("T")
 Path = tuple[str, ...]
 
 WEIGHTED = ("dense", "convolution")
-_HEAD_AXES = {"pattern": ("head", "query", "key"), "heads": ("position", "head", "unit")}
+_PATTERN, _HEADS = ("head", "query", "key"), ("position", "head", "unit")
+_HEAD_AXES = {"pattern": _PATTERN, "attention_weights": _PATTERN, "heads": _HEADS}
 # JAX reuses a jitted function's trace only while this has the same value.
 _cache_key, _serial = jax.make_user_context(None), itertools.count()
 
@@ -66,7 +67,7 @@ class _Marker:
         name, marked = "/".join(filter(None, (*self.path, name))) or "output", {}
         for key, (index, array) in found.items():
             is_split = array.ndim > self.attention_ranks.get(self.path[:-1], array.ndim)
-            names = tuple(axes) or _HEAD_AXES["heads"] * is_split
+            names = tuple(axes) or _HEADS * is_split
             label, full = f"nnprobe {next(_serial)}", name + index * (key not in plain)
             self.marks[label] = Mark(full, self.path, kind, call, array.ndim, names)
             marked[key] = checkpoint_name(array, label)

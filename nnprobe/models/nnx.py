@@ -1,7 +1,4 @@
-"""Initialising and applying a Flax NNX module.
-
-NNX is imported only by those who use it: some releases of Flax and JAX cannot load it together.
-"""
+"""Initialising and applying a Flax NNX module. NNX is imported only for those who use it."""
 
 import contextvars
 import functools

@@ -29,6 +29,11 @@ class Site(NamedTuple):
     reaches_logits: bool
 
     @property
+    def batch_axis(self) -> int | None:
+        """The axis that grows with the examples, if there is one."""
+        return self.shape.index(None) if None in self.shape else None
+
+    @property
     def step_axes(self) -> range:
         """Where the steps' axes stand in the value that is read: after the example's."""
         start = int(self.axes[:1] == ("example",))

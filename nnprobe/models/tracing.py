@@ -75,7 +75,7 @@ def rewritten(
 
 
 def trace(function: Callable, *args: Any) -> ClosedJaxpr:
-    """What ``function`` does now. JAX would hand back an earlier trace of the same function."""
+    """A fresh jaxpr of ``function``. Without the lambda, JAX could return a cached one."""
     with jax.default_matmul_precision("float32"), jax.default_prng_impl("threefry2x32"):
         return jax.make_jaxpr(lambda *a: function(*a))(*args)
 
@@ -161,5 +161,5 @@ def _setting_words(value: Any) -> Iterator[str]:
     elif isinstance(value, _PLAIN):
         yield str(value)
     elif not re.search(r"0x[0-9a-f]{6}|Wrapped", text := repr(value)):
-        # What has an address is a rule for derivatives, which show where they are taken.
+        # An object with an address is a custom derivative. A gradient's program shows that.
         yield text

@@ -34,7 +34,7 @@ class Layer:
         sources: The index of each layer that it reads directly, or -1 for the network's input.
         is_last: Whether its values reach the logits through no other layer.
         site, sums_site, input_site: The sites of its activations, weighted sums and input.
-        has_weights: False for a site.
+        has_weights: False for a site, True for a Dense or Conv layer.
         unit: What one of its units is: ``"unit"``, ``"filter"``, ``"channel"`` or ``"head"``.
 
     Example:
@@ -168,5 +168,5 @@ class Wiring:
 def unit_axes(axes: tuple[str, ...]) -> tuple[int, tuple[int, ...]]:
     """The axis whose entries are a site's units, and any axis that lies within one unit."""
     if "head" not in axes:
-        return max(n for n, name in enumerate(axes) if name != "example"), ()
+        return max(n for n, name in enumerate(axes) if name not in ("example", "row")), ()
     return axes.index("head"), tuple(n for n, name in enumerate(axes) if name == "unit")

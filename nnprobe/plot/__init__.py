@@ -1,6 +1,11 @@
 """One function for each figure, in a file named after the probe whose result it draws.
 
-Each takes ``title=``, ``legend=``, ``caption=`` and ``ax=``, and returns a Matplotlib figure.
+Each returns a Matplotlib figure, and takes these options:
+
+    title: Replaces the title. ``""`` leaves it out.
+    legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
+    caption: False leaves out the caption, and a text replaces it.
+    ax: Axes to draw in, which keep their style.
 """
 
 from nnprobe.plot.drawing.headings import caption as caption

@@ -82,7 +82,7 @@ def test_a_users_loss():
 def test_a_regression_loss_that_would_broadcast_is_refused():
     x = np.linspace(0, 1, 20)
     data = nnp.Dataset.from_arrays(x, x / 3)
-    with pytest.raises(nnp.NnprobeError, match="y of the same shape"):
+    with pytest.raises(nnp.NnprobeError, match=r"logits of shape \(example, 1\)"):
         train(data, loss=lambda logits, y: (logits[:, 0] - y) ** 2)
 
 

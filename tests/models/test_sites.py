@@ -322,3 +322,37 @@ def test_a_layers_activations_and_their_site_are_the_same_units():
     np.testing.assert_array_equal(by_site.templates, by_layer.templates)
     with pytest.raises(nnp.NotApplicable, match="gives the logits"):
         nnp.consensus(sweep, ROWS, site="Dense_1")
+
+
+class Frames(nn.Module):
+    """It folds each example's frames into the batch."""
+
+    time_major: bool
+
+    @nn.compact
+    def __call__(self, x):
+        frames = (x.swapaxes(0, 1) if self.time_major else x).reshape(-1, 2)
+        hidden = nn.relu(nn.Dense(4, name="each")(frames))
+        pooled = (
+            hidden.reshape(5, -1, 4).mean(0)
+            if self.time_major
+            else hidden.reshape(-1, 5, 4).mean(1)
+        )
+        return nn.Dense(3, name="last")(pooled)
+
+
+def test_rows_that_are_folded_into_the_batch_go_back_to_their_examples():
+    net = random_network(Frames(False), (5, 2))
+    hidden = np.maximum(by_hand.dense(net.params["each"], SERIES), 0)
+    close(nnp.activations(net, SERIES), hidden.reshape(8, -1))
+    close(nnp.responses(net, SERIES, k=1).activations[:, 0], hidden.max((0, 1)))
+    bars = net.params["last"]["kernel"].T
+    close(nnp.ablate(net, SERIES, LABELS).bars, bars - bars.mean(0))
+    with pytest.raises(nnp.NotApplicable, match="one for the example"):
+        nnp.activations(net.replace(model=Frames(True)), SERIES)
+
+
+def test_by_default_a_probe_reads_what_the_last_layer_reads():
+    recurrent = random_network(by_hand.Recurrent(), (5, 2))
+    assert nnp.ablate(vit(), IMAGES, LABELS).layer.name == "last/input"
+    assert nnp.responses(recurrent, SERIES).layer.name == "Dense_0/input"

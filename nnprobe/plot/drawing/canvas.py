@@ -52,7 +52,7 @@ def figure_function(draw: Callable[Options, Figure]) -> Callable[Options, Figure
 
 
 class Canvas:
-    """The options that every figure takes, and the axes that they lead to."""
+    """Makes a figure's axes, legend and heading, following the options that all figures take."""
 
     def __init__(
         self, ax: Panels, title: str | None, legend: bool | str, caption: bool | str
@@ -153,7 +153,7 @@ class Canvas:
         label_axes(slot, y=label)
 
     def finish(self, title: str, caption: str = "") -> Figure:
-        """Put on the heading, which is this one unless the user gave another."""
+        """Add this title and caption, or those that the user gave, and return the figure."""
         first, figure = self._axes[0], self._axes[0].figure.figure
         title = plain(title) if self._title is None else self._title
         is_default = not isinstance(self._caption, str)
@@ -184,7 +184,7 @@ class Canvas:
 
 
 def _make_room(figure: Figure, grid: Any) -> None:
-    """Where no layout engine and no setting of the user's decides the margins, widen them."""
+    """Widen the figure's margins, unless a layout engine or the user has set them."""
     is_automatic = isinstance(
         figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine
     )
@@ -234,6 +234,6 @@ def bare(ax: Axes) -> None:
 
 
 def rule(ax: Axes) -> None:
-    """Level grid lines, unless the style is the user's."""
+    """Draw horizontal grid lines, unless the axes have the user's style."""
     if is_styled():
         ax.grid(axis="y")

@@ -17,7 +17,7 @@ def place(ax: Axes) -> Bbox:
 
 
 def cell_around(axes: Sequence[Axes], spec: SubplotSpec | None) -> Bbox | None:
-    """The pixels of ``spec``, were its grid to fill the figure. None if the axes lie elsewhere."""
+    """The box of a grid's cell without the figure's margins. None if the axes are not in it."""
     if spec is None or spec.get_topmost_subplotspec() is not spec:
         return None
     figure, grid = axes[0].figure, spec.get_gridspec()
@@ -57,7 +57,7 @@ def widen_margins(figure: Figure, panels: Sequence[tuple[Sequence[Axes], Subplot
 
 
 def _overhang(axes: Sequence[Axes]) -> np.ndarray:
-    """How far texts reach beyond a panel. Sideways, its heading keeps to its cell by itself."""
+    """How far texts reach beyond a panel. The heading's width is left out, since it wraps."""
     area, boxes = Bbox.union([place(ax) for ax in axes]), []
     for ax in axes:
         extras = ax.get_default_bbox_extra_artists()

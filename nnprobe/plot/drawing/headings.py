@@ -26,7 +26,7 @@ _SIDES = {"left": 0.0, "center": 0.5, "right": 1.0}
 
 
 class Heading(Text):
-    """The caption's text, which also wraps the title and lifts it.
+    """A caption. When it is drawn, it wraps itself and the title, and moves the title above it.
 
     It stands over ``axes``, which are one figure's panels, and reaches to the figure's right edge
     if ``is_alone``. Over narrow axes it takes the whole width of their ``cell`` in the figure's

@@ -23,7 +23,7 @@ PITCH = 0.56  # The height of a row of bars, in column widths.
 
 
 class Sheet(NamedTuple):
-    """Axes with a head over each column. Rows begin at ``top``; ``key`` says what the heads are."""
+    """Axes with a picture over each column, which ``key`` explains. Rows begin at ``top``."""
 
     ax: Axes
     top: float
@@ -39,13 +39,18 @@ def empty_sheet(canvas: Canvas, columns: int, height: float, beside: float = 1.1
 
 
 def label_sheet(
-    ax: Axes, units: Sequence, rows: Sequence[str], at: ArrayLike, ends: tuple[float, float]
+    ax: Axes,
+    units: Sequence,
+    rows: Sequence[str],
+    at: ArrayLike,
+    ends: tuple[float, float],
+    unit: str,
 ) -> None:
     """Number the columns, name the rows, and show from ``ends[0]`` at the bottom to ``ends[1]``."""
     name_ticks(ax.yaxis, rows, at)
     name_ticks(ax.xaxis, map(str, units))
     ax.set(xlim=(-0.5, len(units) - 0.5), ylim=ends)
-    label_axes(ax, "unit")
+    label_axes(ax, unit)
 
 
 def class_rows(names: Sequence[str]) -> list[str]:
@@ -60,6 +65,7 @@ def headed_sheet(
     rows: list[str],
     cmap: str,
     raw: bool,
+    unit: str = "unit",
 ) -> Sheet:
     """Each unit's template, or else its strongest examples, over the named ``rows``."""
     images = weights = None
@@ -94,10 +100,10 @@ def headed_sheet(
             grid[result.importance[shown] == 0] = 0.94
         tiles.draw_tiles(ax, _in_quarters(grid)[None])
         example_key = tiles.example_key(result.x.shape[1:], result.features)
-        key = sentences("Top: each unit's strongest examples.", example_key)
+        key = sentences(f"Top: each {unit}'s strongest examples.", example_key)
     at = [*ticks, *(top + PITCH * (np.arange(len(rows)) + 0.5))]
     label_sheet(
-        ax, list(shown), feature_names(result.features, features) + rows, at, (bottom, -0.6)
+        ax, list(shown), feature_names(result.features, features) + rows, at, (bottom, -0.6), unit
     )
     return Sheet(ax, top, key)
 

@@ -106,7 +106,7 @@ def is_styled() -> bool:
 
 
 def small(points: float) -> float:
-    """A size that is ``points`` beside ordinary text of 8 to 10, and in proportion beyond."""
+    """A font size of ``points``, scaled if the style's ordinary text is not 8 to 10 points."""
     size = mpl.rcParams["font.size"]
     return points * max(min(size / 8, 1), size / 10)
 

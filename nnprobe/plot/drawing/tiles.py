@@ -22,7 +22,7 @@ _MOST_PIXELS = 1600  # Along a mosaic: about what a figure can show. More would 
 
 
 def signed_limit(values: np.ndarray) -> float:
-    """Where a symmetric scale ends: a few outliers saturate, so as not to wash out the rest."""
+    """The limit of a symmetric colour scale. It clips outliers, which would wash out the rest."""
     sizes = np.abs(values[np.isfinite(values)])
     if not sizes.any():
         return 1.0

@@ -6,7 +6,7 @@ from nnprobe.probes.network.templates import times_spread
 
 
 class WeightView:
-    """How one figure shows values over the input, and what it calls them."""
+    """Whether a figure draws weights raw or times their inputs' spread, with words for that."""
 
     def __init__(self, spread: np.ndarray | None, raw: bool, noun: str = "weight") -> None:
         self._spread, self._noun = None if raw else spread, noun

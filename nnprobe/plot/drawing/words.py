@@ -65,7 +65,7 @@ def describe(places: Sequence[Mapping[str, Any]]) -> tuple[str, list[str]]:
 
 
 def sentences(*parts: Any) -> str:
-    """A caption from those of its parts that apply, which are the strings."""
+    """Join the parts that are strings into a caption, and skip the others, such as False."""
     return " ".join(part for part in parts if isinstance(part, str) and part)
 
 

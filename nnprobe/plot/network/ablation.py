@@ -36,10 +36,7 @@ def ablation(
         units: The units to draw. By default the 12 whose loss costs most.
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         raw: Draw the weights as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -49,11 +46,12 @@ def ablation(
     """
     expect(result, Ablation, "ablate(net, x, y)")
     canvas = Canvas(ax, title, legend, caption)
+    unit = result.layer.unit
     count, drop = len(result.accuracy_drop), np.nan_to_num(result.drop)
     shown = pick(units, result.accuracy_drop + 1e-9 * drop.max(0), MOST_UNITS)
     rows, names = np.sort(largest(drop[:, shown].max(1), MOST_CLASSES)), class_rows(result.classes)
     names = [*(names[row] for row in rows), "all classes"]
-    panel, top, key = headed_sheet(canvas, result, shown, names, cmap, raw)
+    panel, top, key = headed_sheet(canvas, result, shown, names, cmap, raw, unit)
     values = result.bars[np.ix_(rows, shown)]
     bars.bar_rows(panel, values, top=top, pitch=PITCH, width=0.22, shift=-0.3)
     points = 100 * np.vstack([result.drop[np.ix_(rows, shown)], result.accuracy_drop[shown]])
@@ -71,11 +69,11 @@ def ablation(
     fit_in_cells(panel, written, 0.58, 0.75 * PITCH)
     panel.vlines(np.arange(1, len(shown)) - 0.5, top, panel.get_ylim()[0], color=FAINT, lw=0.6)
     note = sentences(
-        "Numbers are the percentage points of accuracy that a class loses without the unit.",
-        f"With all units, accuracy is {result.accuracy:.1%}.",
-        units is None and some_of(shown, count, "units whose loss costs most"),
+        f"Numbers are the percentage points of accuracy that a class loses without the {unit}.",
+        f"With all {unit}s, accuracy is {result.accuracy:.1%}.",
+        units is None and some_of(shown, count, f"{unit}s whose loss costs most"),
         some_of(rows, len(result.classes), "classes that lose most"),
-        "Bars show the unit voting for (red) or against (blue) the class.",
+        f"Bars show the {unit} voting for (red) or against (blue) the class.",
         key,
     )
-    return canvas.finish(f"Switching off one unit of {result.layer.name}", note)
+    return canvas.finish(f"Switching off one {unit} of {result.layer.name}", note)

@@ -31,10 +31,7 @@ def residuals(
     Args:
         result: What `nnprobe.residuals` returned.
         target: One target's name or position. By default each of the first six gets a panel.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.

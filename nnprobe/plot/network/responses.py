@@ -34,10 +34,7 @@ def responses(
         units: The units to draw. By default the 16 that vary most.
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         raw: Draw the gradients as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -49,7 +46,7 @@ def responses(
     canvas, (count, k) = Canvas(ax, title, legend, caption), result.positions.shape
     shown, view = pick(units, result.spread, 16), WeightView(result.input_spread, raw, "gradient")
     gradients = images = None
-    head = 0.0
+    head, unit = 0.0, result.layer.unit
     if result.gradients is not None:
         gradients = np.array([g / tiles.signed_limit(g) for g in view(result.gradients[shown])])
         images = tiles.as_tiles(gradients, result.features)
@@ -66,19 +63,19 @@ def responses(
         ticks, labels = [top + 0.5], ["gradient"]
     elif gradients is not None:
         ticks, labels = _gradient_bars(panel, gradients, result.features, top)
-    names = short([result.names[unit] for unit in shown], 6)
-    label_sheet(panel, names, [*labels, "strongest"], [*ticks, 0], (k - 0.5, top))
-    constant = [str(unit) for unit in shown if result.spread[unit] == 0]
+    names = short([result.names[n] for n in shown], 6)
+    label_sheet(panel, names, [*labels, "strongest"], [*ticks, 0], (k - 0.5, top), unit)
+    constant = [str(n) for n in shown if result.spread[n] == 0]
     note = sentences(
-        f"Each column has a unit's {k} strongest examples.",
-        units is None and some_of(shown, count, "units that vary most"),
+        f"Each column has a {unit}'s {k} strongest examples.",
+        units is None and some_of(shown, count, f"{unit}s that vary most"),
         gradients is not None
-        and f"Above them is the unit's mean gradient there, on its own scale. {view.note}",
+        and f"Above them is the {unit}'s mean gradient there, on its own scale. {view.note}",
         images is not None and images.shape[-1] == 3 and tiles.COLOUR_KEY,
         tiles.example_key(result.x.shape[1:], result.features),
-        constant and f"These units give every example the same value: {', '.join(constant)}.",
+        constant and f"These {unit}s give every example the same value: {', '.join(constant)}.",
     )
-    return canvas.finish(f"What the units of {result.layer.name} respond to", note)
+    return canvas.finish(f"What the {unit}s of {result.layer.name} respond to", note)
 
 
 def _gradient_bars(

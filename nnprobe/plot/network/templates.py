@@ -42,10 +42,7 @@ def templates(
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         limit: The scale runs from ``-limit`` to ``limit``.
         raw: Draw the weights as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.

@@ -36,10 +36,7 @@ def alignment(
         units: The reference's units to draw. By default the 12 with the largest weights.
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         raw: Draw the weights as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -53,6 +50,13 @@ def alignment(
     panel = empty_sheet(canvas, len(shown), 3, 1.6)
     weights = np.array([row.weights[shown] for row in rows])
     key = template_rows(canvas, panel, weights, reference.features, view, cmap)
-    label_sheet(panel, list(shown), ["reference", "aligned", "before"], range(3), (2.5, -0.5))
+    label_sheet(
+        panel,
+        list(shown),
+        ["reference", "aligned", "before"],
+        range(3),
+        (2.5, -0.5),
+        rows[0].layer.unit,
+    )
     cut = units is None and some_of(shown, len(rows[0].bias), "units with the largest weights")
     return canvas.finish(f"Aligning the templates of {rows[0].layer.name}", sentences(cut, key))

@@ -27,7 +27,7 @@ from nnprobe.plot.drawing.sheets import (
 )
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.weights import WeightView
-from nnprobe.plot.drawing.words import amount, feature_names, sentences
+from nnprobe.plot.drawing.words import amount, counted, feature_names, sentences
 from nnprobe.plot.seeds.recurrence import NULLS, headline, searched
 from nnprobe.probes.seeds.consensus import Consensus
 
@@ -58,10 +58,7 @@ def consensus(
             ``result.order[:12]`` gives its top.
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         raw: Draw the weights as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -72,6 +69,7 @@ def consensus(
     expect(result, Consensus, "consensus(sweep, x)")
     canvas, view = Canvas(ax, title, legend, caption), WeightView(result.input_spread, raw)
     shown, selection = _ranked(result, units)
+    unit = result.layer.unit
     features, images = result.reference.features, None
     blocks: list[tuple[str, list[str], np.ndarray, np.ndarray]] = []
     if result.templates is not None:
@@ -94,7 +92,7 @@ def consensus(
     if images is not None:
         _draw_pictures(canvas, panel, images, view, cmap, ends)
         ticks += [0, 1, 2]
-        labels += ["the unit", "partners' mean", "partners' SD"]
+        labels += [f"the {unit}", "partners' mean", "partners' SD"]
     for what, names, means, spreads in blocks:
         rows = np.sort(largest(np.nan_to_num(np.abs(means)).max(1), _MOST_ROWS))
         ticks += list(_bars_with_spread(panel, means[rows], spreads[rows], top, what, has_scale))
@@ -103,19 +101,19 @@ def consensus(
         panel.axhline(top - 0.25 * _PITCH, color=MUTED, linewidth=0.6)
         if len(rows) < len(names):
             cuts.append(f"{len(rows)} of {len(names):,}")
-    label_sheet(panel, list(shown), labels, ticks, ends)
+    label_sheet(panel, list(shown), labels, ticks, ends, unit)
     note = sentences(
         headline(result),
         searched(result),
-        f"A seed has a unit if its partner there correlates by {result.threshold:g} or more;",
-        "a look-alike does too, but is another unit's partner.",
+        f"A seed has a {unit} if its partner there correlates by {result.threshold:g} or more;",
+        f"a look-alike does too, but is another {unit}'s partner.",
         selection,
         result.templates is not None and view.note,
         images is not None and images.shape[-1] == 3 and tiles.COLOUR_KEY,
         "Red and blue bars are the partners' mean ± SD.",
         cuts and f"Only the rows with the longest bars are drawn: {', and '.join(cuts)}.",
     )
-    return canvas.finish(f"Which units of {result.layer.name} recur across seeds", note)
+    return canvas.finish(f"Which {unit}s of {result.layer.name} recur across seeds", note)
 
 
 @figure_function
@@ -139,10 +137,7 @@ def partners(
         seeds: How many other seeds to draw.
         cmap: ``"blue-red"``, ``"grey"`` or ``"red-green"``, from negative to positive.
         raw: Draw the weights as they are, not times their input's standard deviation.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -166,7 +161,14 @@ def partners(
     panel.axhline(0.5 - _CAPTION / 2, color=ink(), linewidth=0.6)
     names = [result.owners[0].replace(", ", "\n"), *(f"seed {s}" for s in result.seeds)]
     ticks = np.arange(len(weights)) - _CAPTION / 2
-    label_sheet(panel, list(shown), names[: len(weights)], ticks, (len(weights) - 0.5, -0.5))
+    label_sheet(
+        panel,
+        list(shown),
+        names[: len(weights)],
+        ticks,
+        (len(weights) - 0.5, -0.5),
+        result.layer.unit,
+    )
     note = sentences(
         searched(result),
         selection,
@@ -185,7 +187,8 @@ def _ranked(result: Consensus, units: Sequence[int] | None) -> tuple[np.ndarray,
     if len(order) <= MOST_UNITS:
         return order, ""
     shown = order[np.linspace(0, len(order) - 1, MOST_UNITS).round().astype(int)]
-    return shown, f"Shown: {len(shown)} of {len(order):,} units, from most to least recurrent."
+    every = counted(len(order), result.layer.unit)
+    return shown, f"Shown: {len(shown)} of {every}, from most to least recurrent."
 
 
 def _draw_recurrence(canvas: Canvas, ax: Axes, result: Consensus, shown: np.ndarray) -> None:
@@ -201,7 +204,10 @@ def _draw_recurrence(canvas: Canvas, ax: Axes, result: Consensus, shown: np.ndar
     ax.vlines(x, *ends, color=ink(), linewidth=0.7)
     keys: dict[str, Artist] = {}
     if not canvas.is_narrow:
-        keys = {"has the unit": Patch(color=_FOUND), "has a look-alike": Patch(color=_PRESENT)}
+        keys = {
+            f"has the {result.layer.unit}": Patch(color=_FOUND),
+            "has a look-alike": Patch(color=_PRESENT),
+        }
         keys["95% interval"] = Line2D([], [], color=ink(), marker="|", markersize=7, linestyle="")
         where = ax.get_yaxis_transform() + ScaledTranslation(-0.36, 0, ax.figure.dpi_scale_trans)
         style = {"ha": "right", "transform": where, "in_layout": True}

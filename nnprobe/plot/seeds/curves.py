@@ -48,10 +48,7 @@ def curves(
             slow rise where every seed jumps, each at its own time.
         axis: ``"epoch"`` or ``"step"``. By default epochs, unless training went by steps.
         log: Put that axis on a logarithmic scale.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.

@@ -35,10 +35,7 @@ def recurrence(
 
     Args:
         result: What `nnprobe.consensus` returned.
-        title: Replaces the title. ``""`` leaves it out.
-        legend: False leaves out legends and colour bars. A place, such as ``"best"``, moves it.
-        caption: False leaves out the caption, and a text replaces it.
-        ax: Axes to draw in, which keep their own style.
+        title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
         The Matplotlib figure.
@@ -70,7 +67,7 @@ def recurrence(
         right.vlines(result.threshold, *ends, color=colour, linewidth=1.6, zorder=3)
     left.axhline(result.threshold, color=ink(), linewidth=0.5)
     right.axvline(result.threshold, color=ink(), linewidth=0.5)
-    label_axes(left, "units, by rank", "correlation with partner")
+    label_axes(left, f"{result.layer.unit}s, by rank", "correlation with partner")
     left.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     label_axes(right, "threshold", "recurrence")
     right.set(xlim=(0, 1), ylim=(-0.02, 1.02))
@@ -82,10 +79,10 @@ def recurrence(
     note = sentences(
         headline(result),
         searched(result),
-        f"Left: a dot is a unit's partner in one seed{which}, and a line their mean.",
+        f"Left: a dot is a partner in one seed{which}, and a line their mean.",
         "Right: the share of partners that reach each threshold; dots are over all references.",
     )
-    return canvas.finish(f"How closely the units of {result.layer.name} recur", note)
+    return canvas.finish(f"How closely the {result.layer.unit}s of {result.layer.name} recur", note)
 
 
 def headline(result: Consensus) -> str:
@@ -102,7 +99,8 @@ def searched(result: Consensus) -> str:
     """Whose units were sought where, and what was left out."""
     (ours, theirs), dead = result.owners, int((~result.live).sum())
     where = counted(len(result.seeds), "seed" if theirs else "other seed")
+    unit = result.layer.unit
     return sentences(
-        f"Drawn are the units of {ours}, sought in {where}{f' of {theirs}' * bool(theirs)}.",
-        dead > 0 and f"Left out: {counted(dead, 'dead unit')}.",
+        f"Drawn are the {unit}s of {ours}, sought in {where}{f' of {theirs}' * bool(theirs)}.",
+        dead > 0 and f"Left out: {counted(dead, f'dead {unit}')}.",
     )

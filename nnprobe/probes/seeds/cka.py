@@ -249,7 +249,7 @@ def _members(networks: Any) -> tuple[list[str], list[_Member], int]:
 
 
 def _related(members: Sequence[_Member]) -> list[tuple[int, Int[np.ndarray, " member"]]]:
-    """Groupings whose pairs, counted with these signs, are those that share a seed."""
+    """Signed groupings that count the pairs with a common seed, by inclusion and exclusion."""
     seeds, both = np.unique([member.seeds for member in members], axis=0, return_inverse=True)
     groupings = [(1, groups[both.ravel()]) for groups in shared_groups(seeds.T)]
     if len(groupings) == 2:
@@ -275,7 +275,7 @@ def _some_activations(net: Network, x: np.ndarray, layer: Layer) -> np.ndarray:
 
 
 def _columns(net: layers.Pass, x: jax.Array, site: str) -> jax.Array:
-    """A layer's activations, or of a very large one the same random few for every example."""
+    """A site's values as a matrix. A very large one keeps a fixed random set of columns."""
     flat = layers.by_example(net, x, site).reshape(len(x), -1)
     size = flat.shape[1]
     if size <= _MOST_COLUMNS:

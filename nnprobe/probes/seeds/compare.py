@@ -8,7 +8,7 @@ import scipy
 from jaxtyping import Float, Int
 
 from nnprobe.errors import NotApplicable
-from nnprobe.probes.seeds.sampling import is_share, sampling_margin, scored_examples
+from nnprobe.probes.seeds.sampling import sampling_margin, scored_examples
 from nnprobe.probes.shared.display import ShownAsFigure
 from nnprobe.probes.shared.members import (
     configuration,
@@ -18,7 +18,7 @@ from nnprobe.probes.shared.members import (
 )
 from nnprobe.probes.shared.notes import beside_guessing, margins_in_words
 from nnprobe.results.intervals import estimate, independent_count, interval
-from nnprobe.results.metrics import bounds, higher_is_better
+from nnprobe.results.metrics import bounds, higher_is_better, is_share
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 

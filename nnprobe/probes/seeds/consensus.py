@@ -42,7 +42,7 @@ T = TypeVar("T")
 
 
 class MemberUnits(NamedTuple):
-    """One member's own units: their effects on the outputs, and which of them are live."""
+    """One member's units: their effects on the outputs, and which of them are live."""
 
     bars: Float[np.ndarray, "class unit"]
     influence: Float[np.ndarray, " unit"]
@@ -128,8 +128,8 @@ class Consensus(Recurrence, ShownAsFigure):
     def headline(self) -> str:
         """The configuration's recurrence beside both nulls, in words."""
         text = (
-            f"On average, {self.overall} of a seed's units recur in any one other seed; "
-            f"after a random rotation, {self.overall_rotated}"
+            f"On average, {self.overall} of a seed's {self.layer.unit}s recur in any one other "
+            f"seed; after a random rotation, {self.overall_rotated}"
         )
         before = f"; before training, {self.overall_untrained}" if self.overall_untrained else ""
         return f"{text}{before}."
@@ -326,7 +326,7 @@ def consensus(
 
 
 def _remembering(read: Callable[[int], T], always: int, reach: int) -> Callable[[int], T]:
-    """``read``, keeping its result for ``always`` and for the members that the ring needs again."""
+    """``read`` with a cache of the row ``always``, and of the recent rows that are paired again."""
     pinned, recent = functools.cache(read), functools.lru_cache(2 * reach + 2)(read)
     return lambda row: pinned(row) if row == always else recent(row)
 

@@ -15,7 +15,7 @@ from nnprobe.probes.network.templates import Templates, dense_templates, lengths
 from nnprobe.probes.seeds.rotation import rotated
 from nnprobe.probes.seeds.symmetries import HOMOGENEOUS, MIDDLES, activation_name
 from nnprobe.probes.shared import layers
-from nnprobe.probes.shared.members import check_answers, one_blas_thread, shuffled
+from nnprobe.probes.shared.members import check_answers, shuffled
 from nnprobe.probes.shared.slopes import logit_slopes
 from nnprobe.results.network import Network
 
@@ -70,7 +70,7 @@ class Units(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """For each unit, its partner or -1, their correlation or NaN, and -1 for a turned partner.
+    """Each unit's partner (or -1), their correlation (or NaN), and the partner's sign.
 
     ``nearest`` is the correlation with the most similar unit, whoever's partner that is.
     """
@@ -103,7 +103,7 @@ def read_units(
     layer: Layer,
     rotation: np.random.Generator | None = None,
 ) -> Units:
-    """What matching needs of a layer."""
+    """A layer's activations, templates and effects on the outputs, ready to be matched."""
     blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=(examples.positions,))
     values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
@@ -137,12 +137,6 @@ def input_templates(net: Network, layer: Layer) -> Templates | None:
     if layer.is_convolution and layer.sources == {INPUT}:
         return templates(net, layer=layer.index)
     return dense_templates(net, layer)
-
-
-@one_blas_thread()
-def pair(ours: Units, theirs: Units) -> Pairs:
-    """The partners of our units among theirs."""
-    return pair_profiles(ours.profiles, theirs.profiles)[0]
 
 
 def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
@@ -211,7 +205,7 @@ def _at_positions(
 def _standardised(
     values: Float[np.ndarray, "row unit"], examples: MatchingExamples
 ) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
-    """Each part's columns centred and of unit length, or zero; and how long they were in all."""
+    """Each part with centred columns of length 1 or 0, and the columns' lengths before that."""
     parts, squares = [], np.zeros(values.shape[1])
     for part in examples.parts:
         deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)

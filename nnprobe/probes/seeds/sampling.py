@@ -120,13 +120,8 @@ def sampling_margin(sweep: Sweep, metric: str) -> float:
     return (high - low) / 2
 
 
-def is_share(metric: str) -> bool:
-    """Whether it is an accuracy or an error rate."""
-    return metrics.kind(metric) in ("accuracy", "error")
-
-
 def scored_examples(stack: Stack, metric: str) -> ScoredExamples:
-    """What a configuration recorded of the examples behind one of its scores."""
+    """The split and the number of examples that one of a configuration's scores is over."""
     split, test = metric.partition("_")[0], stack.test_set
     if test is None or not metrics.is_of_split(metric):
         return ScoredExamples("", 0, None, False)
@@ -150,7 +145,7 @@ def _note(sweep: Sweep, metric: str, margins: list[float]) -> str:
         if (worth := _independent_examples(sweep.stacks[0], metric)) < count:
             subject += f", which copies make worth {worth:,},"
     opening = notes.over_seeds(seeds, where) or f"Scored on {where}."
-    amount = notes.margins_in_words(margins, is_share=is_share(metric)) or "their own"
+    amount = notes.margins_in_words(margins, is_share=metrics.is_share(metric)) or "their own"
     return f"{opening} {subject} add a sampling error of {amount}."
 
 
@@ -163,7 +158,7 @@ def _interval_over_examples(
     split, count, _, is_truth_table = scored_examples(stack, metric)
     if split in ("", "train") or is_truth_table or not np.isfinite(score):
         return score, np.nan, np.nan
-    if is_share(metric) and count:
+    if metrics.is_share(metric) and count:
         return score, *wilson_interval(score, _independent_examples(stack, metric))
     if not _needs_data(metric) or not _is_test_set(stack, data):
         return score, np.nan, np.nan

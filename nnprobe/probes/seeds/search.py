@@ -1,4 +1,4 @@
-"""Which members' units are paired with which, in one pass that holds few of them in memory."""
+"""Choosing the pairs of members to match, so that few members are in memory at a time."""
 
 from collections.abc import Callable, Sequence
 

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 
-from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NotApplicable
 from nnprobe.models.built_in import UnitGroup
 from nnprobe.models.marks import Path
 from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.seeds import symmetries
 from nnprobe.probes.seeds.symmetries import HOMOGENEOUS, MIDDLES, Arrays
+from nnprobe.probes.shared.layers import random_inputs
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 
@@ -25,9 +25,7 @@ class Trial:
     """A network's logits for some inputs, with which those of changed weights are compared."""
 
     def __init__(self, net: Network, x: np.ndarray | None) -> None:
-        if x is None:
-            x = np.random.default_rng(0).normal(size=(_RANDOM_EXAMPLES, *net.input_shape))
-            x = x > 0 if net.adapter.reads_tokens else (net.scaling or Scaling()).undo(x)
+        x = random_inputs(net, _RANDOM_EXAMPLES) if x is None else x
         self.net, self.x = net, x[:: -(-len(x) // _EXAMPLES)]
         self.arrays = symmetries.to_arrays(net.params, net.state)
         self._logits = self.run(self.arrays)[0]

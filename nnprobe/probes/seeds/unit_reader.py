@@ -50,7 +50,7 @@ class UnitReader:
         return cls(stack, reference, row, ours, theirs, sample)
 
     def trained(self, row: int, *, rotate: bool = False) -> Units:
-        """A member's units, or the reference's. Each has a rotation of its own."""
+        """A member's or the reference's units. The random rotation depends on the seed."""
         if row == search.OUTSIDE:
             net, layer, stream = self.reference, self.layer, [0]
         else:
@@ -68,7 +68,7 @@ class UnitReader:
         return matching.read_units(net, self.sample, self.sweep_layer)
 
     def rows_to_search(self) -> list[int]:
-        """Never the reference, nor one with its initialisation or order if there are others."""
+        """The other members, less any that share a seed with the reference, if some remain."""
         pairs, axes = seed_pairs(self.stack), self.reference.axes
         others = np.arange(pairs.shape[1]) != self.reference_row
         if not others.any():
@@ -97,10 +97,15 @@ def row_of(stack: Stack, seed: object) -> int:
 
 
 def _row_with_weights(stack: Stack, net: Network) -> int:
-    """The member that ``net`` is, preferably the one with its seed, or `search.OUTSIDE`."""
+    """The row of a member with ``net``'s weights, preferably with its seed, or `search.OUTSIDE`."""
     members = stack.members
     stacked, leaves = (jax.tree.leaves((each.params, each.state)) for each in (members, net))
-    if type(net.model) is not type(stack.model) or len(stacked) != len(leaves):
+    is_alike = type(net.model) is type(stack.model)
+    if (
+        not is_alike
+        or net.adapter.edits != stack.prototype.adapter.edits
+        or len(stacked) != len(leaves)
+    ):
         return search.OUTSIDE
     rows = np.argsort(members.seeds != net.axes.get("seed"), kind="stable").tolist()
     same = (r for r in rows if all(map(np.array_equal, (leaf[r] for leaf in stacked), leaves)))

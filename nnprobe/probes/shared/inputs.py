@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from nnprobe.data.scaling import Scaling
 from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.shared import layers
 from nnprobe.results.network import Network
@@ -68,8 +67,8 @@ def _reads_input(net: Network, layer: Layer) -> bool:
 
 def _trial(net: Network, layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     """Random scaled inputs, and what the layer receives for them. Both are flat and centred."""
-    noise = np.random.default_rng(0).random((_TRIAL_EXAMPLES, *net.input_shape))
-    x = (net.scaling or Scaling()).undo(noise)
-    seen = layers.activations(net, x, site=layer.input_site).reshape(len(x), -1)
+    x = layers.random_inputs(net, _TRIAL_EXAMPLES)
+    blocks = layers.in_blocks(net, x, layers.by_example, layer.input_site)
+    seen = np.concatenate(list(blocks)).reshape(len(x), -1)
     given = net.scaled(x).reshape(len(x), -1)
     return given - given.mean(0), seen - seen.mean(0)

@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.sites import matching, nearest
+from nnprobe.models.sites import Site, matching, nearest
 from nnprobe.models.wiring import INPUT, Layer, unit_axes
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
-from nnprobe.trees import Tree
+from nnprobe.trees import Tree, stacked
 
 # What ``layer=`` takes: an index in call order, or a path as "Block_0/Dense_1" or as a tuple.
 LayerName = int | str | tuple[str, ...]
@@ -50,27 +50,29 @@ class Pass(NamedTuple):
         """The same with one axis for the units. A head that gives a vector counts by its length."""
         found = []
         for name, value in zip(names, self.read(x, *names), strict=True):
-            axes = self.model.site(name).read_axes
-            unit, within = unit_axes(axes)
+            site = self.model.site(name)
+            unit, within = unit_axes(site.read_axes)
             if within:
                 value = jnp.sqrt(jnp.square(value).sum(within, keepdims=True) + 1e-30)
-            value = jnp.moveaxis(value, (axes.index("example"), unit), (0, -1))
+            value = jnp.moveaxis(value, (site.read_shape.index(None), unit), (0, -1))
             found.append(value.reshape(len(x), -1, value.shape[-1]))
         return found
 
     def changing(self, x: jax.Array, name: str) -> Callable[..., jax.Array]:
         """The logits as a function of ``(example, unit)`` factors and shifts for a site's units."""
         site, (value,) = self.model.site(name), self.read(x, name)
-        axes = site.axes.index("example"), unit_axes(site.axes)[0]
+        axes = site.shape.index(None), unit_axes(site.axes)[0]
 
-        def spread(per_unit: Any) -> jax.Array:
+        def spread(per_unit: Any, rows: int) -> jax.Array:
             every = jnp.broadcast_to(per_unit, (len(x), site.shape[axes[1]]))
+            every = every.repeat(rows // len(x), 0)
             return jnp.moveaxis(every[(..., *[None] * (len(site.axes) - 2))], (0, 1), axes)
 
         def logits(factor: Any = 1.0, shift: Any = 0.0) -> jax.Array:
             def edit(given: jax.Array) -> jax.Array:
                 # Outside a scan the value is known, so the layers before it need not run again.
-                return (given if site.steps else value) * spread(factor) + spread(shift)
+                given, rows = given if site.steps else value, given.shape[axes[0]]
+                return given * spread(factor, rows) + spread(shift, rows)
 
             return self.model.run(self.params, self.state, x, edit=[(name, edit)])[0]
 
@@ -123,7 +125,7 @@ def layers(net: Network) -> tuple[Layer, ...]:
 
 
 def adapter_of(net: Network) -> Adapter:
-    """A probe's network's adapter, or an error for anything but one `Network`."""
+    """The network's adapter. Anything but one `Network` is refused."""
     if not isinstance(net, Network):
         raise NotApplicable(
             f"This probe takes one Network, not a {type(net).__name__}. From a sweep, choose one "
@@ -149,6 +151,39 @@ def choose(
     net: Network, layer: LayerName | None, site: str | None, default: Callable[[Network], Layer]
 ) -> Layer:
     """The units that a probe of values reads, from its ``layer=`` or its ``site=``."""
+    chosen = _chosen(net, layer, site, default)
+    found = net.adapter.site(chosen.site)
+    if found.shape.count(None) != 1 or ("row" in found.axes and not _is_in_order(net, found)):
+        raise NotApplicable(
+            f"{chosen.name!r} has the axes {found.axes}, and a probe needs one for the example and "
+            "one for the unit. Network.run reads any site."
+        )
+    return chosen
+
+
+def random_inputs(net: Network, count: int) -> np.ndarray:
+    """Inputs that scale to normal noise, or tokens of 0 and 1. They are the same on every call."""
+    noise = np.random.default_rng(0).normal(size=(count, *net.input_shape))
+    return (
+        (noise > 0).astype(int)
+        if net.adapter.reads_tokens
+        else (net.scaling or Scaling()).undo(noise)
+    )
+
+
+def _is_in_order(net: Network, site: Site) -> bool:
+    """Whether each example's rows stand together, as after ``x.reshape(-1, ...)``."""
+    x, (params, state) = random_inputs(net, 2), stacked([(net.params, net.state)])
+    both, swapped = (
+        forward.run(net, params, state, each, [site.name])[1][site.name][0] for each in (x, x[::-1])
+    )
+    axis = site.read_shape.index(None)
+    return np.allclose(np.roll(both, both.shape[axis] // 2, axis), swapped, 1e-2, 1e-3)
+
+
+def _chosen(
+    net: Network, layer: LayerName | None, site: str | None, default: Callable[[Network], Layer]
+) -> Layer:
     model = adapter_of(net)
     if site is not None and layer is not None:
         raise NnprobeError(f"Give layer={layer!r} or site={site!r}, but not both.")
@@ -170,11 +205,8 @@ def _at_site(model: Adapter, name: str) -> Layer:
     if others:
         names = ", ".join(repr(each.name) for each in (site, *others))
         raise NnprobeError(f"This probe reads one site, but {name!r} matches {names:.300}.")
-    if site.shape.count(None) != 1 or "example" not in site.axes or len(site.axes) < 2:
-        raise NotApplicable(
-            f"{site.name!r} has the axes {site.axes}, and a probe needs one for the example and "
-            "one for the unit. Network.run reads any site."
-        )
+    if len(site.axes) < 2:
+        raise NotApplicable(f"{site.name!r} has no axis for units. Network.run reads any site.")
     return model.wiring.layer_at(site)
 
 
@@ -194,14 +226,15 @@ def last(net: Network, layer: LayerName | None = None) -> Layer:
     return _only(found, "gives the logits")
 
 
-def last_hidden(net: Network, layer: LayerName | None = None) -> Layer:
-    """The layer that the last one reads, unless another is named."""
-    if layer is not None:
-        return find(net, layer)
-    sources = sorted(last(net).sources - {INPUT})
-    if not sources:
+def last_hidden(net: Network) -> Layer:
+    """The layer that the last one reads. After a skip connection or a cell, the last's input."""
+    output, wiring = last(net), net.adapter.wiring
+    sources = output.sources - {INPUT}
+    if wiring.sources[wiring.values[output.input_site]] == {INPUT}:
         raise NotApplicable("This network has no hidden layer: its outputs read the input.")
-    return _only([layers(net)[index] for index in sources], "feeds the last one")
+    return (
+        layers(net)[min(sources)] if len(sources) == 1 else _at_site(net.adapter, output.input_site)
+    )
 
 
 def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
@@ -296,4 +329,5 @@ def activations(
 
 def by_example(net: Pass, x: jax.Array, name: str) -> jax.Array:
     """For `in_blocks`: a site's value, with the example's axis first."""
-    return jnp.moveaxis(net.read(x, name)[0], net.model.site(name).read_axes.index("example"), 0)
+    value = jnp.moveaxis(net.read(x, name)[0], net.model.site(name).read_shape.index(None), 0)
+    return value if len(value) == len(x) else value.reshape(len(x), -1, *value.shape[1:])

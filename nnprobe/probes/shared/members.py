@@ -97,7 +97,7 @@ def as_members(source: Network | Sweep, probe: str) -> StackedNetworks:
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For NumPy products in turn with JAX's, whose cores the idle BLAS threads would spin on."""
+    """Limit BLAS to one thread. Its idle threads would spin on the cores that JAX needs."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 

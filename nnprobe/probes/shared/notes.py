@@ -11,7 +11,7 @@ TRUTH_TABLE = "Scores are on the training rows: a truth table has no others."
 
 
 def over_seeds(configurations: Iterable[Int[np.ndarray, "2 member"]], where: str = "") -> str:
-    """What the intervals of members with these seeds are over. Empty where there are none."""
+    """Words for the source of an interval's variation, such as seeds. Empty without intervals."""
     several = [pairs for pairs in configurations if pairs.shape[1] > 1]
     if not several:
         return ""

@@ -37,7 +37,7 @@ def logit_slopes(
 
 
 def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "*batch class unit"]:
-    """Less the shift common to all classes, which softmax ignores."""
+    """The bars minus their mean over classes, which softmax ignores."""
     with np.errstate(invalid="ignore", over="ignore"):
         return bars - bars.mean(-2, keepdims=True)
 
@@ -45,7 +45,7 @@ def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "
 def _slopes(
     net: layers.Pass, x: jax.Array, layer: Layer, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
-    """One pass for each output or for each unit, whichever are fewer, ``at_once`` at a time."""
+    """The Jacobian, in forward or reverse mode, whichever takes fewer passes."""
     changed, zeros = net.changing(x, layer.site), jnp.zeros((len(x), layer.units))
 
     def moved(amounts: jax.Array) -> jax.Array:
