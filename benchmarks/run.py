@@ -57,6 +57,7 @@ class Benchmark:
         self.options, self.rounds = options, options.rounds
         self.sources = {"mnist": options.data, "cifar": options.cifar}
         self.device = once("machine")
+        once("xor", seeds=2, steps=2)  # The compiler's trial on a new machine is not to be timed.
         self.on_gpu = self.device["platform"] != "cpu"
         self.versions = once("versions")["versions"]
         contenders = {name: CONTENDERS[name] for name in options.contenders}

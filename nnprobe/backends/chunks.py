@@ -23,7 +23,7 @@ class Chunk:
 
     @property
     def configuration(self) -> Configuration:
-        """The first member's. The others' differ at most in their traced settings."""
+        """The first member's configuration. The others' differ only in traced settings."""
         return self.groups[0].configuration
 
     @property
@@ -48,7 +48,7 @@ class Chunk:
 def choose_layout(
     groups: Sequence[MemberGroup], hardware: Hardware, processes: int, *, tuned: bool
 ) -> Layout:
-    """Equal shares for every core or device, as large as pays and fits.
+    """The chunk size: equal for every core or device, and as large as is fast and fits.
 
     ``groups`` have one compile key, and ``tuned`` tells whether the CPU backend trains them.
     """
@@ -70,7 +70,7 @@ def choose_layout(
 
 
 def cut(groups: Sequence[MemberGroup], layout: Layout) -> list[Chunk]:
-    """The same groups and layout always give the same chunks."""
+    """Cut groups into chunks. The same groups and layout always give the same chunks."""
     compatible = _compatible(groups, shares_batches=layout.shares_batches)
     return [Chunk(some, layout) for each in compatible for some in _regrouped(each, layout.size)]
 

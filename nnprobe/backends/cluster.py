@@ -26,7 +26,7 @@ _calls: list["Cluster"] = []
 
 
 class Cluster:
-    """This process among the others. Alone, every exchange returns at once."""
+    """This process's link to the others. With one process, every exchange returns at once."""
 
     def __init__(self, distributed: bool | Mapping[str, Any]) -> None:
         self.rank, self.size = 0, 1

@@ -91,8 +91,6 @@ def stretches(schedule: Schedule, first: int, last: int) -> Iterator[Stretch]:
 class PlainProgram(Program):
     """Compiles the most common stretch, and four short ones from which any other is built."""
 
-    backend = "plain"
-
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         model = self.loop.measures.model.rewritten(patches.without_convolutions)

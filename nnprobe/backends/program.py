@@ -24,7 +24,7 @@ INTEGER = jax.ShapeDtypeStruct((), np.int32)
 
 
 class Layout(NamedTuple):
-    """The members in a chunk, and whether they all take the same batches."""
+    """The number of members in a chunk, and whether they all take the same batches."""
 
     size: int
     shares_batches: bool = False
@@ -51,8 +51,6 @@ class Program(abc.ABC):
     ``varying`` holds the positions of the optimizer's constants in which they differ.
     ``seconds_per_step`` is at first a guess, and then the latest measurement from any chunk.
     """
-
-    backend: str
 
     def __init__(
         self,
@@ -107,7 +105,7 @@ class Program(abc.ABC):
         """Record a last row of history, when training ends between two regular ones."""
 
     def store(self, carry: Carry, hyper: Hyperparameters) -> tuple[Carry, Hyperparameters]:
-        """Both in the axis order that `advance` and `end_row` take and give."""
+        """The two trees, in the axis order that `advance` and `end_row` take and give."""
         return carry, hyper
 
     def restore(self, carry: Carry) -> Carry:

@@ -171,7 +171,7 @@ class Runner:
             programs = self._compile(PlainProgram, waiting)  # A fault in the model fails here too.
             self.backend = "plain"
             warnings.warn(
-                f"nnprobe's compiler for CPUs fails here ({error!r:.400}), "
+                f"nnprobe's compiler for CPUs fails here ({error!s:.400}), "
                 "so the plain backend trains this sweep. It is slower, and as accurate.",
                 stacklevel=5,
             )

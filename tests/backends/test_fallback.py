@@ -71,7 +71,7 @@ def test_a_pass_is_remembered_until_the_machine_changes(new_process, monkeypatch
 def test_a_crash_is_remembered_and_the_plain_backend_trains(new_process):
     with pytest.raises(RuntimeError, match="trial failed"):
         new_process(f"{BEGINS}; import ctypes; ctypes.string_at(0)")
-    with pytest.raises(RuntimeError, match="To retry, delete"):
+    with pytest.raises(RuntimeError, match="to retry, delete"):
         new_process(PASSES)
     with pytest.warns(UserWarning, match=FALLS_BACK):
         assert train(blobs(), nnp.MLP(depth=0)).environment["backend"] == "plain"

@@ -20,7 +20,7 @@ _SHORT_SEQUENCE = 16
 
 @dataclass(frozen=True)
 class AxisOrder:
-    """The orders for batches of one size."""
+    """The axis orders of parameters and activations, for one batch size."""
 
     batch_size: int
 

@@ -42,9 +42,7 @@ class _CallState(NamedTuple):
 
 
 class CpuProgram(Program):
-    """A chunk of one member runs without ``vmap``."""
-
-    backend = "cpu"
+    """The CPU backend's functions. A chunk of one member runs without ``vmap``."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -103,7 +101,7 @@ class CpuProgram(Program):
         return score, score.block_size
 
     def store(self, carry: Carry, hyper: Hyperparameters) -> tuple[Carry, Hyperparameters]:
-        """NumPy makes views where XLA would compile a copy for each shape."""
+        """Transposes with NumPy, as XLA would compile a copy for each shape."""
         stored = tuple(map(self._transposed, jax.tree.map(np.asarray, (carry, hyper))))
         return jax.device_put(stored, self.hardware.sharded, may_alias=False)
 

@@ -45,7 +45,7 @@ def require_pass() -> None:
             answer.touch()
         if answer == passed:
             return
-    raise RuntimeError(f"Its trial failed: see python -m {_COMMAND[-1]}. To retry, delete {failed}")
+    raise RuntimeError(f"its trial failed: see `python -m {__name__}`; to retry, delete {failed}")
 
 
 def _key() -> str:
@@ -74,7 +74,7 @@ def _passes_in_child() -> bool:
     if _PASSED.encode() in child.stdout:
         return True
     if _BEGUN.encode() not in child.stdout or child.returncode in _STOPPED:
-        raise RuntimeError(f"Its trial could not run: {child.stderr[-200:]!r}")
+        raise RuntimeError(f"its trial could not run: {child.stderr[-200:]!r}")
     return False
 
 

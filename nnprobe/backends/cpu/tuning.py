@@ -27,7 +27,7 @@ _TRAINING_OPTIONS: dict[str, Any] = {
 
 
 def most_members(cost: Cost, *, stop_early: bool) -> int:
-    """The largest chunk that pays, for members that each take their own batches.
+    """The best chunk size for members with different batches.
 
     A member that stops early costs time until its whole chunk has stopped.
     """
@@ -37,7 +37,7 @@ def most_members(cost: Cost, *, stop_early: bool) -> int:
 
 
 def most_sharing_batches(cost: Cost, inputs: int) -> int:
-    """The same for members with the same batches, whose first layers make one wide product."""
+    """The best chunk size for members with equal batches, whose first layers form one product."""
     if cost.operations < _TINY_STEP or inputs < _MANY_INPUTS:
         return 1
     return max(1, _SHARED_STATE_BYTES // cost.state_bytes)

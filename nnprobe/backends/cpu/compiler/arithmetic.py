@@ -83,7 +83,7 @@ def convert(dtype: np.dtype, code: Code, a: Vector) -> Vector:
 
 
 def _rounded(code: Code, a: Vector) -> Vector:
-    """To the nearest bfloat16, and from halfway to the even one."""
+    """Round to the nearest bfloat16, with ties to even."""
     bits = code.cast("bitcast", a, INT)
     is_odd = code.binary("and", code.binary("lshr", bits, 16), 1)
     bits = code.binary("lshr", code.binary("add", code.binary("add", bits, 0x7FFF), is_odd), 16)
@@ -130,7 +130,7 @@ def _negative(code: Code, a: Vector) -> Vector:
 
 
 def _polynomial(code: Code, x: Vector, coefficients: Sequence[float]) -> Vector:
-    """The constant term comes first."""
+    """Evaluate a polynomial by Horner's rule. The constant term comes first."""
     value = constant(coefficients[-1], FLOAT, x.width)
     for coefficient in reversed(coefficients[:-1]):
         value = code.call("fmuladd", value, x, coefficient)

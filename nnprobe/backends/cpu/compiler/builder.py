@@ -37,17 +37,17 @@ class Builder:
         return self._copies[source].broadcast(view.shape, target.order)
 
     def whole(self, view: View) -> View:
-        """Copied if it is only a part of its buffer, which XLA could not be given."""
+        """The view, copied if it covers only part of its buffer. XLA takes whole buffers."""
         return view if view.is_whole else self.copied(view, view.order)
 
     def ending_like(self, view: View, order: Axes) -> View:
-        """Copied into this order, if a loop in that order would read it with a stride."""
+        """The view, copied into ``order`` if a loop in that order would read it with a stride."""
         if not order or view.strides[order[-1]] <= 1:
             return view
         return self.copied(view, [axis for axis in order if view.strides[axis]])
 
     def reshaped(self, view: View, shape: Sequence[int]) -> View:
-        """If that takes a copy, axes that merge stay where they are among the others."""
+        """The view in another shape. A copy, if one is needed, keeps the axis order if it can."""
         if found := view.reshaped(shape):
             return found
         groups = [old for old, _ in matching_axes(view.shape, shape) if {*old} & {*view.order}]
@@ -72,7 +72,7 @@ class Builder:
     def elementwise(
         self, operation: Operation, views: Sequence[View], dtype: Any, order: Axes | None = None
     ) -> View:
-        """The inputs have one shape, or none."""
+        """Add an elementwise step. The inputs have one shape, or are scalars."""
         shape = tuple(map(int, np.broadcast_shapes(*(view.shape for view in views))))
         views = [view.broadcast(shape, range(len(view.shape))) for view in views]
         order = self.order_for(views, shape) if order is None else order
@@ -144,14 +144,14 @@ class Builder:
 
 
 def _whole_order(view: View) -> Axes:
-    """All its axes, as they are stored."""
+    """The view's axis order, including the axes along which it is broadcast."""
     every = tuple(range(len(view.shape)))
     lacking = [axis for axis in every if axis not in view.order]
     return every if view.is_in_order else (*lacking, *view.order)
 
 
 def neutral(name: str, dtype: np.dtype) -> Any:
-    """The value that changes no other when they are combined."""
+    """The identity element of a reduction."""
     if dtype == FLOAT:
         return {"add": 0, "max": -np.inf, "min": np.inf}[name]
     low, high = (0, 1) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)

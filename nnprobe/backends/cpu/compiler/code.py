@@ -53,7 +53,7 @@ def constant(value: Any, dtype: np.dtype, width: int) -> Vector:
 
 
 class Code:
-    """A function's body. Wherever a method takes several vectors, the later can be numbers."""
+    """A function's body. A method's vectors, apart from the first, can be plain numbers."""
 
     def __init__(self) -> None:
         self.lines = ["entry:"]
@@ -102,7 +102,7 @@ class Code:
         return Vector(self.add(f"shufflevector {a}, {_like(a, b)}, {mask}"), a.dtype, len(lanes))
 
     def resized(self, a: Vector, width: int) -> Vector:
-        """Cut off, or filled up with zeros."""
+        """The vector, truncated or padded with zeros to ``width`` lanes."""
         return self.shuffle(a, 0, [min(lane, a.width) for lane in range(width)])
 
     def packed(self, a: Vector) -> Vector:
@@ -147,7 +147,7 @@ class Code:
         return self.add(f"sext i32 {self.add(f'extractelement {a}, i32 0')} to i64")
 
     def advanced(self, at: Address, index: str, stride: int) -> Address:
-        """``index``, the name of a 64-bit integer, times ``stride`` values further on."""
+        """The address plus ``index`` × ``stride`` values. ``index`` names a 64-bit integer."""
         if not stride:
             return at
         step = f"[{stride * at.view.dtype.itemsize} x i8]"

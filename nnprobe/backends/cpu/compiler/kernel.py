@@ -90,7 +90,7 @@ def _shapes(*inputs: Any, kernel: Kernel) -> list[Any]:
 
 
 def _mapped(inputs: Sequence[Any], axes: Sequence[int | None], *, kernel: Kernel) -> Any:
-    """The kernel loops over the members itself, so each one's arrays stay in the cache."""
+    """The rule for ``vmap``. The kernel loops over members, which keeps each in the cache."""
     if any(kernel.is_mapped):
         raise NotImplementedError("A kernel cannot be mapped twice.")
     members = next(x.shape[axis] for x, axis in zip(inputs, axes, strict=True) if axis is not None)

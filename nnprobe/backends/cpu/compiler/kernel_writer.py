@@ -46,7 +46,7 @@ class Source(NamedTuple):
 
 
 class KernelWriter:
-    """Steps that are the same for all members, such as gathering a shared batch, run once.
+    """Writes a kernel. Steps that all members share, such as gathering a batch, run once.
 
     If a step takes several members at once, they go through the others in groups of that size,
     each with its own scratch space.
@@ -97,7 +97,7 @@ class KernelWriter:
             self._in_slices(size, count, functools.partial(self._run, list(steps), first))
 
     def _run(self, steps: Sequence[NativeStep], first: str, place: str, count: int) -> None:
-        """For ``count`` members, from a ``place`` in the group that begins with ``first``."""
+        """Write the steps for ``count`` members, from ``place`` in the group at ``first``."""
         code = self._code
         member = code.add(f"add i64 {first}, {place}")
         for step in steps:

@@ -61,7 +61,7 @@ class Loop(NativeStep):
         return [statement for statement in self.statements if statement.stride is not None]
 
     def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
-        """It can if it reads each old value only where it writes the new one."""
+        """Whether the loop reads each old value only at the position where it writes the new."""
         used = (*self.reads, *self.writes)
         view, *others = {replace(v, buffer=new) for v in used if v.buffer in (old, new)}
         return (
@@ -91,14 +91,14 @@ class Loop(NativeStep):
         code.over(outer, at, row)
 
     def _merged(self, at: Addresses) -> Addresses:
-        """With few axes, the last of which is contiguous or of length 1."""
+        """The addresses with their axes merged. The last axis is contiguous or of length 1."""
         views = merged([address.view for address in at])
         if self.is_strided or not views[0].shape:
             views = [view.broadcast((*view.shape, 1), range(len(view.shape))) for view in views]
         return [address._replace(view=view) for address, view in zip(at, views, strict=True)]
 
     def _values(self, code: Code, at: Addresses, width: int) -> Vector:
-        """The last statement's. All loads come before the stores, which may overwrite an input.
+        """Compute the last statement. Loads precede stores, which may overwrite an input.
 
         ``at`` has the places to read, those in ``stored``, and then those that were looked up.
         """

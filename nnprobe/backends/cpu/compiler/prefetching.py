@@ -29,7 +29,7 @@ class Upcoming(NamedTuple):
 
     @property
     def pieces(self) -> int:
-        """In all rows together."""
+        """The number of pieces in the whole batch."""
         return self._pieces_in_a_row * self.rows.size
 
     def fetch(self, code: Code, places: Addresses, number: Vector) -> Vector:

@@ -20,7 +20,7 @@ _SMALL_MATRICES = 16**3  # multiplications in one product of a stack
 
 
 class _Way(NamedTuple):
-    """The orders of the three arrays. An operand with None stays as it is."""
+    """The axis orders of both operands and the result. None leaves an operand as it is."""
 
     left: Axes | None
     right: Axes | None
@@ -28,7 +28,7 @@ class _Way(NamedTuple):
 
 
 class _Option(NamedTuple):
-    """A way to multiply two operands, for which so many values must be ``transposed``."""
+    """A way to multiply two operands. ``transposed`` counts the values that it must copy."""
 
     left: View
     right: View
@@ -150,7 +150,7 @@ def _skipping(builder: Builder, dense: Tiling) -> Tiling | None:
 def _by_xla(
     builder: Builder, a: View, b: View, summed: tuple[Axes, Axes], *, is_swapped: bool
 ) -> View:
-    """XLA stores the free axes of its first operand first."""
+    """Leave a product to XLA. Its result has the first operand's free axes first."""
     if is_swapped:
         result = _by_xla(builder, b, a, summed[::-1], is_swapped=False)
         first = len(b.shape) - len(summed[1])
@@ -167,7 +167,7 @@ def _by_xla(
 
 
 def _ways(left: View, right: View, wanted: Axes, summed: range) -> list[_Way]:
-    """Those in which ``right`` has the columns: as wanted, as it is stored, and by terms."""
+    """The candidate axis orders in which ``right`` supplies the result's contiguous axis."""
     free = [axis for axis in wanted if not left.strides[axis]]
     if not free:
         return []

@@ -54,7 +54,7 @@ def _is_tiling_max_pool(settings: dict[str, Any]) -> bool:
 
 
 def _max_pool_gradient(gradient: Array, x: Array, window: tuple[int, ...]) -> Array:
-    """As in XLA, the cell chosen so far gives way unless it is at least as large as the next."""
+    """A window's gradient goes to one cell, chosen as XLA does among ties and NaN."""
     covered = [tiles * length for tiles, length in zip(gradient.shape, window, strict=True)]
     cells = [lax.slice(x, start, covered, window) for start in np.ndindex(window)]
     chosen, place = cells[0], jnp.int32(0)

@@ -32,7 +32,7 @@ class Sparsity:
     members: int
 
     def cheapest(self, dense: Tiling) -> Tiling | None:
-        """The same sums in tiles that skip terms, if their left operand is a whole batch."""
+        """The fastest tiling that skips zeros, or None unless the left operand is a batch."""
         left, rows, terms = dense.views[0], dense.rows, dense.summed[0]
         strides = {left.strides[rows], left.strides[terms]}
         is_batch = left.is_whole and strides == {1, self.nonzero.shape[1]}
@@ -67,14 +67,14 @@ class Sparsity:
         return min(itertools.starmap(option, sizes), key=lambda tiling: round(tiling.cycles))
 
     def _share_listed(self, axis: int) -> float:
-        """Of a tile's terms, if its rows are neighbouring examples (axis 0) or features (1)."""
+        """The share of terms not skipped, for tiles of examples (axis 0) or of features (1)."""
         lines = np.moveaxis(self.nonzero, axis, 0)
         tiles = np.resize(lines, (math.ceil(len(lines) / HEIGHT), HEIGHT, lines.shape[1]))
         return float(tiles.any(1).mean())
 
 
 class SparseBatch(NamedTuple):
-    """What is expected of a batch, and the truth values that say where it is ``nonzero``."""
+    """A batch's expected sparsity, and the mask of its values that are ``nonzero``."""
 
     sparsity: Sparsity
     nonzero: View
@@ -85,5 +85,5 @@ hint.def_abstract_eval(lambda x, sparsity: x)
 
 
 def sparse(x: Array, sparsity: Sparsity) -> Array:
-    """Within a `compiled` function, say that a batch has its zeros about where others had."""
+    """Within a `compiled` function, hint that the batch ``x`` has about this sparsity."""
     return hint.bind(x, sparsity=sparsity)

@@ -10,7 +10,7 @@ from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 
 class Step(abc.ABC):
-    """A buffer is never written again once it has been read."""
+    """One operation of a compiled function. A buffer is never written once it has been read."""
 
     reads: Sequence[View]
     writes: Sequence[View]

@@ -28,7 +28,7 @@ _POSITIONS_OF_ONES = np.argsort(1 - _BITS, kind="stable").astype(BYTE)  # in eac
 
 
 class TermLists(NativeStep):
-    """A list holds its length, and then positions within a block of terms. It is never empty.
+    """Lists each tile's nonzero terms: a count of at least 1, then their positions in a block.
 
     ``lists`` has the product's axes, so a tile finds its list as it finds its operands.
     """
@@ -121,7 +121,7 @@ def over_listed(
     body: Callable[[Addresses, Vectors], Vectors],
     carried: Vectors,
 ) -> Vectors:
-    """``body`` at each position along an axis that one list has."""
+    """A loop that runs ``body`` at each listed position along an axis."""
 
     def at_entry(entry: str, carried: Vectors) -> Vectors:
         place = code.advanced(listed._replace(offset=listed.offset + 1), entry, 1)

@@ -72,7 +72,7 @@ class Tiling(NamedTuple):
 
 
 def tiling(left: View, right: View, result: View) -> Tiling:
-    """All three have the same axes, with the stride 0 on those that they lack."""
+    """The fastest tiling. The views share their axes, with stride 0 on those that they lack."""
     terms = [axis for axis in range(len(result.shape)) if axis not in result.order]
     order = [*result.order, *sorted(terms, key=lambda axis: -right.strides[axis])]
     views = merged([view.transposed(order) for view in (left, right, result)])
@@ -114,12 +114,12 @@ def tiling(left: View, right: View, result: View) -> Tiling:
 
 
 def parts(length: int, size: int) -> list[tuple[int, int]]:
-    """How many whole parts a length has, with their size, and the same for what is left."""
+    """Cut a length into tiles: (count, size) for the full ones, and for the remainder."""
     return [(length // size, size), (length % size > 0, length % size)]
 
 
 def cycles_for_a_term(height: int, width: int, fetched: int) -> float:
-    """In a tile of so many rows and vectors, which reads some from the second-level cache."""
+    """The cycles to add one term to a tile. ``fetched`` vectors come from the L2 cache."""
     limits = height * width / 2, (height + width) / 2, _LATENCY, fetched * _CYCLES_TO_FETCH
     return max(limits) + (height + 2 * width) / 16  # Loads are never quite free.
 

@@ -101,7 +101,7 @@ class _Translation:
         )
 
     def _is_native(self, array: Any) -> bool:
-        """Whether native steps can read and write it."""
+        """Whether native steps can read and write an array of this type and shape."""
         return getattr(array, "dtype", None) in self._dtypes and 0 not in array.shape
 
     def _argument(self, array: Any, like: Any) -> View:
@@ -160,7 +160,7 @@ class _Translation:
         return found
 
     def _as_views(self, eqn: JaxprEqn, views: list[View], result: Any) -> list[View] | None:
-        """Operations that compute nothing."""
+        """The results of an operation that only changes strides, or None for any other."""
         settings, shape = eqn.params, result.shape
         match eqn.primitive.name:
             case "transpose":
@@ -248,7 +248,7 @@ class _Translation:
         return replace(view, buffer=self._view(inverse, inverse).buffer)
 
     def _by_xla(self, eqn: JaxprEqn, views: list[View], results: list[Any]) -> list[View]:
-        """An elementwise operation gets its arrays in the order in which they are stored."""
+        """Leave an operation to XLA. An elementwise one gets its arrays in their stored order."""
         builder = self._builder
         views = list(map(builder.whole, views))
         arrays = [view for view in views if view.shape]

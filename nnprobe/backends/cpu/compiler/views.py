@@ -23,7 +23,7 @@ class Buffer:
 
 @dataclass(frozen=True)
 class View:
-    """Strides and the offset count values. An axis of length 1 always has the stride 0."""
+    """An array in a buffer. Strides and offset count values; an axis of length 1 has stride 0."""
 
     buffer: Buffer
     shape: tuple[int, ...]

@@ -21,7 +21,7 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
         return None
 
     def order(axes: Axes) -> Axes:
-        """For an array whose first axis counts the examples. They go last, unless they are few."""
+        """The axis order of a batch: examples last, unless they are few."""
         positions = (*axes[2:], axes[1] or axes[0])
         return (*positions, 0) if x.shape[0] >= min(8, kernel.shape[0]) else (0, *positions)
 
@@ -62,7 +62,7 @@ def pooled(builder: Builder, name: str, x: View, settings: dict[str, Any]) -> Vi
 def _windows(
     view: View, lengths: Sequence[int], strides: Sequence[int], dilations: Sequence[int]
 ) -> View:
-    """With its last axes counting windows, and as many new ones for the position within one."""
+    """A view of sliding windows: the last axes count them, and new axes lead through each."""
     first, whole = len(view.shape) - len(lengths), view
     within = view.transposed(range(first, len(view.shape)))
     for at, (length, stride, dilation) in enumerate(zip(lengths, strides, dilations, strict=True)):
