@@ -19,6 +19,7 @@ from nnprobe.errors import DataError
 
 _EXCEL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
 MISSING = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "?", *_EXCEL_ERRORS)
+PIXEL = re.compile(r"(pixel|pix|px)[-_ ]?\d+(_\d+)?|\d+x\d+", re.IGNORECASE)
 LEADING_ZERO = re.compile(r"0\d+")
 
 _CURRENCY = r"[$€£¥]"

@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from nnprobe.data.cells import Column, is_numeral, number, tidy
+from nnprobe.data.cells import PIXEL, Column, is_numeral, number, tidy
 from nnprobe.data.options import spell
 from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
 from nnprobe.data.readers.table_layout import (
@@ -138,11 +138,20 @@ def _read_text(text: str, separator: str, given: Format, names: Collection[str])
         mark = given.decimal or _decimal_mark(head, separator)
         given = dataclasses.replace(given, decimal=mark)
         types = {key: object for key, cells in head.items() if not _are_measurements(cells, mark)}
+        for key in _pixel_columns(layout):
+            types.pop(key, None)
     frame = _parse(body, layout, separator, dtype=types, decimal=given.decimal or ".")
     table = _table(frame, layout, given, separator)
     padded = frame.index[frame[layout.width - 1].isna()].intersection(table.rows)
     _check_row_lengths(body, layout, separator, set(padded))
     return dataclasses.replace(table, has_types=False, ends_abruptly=text[-1] not in "\r\n")
+
+
+def _pixel_columns(layout: Layout) -> list[int]:
+    """Those that are named so, or in a table as wide as MNIST's all but the two ends."""
+    if layout.header is None:
+        return list(range(1, layout.width - 1)) if layout.width in (784, 785) else []
+    return [position for position, name in enumerate(layout.header) if PIXEL.fullmatch(name)]
 
 
 def _are_measurements(cells: pd.Series, decimal: str | None) -> bool:

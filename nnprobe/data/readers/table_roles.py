@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.data.cells import Column, tidy
+from nnprobe.data.cells import PIXEL, Column, tidy
 from nnprobe.data.encoding import Kind
 from nnprobe.data.labels import FEW_VALUES, TaskName, guess_task
 from nnprobe.data.options import option_name, spell
@@ -27,7 +27,6 @@ LABEL_NAMES = (
     *("label", "labels", "target", "class", "species"),
     *("variety", "diagnosis", "outcome", "survived"),
 )
-_PIXEL = re.compile(r"(pixel|pix|px)[-_ ]?\d+(_\d+)?|\d+x\d+", re.IGNORECASE)
 _ID = re.compile(r"(?i:(.*[-_ .])?id)|.*[a-z]I[dD]")
 _NUMBERING = re.compile(
     r"(.*[-_ .])?(#|n[or°]\.?|number|code|serial)|obs\.?|row(names?)?|index|idx|sample|unnamed: 0",
@@ -127,7 +126,7 @@ def image_side(columns: list[Column]) -> int | None:
     if side**2 != len(columns) or side < 3:
         return None
     numbered = side == 28 and all(re.fullmatch(r"[A-Za-z_]{0,8}\d+|", name) for name in names)
-    return side if numbered or all(map(_PIXEL.fullmatch, names)) else None
+    return side if numbered or all(map(PIXEL.fullmatch, names)) else None
 
 
 def _only_label(columns: list[Column], usable: list[Column]) -> list[Column]:

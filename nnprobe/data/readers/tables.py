@@ -158,8 +158,9 @@ def pixels(columns: list[Column], side: int) -> np.ndarray:
     x = np.empty((len(columns[0].cells), len(columns)), np.float32, order="F")
     for position, column in enumerate(columns):
         x[:, position] = column.values
-    whole = not (x % 1 > 0).any()
-    for row, position in np.argwhere(np.isnan(x) | (whole & ((x < 0) | (x > 255))))[:1]:
+    whole = not (x > np.floor(x)).any()
+    is_bad = np.isnan(x) | (whole & ((x < 0) | (x > 255)))
+    for row, position in np.argwhere(is_bad)[:1] if is_bad.any() else ():
         columns[position].refuse(row, "is not a pixel from 0 to 255.")
     return np.ascontiguousarray(x, np.uint8 if whole else np.float32).reshape(-1, side, side, 1)
 
