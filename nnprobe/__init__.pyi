@@ -1,7 +1,7 @@
 from . import functional as functional
 from . import plot as plot
+from .data.arrays import Split as Split
 from .data.dataset import Dataset as Dataset
-from .data.dataset import Split as Split
 from .data.encoding import TableEncoding as TableEncoding
 from .data.inputs import input_style as input_style
 from .data.inputs import read_inputs as read_inputs
