@@ -11,7 +11,7 @@ else
 PYTHONS = $(PYTHON)
 endif
 
-.PHONY: demo test lint benchmark run-benchmark
+.PHONY: demo test lint reference benchmark run-benchmark
 
 demo: $(VENV)/installed-core
 	$(BIN)/nnprobe playground --out runs/playground.html
@@ -25,6 +25,9 @@ lint: $(VENV)/installed-lint node_modules/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	npm run --silent lint
+
+reference: $(VENV)/installed-core
+	$(BIN)/python scripts/make_reference.py
 
 benchmark:
 	@set -- $$(exec 2>/dev/null; for python in $(PYTHONS); do \
