@@ -15,6 +15,7 @@ from nnprobe.models.activations import ACTIVATIONS, step
 pytestmark = pytest.mark.slow
 
 STEPS, BATCH, ROWS = 20, 3, 24
+QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 NAMES = {
     "activation": ["tanh", "sigmoid", "relu", "step"],
     "output": ["sigmoid", "step", "softmax", "linear"],
@@ -129,7 +130,7 @@ def test_twenty_steps_agree_with_flax_and_optax(script, shape, classes):
     columns |= {n: np.array([NAMES[n].index(case[n]) for case in cases]) for n in NAMES}
     with jax.enable_x64():  # Adam turns float32's rounding of a zero gradient into whole steps.
         train = jax.vmap(lambda case: in_flax(cases[0], *map(jnp.asarray, (x, y, batches)), case))
-        last, losses = map(np.asarray, jax.jit(train)(columns))
+        last, losses = map(np.asarray, jax.jit(train, compiler_options=QUICK_TO_COMPILE)(columns))
     for case, weights, loss in zip(cases, last, losses, strict=True):
         which = str({name: case[name] for name in NAMES})
         np.testing.assert_allclose(case["last"], weights, rtol=0, atol=1e-4, err_msg=which)

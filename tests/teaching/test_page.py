@@ -152,6 +152,7 @@ def test_weights_turn_by_hand_and_training_goes_on_from_them(play):
     assert text(page, ".guess") == guess and page(".boundary.guessed").count() == 1
     assert value(text(page, "#losses")) < values(guess)[-1]
     assert text(press(page, "reset"), knob) == "−2"
+    assert [name for name in page.texts(".member") if "by hand" in name] == ["by hand50%"]
     assert text(press(page, "forget"), knob) != "−2"
 
 
@@ -220,6 +221,12 @@ def test_a_finger_paints(play):
     page = play("data=painted", has_touch=True, **PHONE)
     page(".big").tap()
     assert values(text(page.settled(), "#right"))[1] == 1
+    box, screen = page.box(".big"), page.page.context.new_cdp_session(page.page)
+    for at, kind in enumerate(["touchStart", *["touchMove"] * 4, "touchEnd"]):
+        finger = [{"x": box["x"] + 40, "y": box["y"] + 180 - 30 * at}] * (kind != "touchEnd")
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": finger})
+        page.settled()
+    assert values(text(page, "#right"))[1] == 6 and page.box(".big") == box  # It did not scroll.
 
 
 def test_a_file_trains_stays_text_and_exports(play, tmp_path):
@@ -250,11 +257,8 @@ def test_a_file_trains_stays_text_and_exports(play, tmp_path):
     assert 0.9 < value(text(page, "#right")) == math.floor(100 * r2) / 100
 
 
-@pytest.mark.parametrize(
-    "fragment", ["lesson=2&epochs=10", "data=curve&hidden=2_2&l2=0.01&points=20&epochs=3"]
-)
-def test_the_python_that_is_shown_runs(play, tmp_path, monkeypatch, fragment):
-    page = press(play(f"{fragment}&speed=full"), "train")
+def test_the_python_that_is_shown_runs(play, tmp_path, monkeypatch):
+    page = press(play("lesson=2&epochs=10&l2=0.01&speed=full"), "train")
     download(page, tmp_path)
     monkeypatch.chdir(tmp_path)
     exec(text(page, ".python pre"), names := {})

@@ -27,6 +27,8 @@ export class App {
   /** How many commands the worker was sent; and how many before it last started, and before the last guess. */
   counts = { sent: 0, start: 0, guess: 0 };
   guessedAtStep = 0;
+  /** The seeds whose weights were set by hand since the last start. @type {Set<number>} */
+  byHand = new Set();
   isRunning = false;
   /** Called after the settings change. `isRebuilt` means that the networks started again. @type {(isRebuilt: boolean) => void} */
   onChange = () => {};
@@ -97,7 +99,9 @@ export class App {
     if (hasNewPoints) commands.data = { train: problem.train, test: problem.test, scoredRows: problem.scoredRows };
     if (isRebuilt) commands.start = { design, method };
     else if (hasNewPoints || JSON.stringify(method) !== JSON.stringify(methodOf(old))) commands.tune = method;
+    if (isRebuilt) this.byHand.clear();
     if (weights.length && (isRebuilt || changes.guess)) {
+      this.byHand.add(seed);
       Object.assign(commands, { pause: null, guess: { seed, weights } });
       [this.counts.guess, this.guessedAtStep] = [this.counts.sent + 1, isRebuilt ? 0 : (this.frame?.steps ?? 0)];
     }

@@ -41,7 +41,7 @@ export function seedsCard(app, pictures, disagreement) {
       const { settings, problem } = app;
       const states = members.map((member) => (member.hasDiverged ? "diverged" : fitOf(settings, member) >= settings.goal ? "solved" : steps ? "unsolved" : "untrained"));
       tiles.forEach((tile, seed) => {
-        const name = states[seed] === "diverged" ? seed : settings.guess[0] === seed ? "by hand" : [h("span.word", "seed "), seed];
+        const name = states[seed] === "diverged" ? seed : app.byHand.has(seed) ? "by hand" : [h("span.word", "seed "), seed];
         const score = states[seed] === "diverged" ? "diverged" : fitText(problem, fitOf(settings, members[seed]));
         tile.dataset.state = states[seed];
         tile.ariaPressed = String(seed === settings.seed);

@@ -68,6 +68,8 @@ export function wiringCard(app) {
   const most = Math.max(...names.map((column) => column.length));
   const spot = (/** @type {number} */ depth, /** @type {number} */ unit) => [(100 * depth) / layers.length, (100 * (unit + 0.5)) / names[depth].length];
   const placed = (/** @type {number[]} */ [left, top]) => ({ left: `${left}%`, top: `${top}%` });
+  // These controls outlast their network by a moment, until the next one is drawn.
+  const turn = (/** @type {number} */ at, /** @type {number} */ value) => layers === app.model.layers && app.setWeight(at, value);
   let chosen = [layers.length, 0];
 
   /** What makes an element turn a weight when it is dragged. A threshold is the negated bias. @param {number[]} owner @param {number} at @param {number} sign @returns {Attributes} */
@@ -85,7 +87,7 @@ export function wiringCard(app) {
         const change = Math.trunc((10 * (event.clientX - event.clientY - from)) / PIXELS_PER_UNIT);
         if (!event.currentTarget.hasPointerCapture(event.pointerId) || change === last) return;
         last = change;
-        app.setWeight(at, sign * clamp(Math.round(10 * start + change) / 10, -MOST_WEIGHT, MOST_WEIGHT));
+        turn(at, sign * clamp(Math.round(10 * start + change) / 10, -MOST_WEIGHT, MOST_WEIGHT));
       },
       onclick: () => last || /** @type {HTMLInputElement | null} */ (editor.querySelector(`[data-key="weight-${at}"]`))?.select(),
     };
@@ -119,7 +121,7 @@ export function wiringCard(app) {
       const [at, sign] = source === null ? [bias + unit, -1] : [kernel + from * count + unit, 1];
       const box = /** @type {HTMLInputElement} */ (h("input", {
         type: "number", step: 0.1, key: `weight-${at}`, "aria-label": source === null ? `Threshold of ${name}` : `Weight from ${source} to ${name}`,
-        oninput: () => Math.abs(box.valueAsNumber) <= MOST_WEIGHT && app.setWeight(at, sign * box.valueAsNumber),
+        oninput: () => Math.abs(box.valueAsNumber) <= MOST_WEIGHT && turn(at, sign * box.valueAsNumber),
         onfocus: () => app.isRunning && app.send({ pause: null }),
         onblur: () => app.onFrame(),
       }));
