@@ -15,7 +15,7 @@ import numpy as np
 from nnprobe.checks import whole_number
 from nnprobe.data.arrays import RawData, Split
 from nnprobe.data.derived import Alternatives, fold_numbers, noisy_labels, stratified_order
-from nnprobe.data.labels import TaskName
+from nnprobe.data.labels import TaskName, by_name
 from nnprobe.data.sequences import decode_tokens, encode_text
 from nnprobe.data.split_data import SplitData, pick, strata
 from nnprobe.data.splitting import choose_splits
@@ -81,8 +81,8 @@ class Dataset(SplitData):
             test: ``(x, y)``. Without it a seeded, stratified fifth is held out, except from a
                 truth table, which trains and scores on all its rows.
             validation: ``(x, y)``.
-            classes: The classes in order, absent ones included. Numeric labels are positions
-                among names given as strings; otherwise labels are matched by value.
+            classes: The classes in order, absent ones included. Labels are matched by value.
+                Numbers that name no class are positions among names given as strings.
             features: The columns' names. By default a pandas table's own.
             task: ``"classification"`` or ``"regression"``, where whole numbers leave it open.
                 With ``"tokens"``, ``x`` and ``y`` are ``(example, position)``, and -1 in ``y``
@@ -109,6 +109,9 @@ class Dataset(SplitData):
                 raise DataError(f"The {name} columns must be {list(x)}, not {list(pair[0])}.")
         if features is None and hasattr(x, "columns"):
             features = x.columns
+        if task in (None, "classification"):
+            labels = by_name({name: pair[1] for name, pair in pairs.items()}, classes)
+            pairs = {name: (pair[0], labels[name]) for name, pair in pairs.items()}
         data = assemble(RawData(pairs, classes, task, features, groups=groups), split_copies)
         heading = getattr(y, "name", None)
         names = getattr(y, "columns", [heading] if isinstance(heading, str) else [])

@@ -75,6 +75,28 @@ def encode_labels(
     return by_split, names
 
 
+def by_name(labels: Mapping[str, Any], classes: Sequence[Any] | None) -> Mapping[str, Any]:
+    """A user's numeric labels as text, where they are the names in ``classes`` and no positions."""
+    if classes is None or not all(isinstance(name, str) for name in classes):
+        return labels
+    if all(set(getattr(y, "classes", None) or ()) == set(classes) for y in labels.values()):
+        return {split: np.array(y.classes)[y] for split, y in labels.items()}
+    arrays = {split: np.asarray(y) for split, y in labels.items()}
+    if any(y.dtype.kind not in "iuf" or y.ndim != 1 for y in arrays.values()):
+        return labels
+    found = [label_name(value) for value in np.unique(np.concatenate(list(arrays.values())))]
+    positions = {str(position): name for position, name in enumerate(classes)}
+    if not set(found) <= set(classes) or all(positions.get(name) == name for name in found):
+        return labels
+    if set(found) <= positions.keys():
+        raise DataError(
+            f"The labels {', '.join(found[:12])} may be the names of classes, or positions in "
+            "classes. For names, give the classes as numbers. For positions, pass "
+            "np.array(classes)[y]."
+        )
+    return {split: np.array(list(map(label_name, y))) for split, y in arrays.items()}
+
+
 def _soft_labels(
     labels: Mapping[str, Any], classes: Sequence[Any] | None
 ) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:

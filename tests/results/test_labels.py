@@ -65,6 +65,16 @@ def test_classes_in_another_order_match_by_name(names):
     assert again.best().classes == data.classes
 
 
+def test_classes_given_as_text_never_rename_numbers():
+    digits = relabelled([0, 1, 2])
+    turned = nnp.Dataset.from_arrays(*digits.train, test=digits.test, classes=["2", "1", "0"])
+    assert (turned.test.y == 2 - Y).all()
+    assert (relabelled([1, 2, 3], classes=["3", "2", "1"]).test.y == 2 - Y).all()
+    assert (relabelled([0, 1, 2], classes=["1", "2", "3"]).test.y == Y).all()
+    with pytest.raises(nnp.DataError, match="may be the names of classes"):
+        relabelled([0, 1, 2], classes=["2", "1", "0"])
+
+
 def test_other_classes_are_refused(sweep):
     for names in ([0, 1, 2], ["a", "b", "c"]):
         with pytest.raises(nnp.NnprobeError, match="trained for the classes"):
