@@ -19,6 +19,8 @@ from .models.mlp import MLP as MLP
 from .models.wiring import Layer as Layer
 from .planning.seeds import CrossedSeeds as CrossedSeeds
 from .planning.seeds import seeds as seeds
+from .probes.deeper.attribution import Attribution as Attribution
+from .probes.deeper.attribution import attribution as attribution
 from .probes.network.ablate import Ablation as Ablation
 from .probes.network.ablate import ablate as ablate
 from .probes.network.boundary import Boundary as Boundary

@@ -61,6 +61,7 @@ class Scalings(NamedTuple):
     on_device: Scaling  # what is left of the first for the device to do
     splits: Mapping[str, Examples]
     input_spread: np.ndarray
+    input_mean: np.ndarray
 
 
 def setting(role: Role, differs: str | None = None) -> Any:

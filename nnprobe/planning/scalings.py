@@ -65,7 +65,8 @@ def scalings_part(data: TrainingData, inputs: Scaling, task: Task) -> Setting[Sc
     """The splits as the device takes them."""
     splits, on_device = as_examples(data.splits, task, inputs)
     spread = input_spread(data.splits["train"].x, inputs)
+    mean = inputs(data.splits["train"].x.mean(0, np.float64, keepdims=True))[0]
     scalings = inputs, task.network_fields().get("target_scaling")
     arrays = [array for each in scalings if each for array in (each.offset, each.scale)]
-    value = Scalings(inputs, task, on_device, splits, spread)
+    value = Scalings(inputs, task, on_device, splits, spread, mean)
     return Setting(value, tracing.array_fingerprint(arrays), (task, on_device))

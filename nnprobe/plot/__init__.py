@@ -8,6 +8,7 @@ Each returns a Matplotlib figure, and takes these options:
     ax: Axes to draw in, which keep their style.
 """
 
+from nnprobe.plot.deeper.attribution import attribution as attribution
 from nnprobe.plot.drawing.headings import caption as caption
 from nnprobe.plot.drawing.headings import heading as heading
 from nnprobe.plot.drawing.style import styled as styled

@@ -47,6 +47,7 @@ class Network:
         target_shape: The shape of one example's real targets, where that is ``(1,)``.
         encoding: How a table's words and gaps become inputs.
         input_spread: Each scaled input's standard deviation over the training rows, if known.
+        input_mean: Its mean over those rows, if known.
         axes: A member's coordinates and seed in its sweep.
         snapshots: The ``(params, state)`` after each of some training steps.
         held_out: The share that it never saw of the data that trained it, by its fingerprint.
@@ -74,6 +75,7 @@ class Network:
     target_shape: tuple[int, ...] | None = None
     encoding: TableEncoding | None = None
     input_spread: np.ndarray | None = None
+    input_mean: np.ndarray | None = None
     axes: Mapping[str, Any] = field(default_factory=dict)
     snapshots: Mapping[int, tuple[Tree, Tree]] = field(default_factory=dict)
     held_out: Mapping[str, float | None] = field(default_factory=dict)

@@ -22,6 +22,7 @@ def stack_of(configuration: Configuration, members: MemberArrays) -> Stack:
         features=dataset.features,
         encoding=data.encoding,
         input_spread=scalings.input_spread,
+        input_mean=scalings.input_mean,
         held_out=holdout.held_out(dataset, configuration.validation),
         learned=data.learned,
         loss=configuration.loss.value,

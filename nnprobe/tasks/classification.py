@@ -190,6 +190,14 @@ class Classification(Task):
     def answer_name(self, logits: np.ndarray) -> str:
         return self.classes[outputs.decide(logits, self.output)]
 
+    def explained(self, target: Any, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a single unit, the first class's logit is the negative of the second's."""
+        target = self.predict(logits) if target is None else target
+        target = target if np.ndim(target) else np.full(len(logits), target)
+        chosen = np.asarray(self.labels(target, len(logits)))[:, None]
+        weights = chosen == np.arange(self.units) if self.units > 1 else 2 * chosen - 1
+        return chosen[:, 0], weights.astype(np.float32)
+
     def surface(self, logits: np.ndarray) -> tuple[np.ndarray, Any, Any]:
         """A margin is positive where its class wins."""
         if self.units == 1:

@@ -175,6 +175,18 @@ class Regression(Task):
         values = self.answers(logits)
         return values[..., 0] if self.units == 1 and self.shape != (1,) else values
 
+    def explained(self, target: Any, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        positions = {key: n for n, name in enumerate(self.targets) for key in (n, name)}
+        positions |= {None: 0} if self.units == 1 else {}  # type: ignore[dict-item]
+        chosen = np.array([positions.get(each, -1) for each in np.ravel(target).tolist()])
+        if len(chosen) not in (1, len(logits)) or chosen.min() < 0:
+            raise NnprobeError(
+                f"target is one of {self.targets!r:.200} or its position, not {target!r:.60}."
+            )
+        chosen = np.resize(chosen, len(logits))
+        weights = self.effects_on_answers(chosen[:, None] == np.arange(self.units))
+        return chosen, weights.astype(np.float32)
+
     def effects_on_answers(self, effects: np.ndarray) -> np.ndarray:
         return effects * self.scaling.scale if self.scaling else effects
 

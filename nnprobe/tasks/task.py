@@ -170,6 +170,13 @@ class Task(abc.ABC):
         """The name of the class that one example's logits choose, if they choose one."""
         return None
 
+    @abc.abstractmethod
+    def explained(self, target: Any, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each example's class or real target to explain, and the weights that read it from logits.
+
+        ``target`` is a user's name or position, or one for each example. None is the answer.
+        """
+
     def surface(self, logits: np.ndarray) -> tuple[np.ndarray, Any, Any]:
         """The values to draw over a plane, and any winning classes with each class's margin."""
         return self.answers(logits), None, None

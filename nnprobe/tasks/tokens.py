@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
-from nnprobe.data.class_indices import NO_LABEL
+from nnprobe.data.class_indices import NO_LABEL, ClassIndices
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.tasks.classification import Classification
@@ -128,6 +128,11 @@ class Tokens(Task):
 
     def predict(self, logits: np.ndarray) -> np.ndarray:
         return self.each.predict(logits)
+
+    def explained(self, target: Any, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if np.asarray(target).dtype.kind in "iu":  # A token is a position, whatever its name.
+            target = ClassIndices(np.resize(target, np.shape(target) or len(logits)), self.classes)
+        return self.each.explained(target, logits)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return self.each.probabilities(logits)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from nnprobe.probes.shared.display import Result
-from nnprobe.results.intervals import interval, share_interval
+from nnprobe.results.intervals import Interval, interval, share_interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,12 +116,22 @@ def overall_recurrence(
     seeds: Int[np.ndarray, " member"],
     seed_pairs: Int[np.ndarray, "2 member"],
 ) -> OverallRecurrence:
-    """The mean of the ``shares`` of units found, which are NaN for members that were not paired.
+    """The mean of the ``shares`` of units found, which are NaN for members that were not paired."""
+    (mean, _, low, high), per_reference = mean_over_pairs(shares, seed_pairs, (0, 1))
+    return OverallRecurrence(float(mean), float(low), float(high), seeds, per_reference)
+
+
+def mean_over_pairs(
+    values: Float[np.ndarray, "reference other"],
+    seed_pairs: Int[np.ndarray, "2 member"],
+    bounds: tuple[float, float],
+) -> tuple[Interval, Float[np.ndarray, " reference"]]:
+    """The mean of a value of two members, NaN where they were not paired; and each one's mean.
 
     A member is in many pairs, as the reference and as the other, so the pairs are not independent.
     The jackknife leaves out one member at a time, and so measures all that each one changes.
     """
-    paired, known = ~np.isnan(shares), np.nan_to_num(shares)
+    paired, known = ~np.isnan(values), np.nan_to_num(values)
     totals, counts = known.sum(1), paired.sum(1)
     with np.errstate(invalid="ignore"):
         per_reference = totals / counts
@@ -129,7 +139,7 @@ def overall_recurrence(
         without = (totals[:, None] - known) / np.where(remaining > 0, remaining, np.nan)
         np.fill_diagonal(without, np.nan)
         left_out = np.nansum(without, 0) / np.isfinite(without).sum(0)
-    mean = float(interval(per_reference).mean)
-    pseudovalues = mean + (len(seeds) - 1) * (left_out.mean() - left_out)
-    _, _, low, high = interval(pseudovalues, bounds=(0, 1), seeds=seed_pairs)
-    return OverallRecurrence(mean, float(low), float(high), seeds, per_reference)
+    mean = interval(per_reference).mean
+    pseudovalues = mean + (len(values) - 1) * (left_out.mean() - left_out)
+    found = interval(pseudovalues, bounds=bounds, seeds=seed_pairs)
+    return found._replace(mean=mean), per_reference

@@ -244,6 +244,13 @@ def unit_names(net: Network, layer: Layer) -> tuple[str, ...]:
     return net.task.output_names
 
 
+def vocabulary(net: Network) -> tuple[str, ...] | None:
+    """The names of the input's tokens, which are none if unknown. None for other inputs."""
+    if not net.adapter.reads_tokens:
+        return None
+    return net.task.output_names if len(net.adapter.output_shape) == 2 else ()
+
+
 def _only(candidates: list[Layer], role: str) -> Layer:
     """The one layer that has a ``role``, such as "reads the input"."""
     if len(candidates) == 1:

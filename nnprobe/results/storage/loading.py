@@ -135,6 +135,7 @@ def _stack(folder: Path, entry: Mapping[str, Any], tree: Tree, given: Any) -> St
         "params": params,
         "state": state,
         "input_spread": tree.get("input_spread"),
+        "input_mean": tree.get("input_mean"),
         "loss": saved["loss"],
     }
     fields["learned"] = entry["learned"] and _read_arrays(folder, entry["learned"])["hashes"]

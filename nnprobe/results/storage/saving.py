@@ -81,8 +81,8 @@ def known_answers(net: Network) -> np.ndarray:
 def arrays(stack: Stack) -> dict[str, Any]:
     """A configuration's arrays, as its weights file or a checkpoint holds them."""
     tree = tensors.as_tree(stack.members) | {"validation_indices": stack.validation_indices}
-    spread = stack.prototype.input_spread
-    return tree if spread is None else tree | {"input_spread": spread}
+    inputs = {name: getattr(stack.prototype, name) for name in ("input_spread", "input_mean")}
+    return tree | {name: array for name, array in inputs.items() if array is not None}
 
 
 def _write_weights(folder: Path, stack: Stack, index: int) -> dict[str, Any]:
