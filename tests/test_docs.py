@@ -45,8 +45,8 @@ def agrees(quoted, found):
     """Whether two texts have the same words and close numbers, whatever their spacing."""
     parts = re.split(NUMBER, quoted)
     words = [" ".join(part.split()) for part in parts[::2]]
-    pattern = NUMBER.join(rf"\s*{re.escape(each)}\s*" for each in words)
-    pattern = pattern.replace(re.escape("..."), ".*?").replace(re.escape(" "), r"\s*")
+    pattern = f"(?>{NUMBER})".join(re.escape(f" {each} ") for each in words)
+    pattern = pattern.replace(re.escape("..."), ".*?").replace(re.escape(" "), r"\s*+")
     match = re.fullmatch(pattern, found, re.S)
     return bool(match) and all(map(is_close, parts[1::2], match.groups()))
 
@@ -85,6 +85,7 @@ def test_a_wrong_number_is_noticed_and_another_processors_rounding_is_not():
     assert agrees(quoted, " width    mean\n 16 0.91625 of 8 seeds, 58% and 3 more\nend\n")
     for old, new in [("0.9140", "0.9240"), ("of 8", "of 9"), ("57", "60"), ("mean", "std")]:
         assert not agrees(quoted, quoted.replace(old, new))
+    assert not agrees("0.25   " * 60 + "end", "0.25   " * 60)
     for code in ("1 + 1  # 3", "two = 1 + 1  # 2"):
         with pytest.raises(AssertionError):
             run(code, {})
