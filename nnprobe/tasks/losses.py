@@ -49,7 +49,9 @@ def _squared_error(logits: Logits, y: Array, output: str) -> Array:
 
 
 def _absolute_error(logits: Logits, y: Array, output: str) -> Array:
-    return jnp.abs(OUTPUTS[output](logits) - _targets(logits, y)).sum(1)
+    """``abs`` has the slope 1 at 0, which would move a step unit that is exactly right."""
+    error = OUTPUTS[output](logits) - _targets(logits, y)
+    return (jnp.where(error == 0, 0, jnp.abs(error)) if output == "step" else jnp.abs(error)).sum(1)
 
 
 def _perceptron(logits: Logits, y: Array, output: str) -> Array:

@@ -140,3 +140,9 @@ def test_the_objective_and_its_gradient_are_flaxs(sweep, examples):
 
     found = jax.jit(jax.value_and_grad(net.objective(X[rows], Y[rows])))(net.params)
     assert_close(found, jax.value_and_grad(expected)(net.params))
+
+
+def test_a_step_unit_that_is_right_has_no_gradient():
+    both, data = nnp.Network.from_weights([([1, 1], -1.5)], "step"), nnp.load_dataset("and")
+    gradient = jax.grad(both.objective(*data.train, loss="absolute_error"))(both.params)
+    assert not any(leaf.any() for leaf in jax.tree.leaves(gradient))
