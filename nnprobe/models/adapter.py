@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description, edits, inspection, sites, tracing
-from nnprobe.models.graph import Graph
+from nnprobe.models.graph import Change, Graph
 from nnprobe.models.linen import LinenModule
 from nnprobe.models.modes import MODE_NAMES, Mode
 from nnprobe.models.nnx import NNXFactory, NNXModule, is_nnx_module
@@ -142,18 +142,16 @@ class Adapter:
         state: Mapping,
         x: Float[Array, "example *input"],
         read: Sequence[str] = (),
-        edit: Sequence[tuple[str, edits.Function]] = (),
+        edit: Sequence[tuple[str, Change]] = (),
     ) -> tuple[Float[Array, "example *position output"], dict[str, Array]]:
         """`apply`'s logits, and the values of some sites after their edits. Names are exact."""
         if not (read or edit or self.edits):
             self._check_unchanged()
             return self._logits(params, state, x), {}
         state, wiring = dict(state), self._wiring(x.shape)
-        member, changes = state.pop(edits.MEMBER, None), dict[int, list[Callable]]()
-        for name, function in [
-            *((each.site.name, functools.partial(each, member=member)) for each in self.edits),
-            *((name, functools.partial(edits.checked, self.site(name), f)) for name, f in edit),
-        ]:
+        member, changes = state.pop(edits.MEMBER, None), dict[int, list[Change]]()
+        kept: list = [(e.site.name, functools.partial(e, member=member)) for e in self.edits]
+        for name, function in [*kept, *edit]:
             changes.setdefault(wiring.values[name], []).append(function)
         wanted = {wiring.values[name] for name in read}
         logits, found = wiring.graph.run((params, state, x), wanted, changes)

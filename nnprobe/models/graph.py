@@ -11,7 +11,9 @@ from jax.extend.core import JaxprEqn, Literal, jaxprs_in_params
 from nnprobe.models import marks, tracing
 from nnprobe.models.marks import Mark
 
-Edits = Mapping[int, Sequence[Callable[[jax.Array], jax.Array]]]
+# A function of a value, and of the current step of each scan around it.
+Change = Callable[[jax.Array, tuple], jax.Array]
+Edits = Mapping[int, Sequence[Change]]
 
 
 class Operation(NamedTuple):
@@ -79,7 +81,7 @@ class Graph:
         """The logits, and the values in ``read`` after their edits, with any steps' axes first."""
         pairs = zip(jax.tree.leaves(args), self.top.inputs, strict=True)
         inputs = [jnp.asarray(leaf, self.avals[value].dtype) for leaf, value in pairs]
-        (logits,), found = _run(self.top, inputs, read, edits)
+        (logits,), found = _run(self.top, inputs, read, edits, ())
         return logits, found
 
     def _new(self, variables: Sequence[Any]) -> list[int]:
@@ -132,7 +134,7 @@ class Graph:
 
 
 def _run(
-    block: Block, inputs: Sequence[Any], read: Collection[int], edits: Edits
+    block: Block, inputs: Sequence[Any], read: Collection[int], edits: Edits, at: tuple
 ) -> tuple[list[Any], dict[int, jax.Array]]:
     """A block's outputs and the values read. Each other value is dropped after its last use."""
     values: dict[int, Any] = {}
@@ -142,7 +144,7 @@ def _run(
     def store(numbers: Collection[int], results: Collection[Any]) -> None:
         for number, result in zip(numbers, results, strict=True):
             for edit in edits.get(number, ()):
-                result = edit(result)
+                result = edit(result, at)
             values[number] = result
             if number in read:
                 found[number] = result
@@ -151,7 +153,7 @@ def _run(
     for operation in block.operations:
         results = [values[number] for number in operation.inputs]
         if operation.body:
-            results, stacked = _scan(operation, results, read, edits)
+            results, stacked = _scan(operation, results, read, edits, at)
             found |= stacked
         elif operation.eqn:
             results = tracing.bind(operation.eqn, results)
@@ -163,7 +165,7 @@ def _run(
 
 
 def _scan(
-    operation: Operation, inputs: list[Any], read: Collection[int], edits: Edits
+    operation: Operation, inputs: list[Any], read: Collection[int], edits: Edits, at: tuple
 ) -> tuple[list[Any], dict[int, jax.Array]]:
     """Its inputs are constants, carries and sequences; its outputs carries and sequences."""
     eqn, body = operation.eqn, operation.body
@@ -176,10 +178,10 @@ def _scan(
     end, carries = unscanned(eqn.invars, step.invars), unscanned(eqn.outvars, step.outvars)
     constants, first = inputs[: end - carries], inputs[end - carries : end]
 
-    def take_step(carry: list[Any], items: list[Any]) -> tuple[list[Any], Any]:
-        outputs, found = _run(body, [*constants, *carry, *items], read, edits)
+    def take_step(carry: list[Any], given: tuple[Any, list[Any]]) -> tuple[list[Any], Any]:
+        outputs, found = _run(body, [*constants, *carry, *given[1]], read, edits, (*at, given[0]))
         return outputs[:carries], (outputs[carries:], found)
 
-    settings = {name: eqn.params[name] for name in ("length", "reverse")}
-    last, (sequences, found) = jax.lax.scan(take_step, first, inputs[end:], **settings)
+    items = jnp.arange(eqn.params["length"]), inputs[end:]
+    last, (sequences, found) = jax.lax.scan(take_step, first, items, reverse=eqn.params["reverse"])
     return [*last, *sequences], found

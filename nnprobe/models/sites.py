@@ -15,9 +15,9 @@ class Site(NamedTuple):
     """A named value inside a network.
 
     Attributes:
-        shape: That of the value as an edit gets it, with None where it grows with the examples.
+        shape: That of one step's value, with None where it grows with the examples.
         axes: Their names. Such an axis is ``"example"``, or ``"row"`` if each example has several.
-        steps: The lengths of the scans around it. Reading adds an axis ``"step"`` for each.
+        steps: The lengths of the scans around it. Users get an axis ``"step"`` for each.
         reaches_logits: Whether an edit can have any effect.
     """
 
@@ -27,11 +27,6 @@ class Site(NamedTuple):
     dtype: Any
     steps: tuple[int, ...]
     reaches_logits: bool
-
-    @property
-    def batch_axis(self) -> int | None:
-        """The axis that grows with the examples, if there is one."""
-        return self.shape.index(None) if None in self.shape else None
 
     @property
     def step_axes(self) -> range:

@@ -12,7 +12,7 @@ from jaxtyping import Float
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
-from nnprobe.models.edits import Function
+from nnprobe.models.graph import Change
 from nnprobe.trees import Tree, take_rows
 
 _EXAMPLES_AT_ONCE = 1024
@@ -56,7 +56,7 @@ def run(
     state: Tree,
     x: np.ndarray,
     read: Sequence[str] = (),
-    edit: Sequence[tuple[str, Function]] = (),
+    edit: Sequence[tuple[str, Change]] = (),
 ) -> tuple[Any, dict[str, Any]]:
     """`Adapter.run` for stacked weights and unscaled inputs, with a first axis for the member.
 
@@ -99,7 +99,7 @@ def padded(tree: Any, part: slice, size: int) -> Any:
 
 
 def _stacked_pass(
-    net: Applied, x: np.ndarray, read: Sequence[str] = (), edit: Sequence[tuple[str, Function]] = ()
+    net: Applied, x: np.ndarray, read: Sequence[str] = (), edit: Sequence[tuple[str, Change]] = ()
 ) -> tuple[Callable, np.ndarray]:
     """A function of stacked ``params``, ``state`` and inputs, and the inputs to give it."""
     model, (x, scaling) = net.adapter, (net.scaling or Scaling()).for_device(x)

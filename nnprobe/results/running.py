@@ -47,8 +47,9 @@ def run(net: "Network", x: Any, read: Names, edit: Edits, weights: Weights | Non
         raise NnprobeError("There are no examples: x is empty.")
     read = [read] if isinstance(read, str) or not isinstance(read, Iterable) else list(read)
     names = [site.name for site in sites.matching(model.sites, read)] if read else []
-    changes = edits.by_site(model.sites, edit) if edit else []
-    return Run(*forward.run(net, *weights, inputs, names, [(s.name, f) for s, f in changes]))
+    given = edits.by_site(model.sites, edit) if edit else []
+    changes = [(site.name, edits.for_one_call(site, function)) for site, function in given]
+    return Run(*forward.run(net, *weights, inputs, names, changes))
 
 
 def edited(net: "Network", edit: Edits) -> "Network":

@@ -123,9 +123,29 @@ def test_a_gru_is_read_and_edited_at_every_step(library):
     row = nnp.sites(net).set_index("name").loc[name]
     assert row.tolist() == [(None, 5, 6), ("example", "step", "unit")]
 
-    without = net.edit({name: lambda h: h.at[:, 2].set(0)}).predict(SERIES)
+    without = net.edit({name: lambda h: h.at[..., 2].set(0)}).predict(SERIES)
     drop = nnp.ablate(net, SERIES, net.predict(SERIES), site=name).accuracy_drop
     assert drop[2] == np.mean(without != net.predict(SERIES))
+
+
+def test_an_edit_inside_scan_has_the_steps_axis_too():
+    net, site = vit("linen", "scan"), "blocks/hidden"
+    logits = by_hand.vit(net.params, IMAGES, lambda n, at, v: v * ((n, at) != (0, "hidden")))[0]
+    first_off = {site: lambda hidden: hidden.at[:, 0].set(0)}
+    close(net.run(IMAGES, edit=first_off).logits, logits)
+    close(net.edit(first_off).logits(IMAGES), logits)
+
+    def gated(gains):
+        return net.run(IMAGES, edit={site: lambda h: h * gains[None, :, None, None]}).logits
+
+    close(jax.jit(gated)(jnp.arange(2.0)), logits)
+    close(jax.vmap(gated)(jnp.eye(2))[1], logits)
+    assert jax.grad(lambda gains: gated(gains).sum())(jnp.ones(2)).all()
+    other = net.run(-IMAGES, read="blocks")
+    close(net.run(IMAGES, edit={"blocks": lambda _: other.values["blocks"]}).logits, other.logits)
+    for use in (net.edit, lambda edit: net.run(IMAGES, edit=edit)):
+        with pytest.raises(nnp.NnprobeError, match="one step's value depend on another's"):
+            use({site: lambda hidden: hidden.cumsum(1)})
 
 
 def test_a_result_of_several_arrays_has_a_site_for_each():

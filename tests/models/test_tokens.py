@@ -42,5 +42,5 @@ def test_what_cannot_be_tokens_is_refused():
         train(DATA, Embedding("cast"), scaling="standard")
     with pytest.raises(nnp.NnprobeError, match="takes whole numbers"):
         train(nnp.Dataset.from_arrays(PAIRS / 2, PAIRS.sum(1) % 7), Embedding())
-    with pytest.raises(nnp.NnprobeError, match="label for each token"):
+    with pytest.raises(nnp.NnprobeError, match="label at each position"):
         train(DATA, Embedding("each"))

@@ -69,7 +69,7 @@ class Pass(NamedTuple):
             return jnp.moveaxis(every[(..., *[None] * (len(site.axes) - 2))], (0, 1), axes)
 
         def logits(factor: Any = 1.0, shift: Any = 0.0) -> jax.Array:
-            def edit(given: jax.Array) -> jax.Array:
+            def edit(given: jax.Array, _steps: tuple) -> jax.Array:
                 # Outside a scan the value is known, so the layers before it need not run again.
                 given, rows = given if site.steps else value, given.shape[axes[0]]
                 return given * spread(factor, rows) + spread(shift, rows)
