@@ -16,6 +16,7 @@ from .errors import RunError as RunError
 from .models.cnn import CNN as CNN
 from .models.marks import site as site
 from .models.mlp import MLP as MLP
+from .models.transformer import Transformer as Transformer
 from .models.wiring import Layer as Layer
 from .planning.seeds import CrossedSeeds as CrossedSeeds
 from .planning.seeds import seeds as seeds

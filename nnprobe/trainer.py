@@ -65,7 +65,8 @@ def train(
 
     Args:
         data: A `Dataset`, a `grid` over a function that gives one, or a dict of named alternatives.
-        model: The same for Linen modules and NNX classes. ``MLP(32)`` by default.
+        model: The same for Linen modules and NNX classes. ``MLP(32)`` by default, and
+            ``Transformer()`` for a label at each position.
         optimizer: The same for Optax optimizers. ``optax.adam(1e-3)`` by default.
         seeds: A count, for 0 to n-1, a list, or `seeds` to cross two kinds. 8 by default.
         epochs: By default 10, or as many as make 2,000 steps if that is more. A list is an axis.

@@ -12,6 +12,7 @@ from jax.extend.core import ClosedJaxpr
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description, edits, inspection, sites, tracing
 from nnprobe.models.graph import Change, Graph
@@ -98,6 +99,29 @@ class Adapter:
     def reads_tokens(self) -> bool:
         """Whether it embeds its inputs, so that they must reach it unscaled."""
         return self.input_dtype == np.int32 or inspection.reads_tokens(self.program)
+
+    def check_tokens(self, x: np.ndarray, scaling: Scaling | None) -> None:
+        """Refuse fractions where it takes integers, and tokens that an embedding lacks."""
+        if self.input_dtype == np.int32 and (fractions := x[x % 1 != 0]).size:
+            raise NnprobeError(
+                f"{self.name} takes whole numbers, such as tokens, but the inputs hold "
+                f"{fractions[0]}."
+            )
+        if not self.reads_tokens or not x.size:
+            return
+        sizes = self._vocabularies[: x.shape[1]] if x.ndim > 1 else self._vocabularies
+        for tokens in np.trunc((scaling or Scaling())(np.array([x.min(0), x.max(0)]))):
+            if (outside := np.isfinite(sizes) & ~((tokens >= 0) & (tokens < sizes))).any():
+                raise NnprobeError(
+                    f"The token {tokens[outside][0]:.0f} is outside {self.name}'s vocabulary, "
+                    f"which has the tokens from 0 to {sizes[outside][0] - 1:.0f}."
+                )
+
+    @functools.cached_property
+    def _vocabularies(self) -> np.ndarray:
+        sizes = inspection.vocabularies(self.program)
+        longest = getattr(self.module, "longest_input", None)
+        return np.resize(sizes, longest) if longest else sizes
 
     @property
     def ends_in_affine_layer(self) -> bool:

@@ -3,12 +3,14 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
 from flax.linen.kw_only_dataclasses import field
 
 from nnprobe.checks import whole_number
+from nnprobe.data.dataset import Dataset
+from nnprobe.errors import NnprobeError
 from nnprobe.models.activations import activation_function
 from nnprobe.models.initialisers import Initializer, layer_initialisers
 from nnprobe.models.marks import Path
@@ -54,6 +56,31 @@ class BuiltIn(nn.Module):
     def used_arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments less any that it ignores, so that equal models compare equal."""
         return dict(given)
+
+    def for_data(self, data: Dataset) -> Self:
+        """The model, with any size besides ``outputs`` that was left open taken from the data."""
+        return self
+
+    def for_params(self, params: Mapping[str, Any]) -> Self:
+        """The model, with the sizes that were left open taken from its weights."""
+        return self._filled(outputs=len(params.get(self.layer_names[-1], {}).get("bias", [0])))
+
+    def _filled(self, **sizes: Any) -> Self:
+        missing = {name: size for name, size in sizes.items() if getattr(self, name) is None}
+        return self.clone(**missing) if missing else self
+
+    @property
+    def longest_input(self) -> int | None:
+        """Its context, if it takes sequences of any length up to that."""
+        return None
+
+    def check_length(self, length: int) -> None:
+        """Refuse a sequence that is empty, or longer than `longest_input`."""
+        if not 0 < length <= (self.longest_input or length):
+            raise NnprobeError(
+                f"The input has {length:,} tokens, but this {type(self).__name__} takes from 1 up "
+                f"to its context of {self.longest_input}."
+            )
 
     @property
     def layer_names(self) -> list[str]:

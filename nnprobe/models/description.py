@@ -10,8 +10,9 @@ from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import NNXFactory
+from nnprobe.models.transformer import Transformer
 
-_BUILT_IN: dict[str, type[BuiltIn]] = {"MLP": MLP, "CNN": CNN}
+_BUILT_IN: dict[str, type[BuiltIn]] = {"MLP": MLP, "CNN": CNN, "Transformer": Transformer}
 
 
 def name(model: Any) -> str:

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, jaxprs_in_params
 
@@ -12,6 +13,16 @@ from nnprobe.models import tracing
 _MOVES = frozenset(
     """broadcast_in_dim concatenate convert_element_type copy dynamic_slice gather pad reshape rev
     round slice split squeeze stop_gradient transpose unstack""".split()  # noqa: SIM905
+)
+_REARRANGES = (
+    "broadcast_in_dim",
+    "concatenate",
+    "pad",
+    "reshape",
+    "rev",
+    "slice",
+    "squeeze",
+    "transpose",
 )
 
 
@@ -47,6 +58,38 @@ def reads_tokens(program: ClosedJaxpr) -> bool:
     inputs = [False] * (len(program.jaxpr.invars) - 1) + [True]
     tracing.run(program, inputs, rule, inline=tracing.ALL_CALLS, constant=lambda _: False)
     return any(found)
+
+
+def vocabularies(program: ClosedJaxpr) -> np.ndarray:
+    """For each value of an example, the rows of the smallest table that it indexes, or infinity."""
+    shape = program.in_avals[-1].shape  # type: ignore[attr-defined]
+    sizes = np.full(1 + math.prod(shape[1:]), np.inf)
+
+    # What comes from the input is a list, with an array of its places in an example, from 1.
+    def rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+        name, places = eqn.primitive.name, [v[0] if type(v) is list else None for v in inputs]
+        if name == "gather" and places[1] is not None and places[1].shape[-1] == 1:
+            (axis,) = eqn.params["dimension_numbers"].start_index_map
+            np.minimum.at(sizes, places[1], eqn.invars[0].aval.shape[axis])  # type: ignore[attr-defined]
+        elif name == "add" and places[0] is not None:
+            return ["shifted"]
+        elif name == "select_n" and isinstance(inputs[-1], str):  # JAX wraps negative indices.
+            return [inputs[1]]
+        elif name == "convert_element_type":
+            return inputs
+        elif name in _REARRANGES and any(each is not None for each in places):
+            given = [
+                np.zeros(var.aval.shape, np.int32) if each is None else each  # type: ignore[attr-defined]
+                for var, each in zip(eqn.invars, places, strict=True)
+            ]
+            with jax.core.eval_context():
+                return [[np.asarray(eqn.primitive.bind(*given, **eqn.params))]]
+        return [None] * len(eqn.outvars)
+
+    start = np.broadcast_to(np.arange(1, len(sizes), dtype=np.int32).reshape(shape[1:]), shape)
+    inputs = [*[None] * (len(program.jaxpr.invars) - 1), [start]]
+    tracing.run(program, inputs, rule, inline=tracing.ALL_CALLS)
+    return sizes[1:].reshape(shape[1:])
 
 
 def ending(program: ClosedJaxpr) -> str | None:

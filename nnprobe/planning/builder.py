@@ -8,7 +8,10 @@ from nnprobe.checks import whole_number
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models.adapter import Adapter, adapt
+from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.description import is_plain
+from nnprobe.models.mlp import MLP
+from nnprobe.models.transformer import Transformer
 from nnprobe.planning import length, masks, monitoring, parts, scalings, transfer
 from nnprobe.planning.configuration import Configuration, Scalings, Setting, rows_in_batch
 from nnprobe.planning.request import Request
@@ -151,9 +154,12 @@ class Builder:
 
     def _model(self, point: GridPoint, known: Mapping[str, int], data: TrainingData) -> Adapter:
         wanted = point.supplied(known) | {"outputs": known["outputs"]}
-        return self._once(
-            adapt, self._once(GridPoint.model, point, wanted), data.dataset.input_shape
-        )
+        model = self._once(GridPoint.model, point, wanted)
+        if point.ready is None and point.factory is None:
+            model = self._once(_default_model, data.dataset.task, known["outputs"])
+        if isinstance(model, BuiltIn):
+            model = self._once(type(model).for_data, model, data.dataset)
+        return self._once(adapt, model, data.dataset.input_shape)
 
     def _scalings(
         self,
@@ -164,12 +170,12 @@ class Builder:
         class_weight: Any,
     ) -> Setting[Scalings]:
         asked, once = self.request.scaling, self._once
-        once(scalings.check_tokens, model, data)
         inputs: Scaling | None = None
         if asked is not None or start is None:
             inputs = once(scalings.input_scaling, asked, data, tokens=model.reads_tokens)
         if start:
             inputs = once(start.scaling, data, inputs)
+        once(scalings.check_tokens, model, data, inputs)
         # A user's loss may read the logits as anything, such as a rate's logarithm.
         scaled = not callable(loss) and asked in (None, "standard") and model.ends_in_affine_layer
         network = start.network if start and not self.request.new_head else None
@@ -248,6 +254,10 @@ def _known(data: TrainingData, schedule: Schedule, steps: int) -> dict[str, int]
         "total_steps": steps,
         "steps_per_epoch": schedule.steps_per_epoch,
     }
+
+
+def _default_model(task: str, outputs: int) -> BuiltIn:
+    return (Transformer if task == "tokens" else MLP)(outputs=outputs)
 
 
 def _data_part(data: TrainingData) -> Setting[TrainingData]:

@@ -10,7 +10,6 @@ import optax
 
 from nnprobe.errors import NnprobeError
 from nnprobe.models import description
-from nnprobe.models.mlp import MLP
 from nnprobe.planning import masks, transfer
 from nnprobe.planning.builder import Builder, Choice
 from nnprobe.planning.configuration import Configuration
@@ -30,7 +29,6 @@ _AXES: dict[str, Callable[[Any, str], list[GridPoint]]] = {
     **dict.fromkeys(("batch_size", "epochs", "steps", "patience"), values),
 }
 _DEFAULTS = {
-    "model": GridPoint({}, MLP()),
     "optimizer": GridPoint({}, factory=optax.adam, arguments={"learning_rate": 1e-3}),
     "batch_size": GridPoint({}, 128),
 }

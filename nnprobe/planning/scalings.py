@@ -1,7 +1,5 @@
 """How a configuration's inputs and targets are scaled, and what its logits stand for."""
 
-import numpy as np
-
 from nnprobe.data.scaling import Scaling, default_scaling, input_spread, resolve_scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import inspection, tracing
@@ -50,15 +48,10 @@ def input_scaling(given: str | Scaling | None, data: TrainingData, *, tokens: bo
     return scaling
 
 
-def check_tokens(model: Adapter, data: TrainingData) -> None:
-    """Refuse fractions for a model that takes integers."""
-    if model.input_dtype == np.int32:
-        for split in data.splits.values():
-            if (fractions := split.x[split.x % 1 != 0]).size:
-                raise NnprobeError(
-                    f"{model.name} takes whole numbers, such as tokens, but the inputs hold "
-                    f"{fractions[0]}."
-                )
+def check_tokens(model: Adapter, data: TrainingData, scaling: Scaling) -> None:
+    """Refuse inputs that a model which embeds them cannot take."""
+    for split in data.splits.values():
+        model.check_tokens(split.x, scaling)
 
 
 def scalings_part(data: TrainingData, inputs: Scaling, task: Task) -> Setting[Scalings]:

@@ -115,6 +115,7 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     """The stack with its scores on ``data``, which is split as it was for training."""
     net, members, data = stack.prototype, stack.members, stack.data_from(data)
     task = check_fits(net, data, "These networks were")
+    net = net.sized_for(data.train.x)
     # Networks from elsewhere may have learned any row of the training split.
     share = net.held_out.get(data.fingerprint, 0 if data.validation is None else None)
     share = 0 if holdout.validates_on_learned(net.held_out, data, share) else share

@@ -68,7 +68,10 @@ def run(
     # An edit gets all the examples, which it may average or replace by an array.
     is_whole = edit or any(net.adapter.site(name).axes[:1] != ("example",) for name in read)
     rows, count = len(x) if is_whole else rows_at_once(net, len(x)), _count(params)
-    logits = np.empty((count, len(x), *net.adapter.output_shape), np.float32)
+    *positions, outputs = net.adapter.output_shape
+    if x.shape[1:] != net.adapter.input_shape and positions:  # A sequence of another length.
+        positions = [x.shape[1]]
+    logits = np.empty((count, len(x), *positions, outputs), np.float32)
     values: dict[str, np.ndarray] = {}
     for members, examples, block in _blocks(net, function, (params, state), x, rows):
         logits[members, examples] = block[0]

@@ -89,9 +89,8 @@ class Network:
         settle("input_shape", tuple(int(size) for size in np.atleast_1d(self.input_shape)))
         settle("params", _on_host(self.params))
         settle("state", _on_host(self.state or {}))
-        if isinstance(self.model, BuiltIn) and self.model.outputs is None:
-            bias = self.params.get(self.model.layer_names[-1], {}).get("bias", [0])
-            settle("model", self.model.clone(outputs=len(bias)))
+        if isinstance(self.model, BuiltIn):
+            settle("model", self.model.for_params(self.params))
         given = self.adapter
         if given is None or given.module is not self.model or given.input_shape != self.input_shape:
             settle("adapter", adapt(self.model, self.input_shape))
@@ -219,22 +218,34 @@ class Network:
                 "The inputs are uint8, but this Network does not know how its pixels were scaled. "
                 "Give it scaling='unit' (pixels / 255), 'none' or Scaling(offset, scale)."
             )
-        found, wanted = ([n for n in shape if n != 1] for shape in (x.shape[1:], self.input_shape))
+        shape = self._shape_for(x)
+        found, wanted = ([n for n in each if n != 1] for each in (x.shape[1:], shape))
         flattened = min(len(found), len(wanted)) <= 1 and math.prod(found) == math.prod(wanted)
         if x.dtype.kind not in "biuf" or x.ndim == 0 or not (found == wanted or flattened):
             raise NnprobeError(
                 f"Expected numbers of shape (example, {', '.join(map(str, self.input_shape))}), "
                 f"but got {x.dtype} of shape {x.shape}. For one example, pass x[None]."
             )
-        if self.adapter.input_dtype == np.int32 and not is_traced and (x % 1).any():
-            raise NnprobeError(
-                f"{self.adapter.name} takes whole numbers, such as tokens, but the inputs hold "
-                f"{x[x % 1 != 0][0]}."
-            )
-        x = x.reshape(len(x), *self.input_shape)
+        x = x.reshape(len(x), *shape)
         if not is_traced:
-            pixels.check_range(x, self.scaling, self.input_spread)
+            self.adapter.check_tokens(x, self.scaling)
+            if not self.adapter.reads_tokens:
+                pixels.check_range(x, self.scaling, self.input_spread)
         return x
+
+    def _shape_for(self, x: Any) -> tuple[int, ...]:
+        if not isinstance(self.model, BuiltIn) or not self.model.longest_input or np.ndim(x) != 2:
+            return self.input_shape
+        self.model.check_length(np.shape(x)[1])
+        return np.shape(x)[1:]
+
+    def sized_for(self, x: Any) -> "Network":
+        """Itself, or a `Transformer` whose ``input_shape`` is the length of these sequences."""
+        if (shape := self._shape_for(x)) == self.input_shape:
+            return self
+        adapter = adapt(self.model, shape)
+        adapter = adapter.edited(self.adapter.edits) if self.adapter.edits else adapter
+        return self.replace(input_shape=shape, adapter=adapter, input_spread=None)
 
     def _by_name(self, x: Any) -> Any:
         """A pandas table's columns in the order of ``features``."""
@@ -375,8 +386,9 @@ class Network:
                 "This network was trained with a loss of your own, and a saved run holds no code. "
                 "Give it again: net.replace(loss=...)."
             )
+        net = self.sized_for(x)
         return scoring.objective(
-            self.adapter, self.task, self.scaling, loss, self.state, self.inputs(x), y
+            net.adapter, net.task, self.scaling, loss, self.state, net.inputs(x), y
         )
 
     def replace(self, **changes: Any) -> "Network":

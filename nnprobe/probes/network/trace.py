@@ -121,6 +121,7 @@ def trace(net: Network, x: ArrayLike) -> Trace:
           layer unit calculation  weighted_sum  threshold    z  output
         Dense_0    1   1×1 + 1×0           1.0        1.5 -0.5     0.0
     """
+    net = net.sized_for(np.atleast_2d(x)) if isinstance(net, Network) else net
     every = layers.layers(net)
     given = net.inputs(x) if hasattr(x, "columns") else np.asarray(x)
     if given.size != np.prod(net.input_shape):

@@ -89,6 +89,7 @@ def barrier(
             "barrier needs two networks with the same scaling and output, or the weights between "
             "them mean nothing. Give train the same scaling= and output= for both."
         )
+    a, b = a.sized_for(x), b.sized_for(x)
     points = whole_number("points", points, least=2)
     positions = np.union1d(np.arange(points) / (points - 1), 0.5)
     loss = loss or ("squared_error" if a.output == "step" else a.task.default_loss)
