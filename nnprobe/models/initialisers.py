@@ -26,6 +26,7 @@ INITIALISERS: Mapping[str, tuple[Initializer, Initializer]] = {
     "he": (initializers.he_normal(), initializers.zeros),
     "glorot": (initializers.glorot_uniform(), initializers.zeros),
     "normal": (initializers.normal(1.0), initializers.normal(1.0)),
+    "gpt2": (initializers.normal(0.02), initializers.zeros),
     "uniform": (_uniform, _uniform),
     "zeros": (initializers.zeros, initializers.zeros),
 }

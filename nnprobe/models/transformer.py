@@ -15,7 +15,7 @@ from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
 from nnprobe.models.activations import Activation, activation_function
 from nnprobe.models.built_in import BuiltIn, UnitGroup
-from nnprobe.models.initialisers import layer_initialisers
+from nnprobe.models.initialisers import Initializer, layer_initialisers
 from nnprobe.models.marks import site
 
 Stream = Float[Array, "example position unit"]
@@ -36,7 +36,8 @@ class Transformer(BuiltIn):
         tied: Whether the token embedding also gives the logits.
         activation: That of the MLPs, as for `MLP`.
         epsilon: Added to the variance in each normalisation.
-        init: As for `MLP`, for the Dense layers.
+        init: ``"gpt2"`` draws every weight with a deviation of 0.02, or 0.02 / √(2 · depth) where
+            it writes to the residual stream. Those of `MLP` change only the Dense layers.
         vocabulary, context, outputs: The numbers of tokens, positions and output units. `train`
             fills them in from the data.
         each_position: Whether it answers at every position, or only at the last. `train` follows
@@ -57,6 +58,7 @@ class Transformer(BuiltIn):
     tied: bool = field(default=False, kw_only=True)
     activation: str | Activation = field(default="gelu", kw_only=True)
     epsilon: float = field(default=1e-5, kw_only=True)
+    initialiser: str | Initializer = field(default="gpt2", kw_only=True)
     vocabulary: int | None = field(default=None, kw_only=True)
     context: int | None = field(default=None, kw_only=True)
     each_position: bool | None = field(default=None, kw_only=True)
@@ -132,6 +134,8 @@ class _Layers:
     def dense(self, name: str, units: int = 0, *, bias: bool = True) -> nn.Dense:
         model = self.model
         initialisers = layer_initialisers(model.initialiser)
+        if model.initialiser == "gpt2" and name in ("out", "down"):
+            initialisers["kernel_init"] = nn.initializers.normal(0.02 / math.sqrt(2 * model.depth))
         return nn.Dense(units or model.width, model.bias and bias, name=name, **initialisers)
 
     def norm(self, name: str) -> nn.LayerNorm:
@@ -146,7 +150,7 @@ class _Embedding(nn.Module):
 
     @nn.compact
     def __call__(self, x: Int[Array, "example position"]) -> Stream:
-        small = nn.initializers.normal(self.width**-0.5)
+        small = layer_initialisers("gpt2")["kernel_init"]
         tokens = self.param("tokens", small, (self.vocabulary, self.width))
         positions = self.param("positions", small, (self.context, self.width))
         return jnp.take(tokens, x, axis=0) + positions[None, : x.shape[1]]

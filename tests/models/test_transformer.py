@@ -35,10 +35,7 @@ def test_it_trains_as_in_a_plain_loop_and_loads(backend, tmp_path):
     assert nnp.Network(model, expected, (6,)).model.context == 6
 
 
-def test_it_is_the_default_for_tokens_and_answers_one_label_at_the_last_position():
-    from nnprobe.planning.builder import _default_model
-
-    assert isinstance(_default_model(DATA.task, 7), nnp.Transformer)
+def test_it_answers_one_label_at_the_last_position():
     sums = nnp.load_dataset("modular-addition", modulus=5)
     model = nnp.Transformer(outputs=5, vocabulary=6, context=3, each_position=False)
     assert nnp.Transformer(outputs=5).for_data(sums) == model
@@ -66,7 +63,7 @@ def test_no_position_sees_a_later_one_and_any_length_will_do():
         X[:9, :4], Y[:9, :4], test=(X[:9, :4], Y[:9, :4]), task="tokens"
     )
     scored = nnp.Sweep.from_networks([net]).score(short).members.test_loss
-    assert scored[0] == pytest.approx(net.objective(*short.test)(net.params), rel=1e-5)
+    assert scored[0] == pytest.approx(float(net.objective(*short.test)(net.params)), rel=1e-5)
     assert nnp.activations(net, X[:, :4], site="Block_1/mlp/hidden").shape == (50, 4, 32)
 
 

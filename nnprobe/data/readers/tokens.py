@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nnprobe.checks import whole_number
 from nnprobe.data import sequences
 from nnprobe.data.arrays import RawData, Split
 from nnprobe.data.dataset import Dataset
@@ -21,9 +22,10 @@ def read_text(
 
 
 def repeated_tokens(
-    *, size: int = 20_000, context: int = 32, vocabulary: int = 64, seed: int = 0
+    *, size: int = 20_000, context: int = 16, vocabulary: int | None = None, seed: int = 0
 ) -> RawData:
-    """A task that only an induction head can solve."""
+    """A task that only an induction head can solve. The vocabulary is twice the context."""
+    vocabulary = 2 * whole_number("context", context, least=7) if vocabulary is None else vocabulary
     pairs = sequences.repeated_tokens(size, context, vocabulary, seed)
     return RawData(pairs, range(vocabulary), "tokens")
 
