@@ -1,5 +1,7 @@
 """How a configuration's inputs and targets are scaled, and what its logits stand for."""
 
+import numpy as np
+
 from nnprobe.data.scaling import Scaling, default_scaling, input_spread, resolve_scaling
 from nnprobe.errors import NnprobeError
 from nnprobe.models import inspection, tracing
