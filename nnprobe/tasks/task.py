@@ -62,6 +62,10 @@ class Task(abc.ABC):
             f"{purpose} needs a class for each example, but the task is {self.title}."
         )
 
+    def label_names(self, purpose: str) -> tuple[str, ...]:
+        """The classes, for a ``purpose`` that also takes a class for each position."""
+        return self.classes or self.class_names(purpose)
+
     def target_names(self, purpose: str) -> tuple[str, ...]:
         """The targets, for a ``purpose`` that needs real values."""
         raise NotApplicable(f"{purpose} needs real targets, but the task is {self.title}.")

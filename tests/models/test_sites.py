@@ -376,3 +376,23 @@ def test_by_default_a_probe_reads_what_the_last_layer_reads():
     recurrent = random_network(by_hand.Recurrent(), (5, 2))
     assert nnp.ablate(vit(), IMAGES, LABELS).layer.name == "last/input"
     assert nnp.responses(recurrent, SERIES).layer.name == "Dense_0/input"
+
+
+class Tagger(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(3, name="last")(nn.Embed(3, 4, name="embed")(x))
+
+
+def test_ablation_counts_the_labelled_positions():
+    x, y = np.random.default_rng(0).integers([[[0]], [[-1]]], 3, size=(2, 20, 5))
+    net = random_network(Tagger(), (5,))
+    embedded = net.params["embed"]["embedding"][x]
+    right = [
+        by_hand.dense(net.params["last"], embedded * (np.arange(4) != unit)).argmax(-1) == y
+        for unit in range(5)
+    ]
+    accuracy = np.array([each[y >= 0].mean() for each in right])
+    result = nnp.ablate(net, x, y, site="embed")
+    close(result.accuracy_drop, accuracy[4] - accuracy[:4])
+    close(result.recall, [right[4][y == label].mean() for label in range(3)])

@@ -77,7 +77,7 @@ def ablate(
     Args:
         net: A classifier.
         x: Examples, as a `Dataset` holds them.
-        y: Their labels.
+        y: Their labels. With one for each position, each labelled position counts.
         layer: By default the last hidden layer. A filter is switched off at every position.
         site: In its place, any name from `sites`. Where that has heads, they are the units.
 
@@ -89,7 +89,7 @@ def ablate(
         (10, 16)
     """
     chosen = layers.choose(net, layer, site, layers.last_hidden)
-    classes = net.task.class_names("ablate")
+    classes = net.task.label_names("ablate")
     inputs = net.inputs(x)
     actual = net.task.labels(y, len(inputs))
 
@@ -98,11 +98,12 @@ def ablate(
         net, inputs, _without_each, chosen, net.task, along=(actual,)
     ):
         check_answers(logits, "ablate")
-        np.add.at(right, actual[start : start + len(logits)], is_right)
+        labels = actual[start : start + len(logits)]
+        np.add.at(right, labels[labels >= 0], is_right[labels >= 0])
         start += len(logits)
-    sizes = np.bincount(actual, minlength=len(classes))
+    sizes = np.bincount(actual[actual >= 0], minlength=len(classes))
     recall = right / np.where(sizes > 0, sizes, np.nan)[:, None]
-    accuracy = right.sum(0) / len(actual)
+    accuracy = right.sum(0) / sizes.sum()
 
     bars = logit_slopes(net, inputs, chosen).mean(0)
     if len(bars) == 1:  # What speaks for the second class speaks against the first.
@@ -133,4 +134,4 @@ def _without_each(
     def without(unit: jax.Array) -> jax.Array:
         return task.is_right(changed(factor=jnp.arange(layer.units) != unit), y)
 
-    return changed(), jax.lax.map(without, jnp.arange(layer.units + 1)).T
+    return changed(), jnp.moveaxis(jax.lax.map(without, jnp.arange(layer.units + 1)), 0, -1)
