@@ -197,7 +197,7 @@ def _maps(
     """
 
     def logit(value: jax.Array) -> jax.Array:
-        edit = [(site, lambda given: value.astype(given.dtype))] if site else []
+        edit = [(site, lambda given, _: value.astype(given.dtype))] if site else []
         with jax.default_matmul_precision("highest"):
             logits = model.run(params, state, x if site else value, edit=edit)[0]
         return (weights * (logits[:, position] if logits.ndim == 3 else logits)).sum(1)
