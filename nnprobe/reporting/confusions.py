@@ -35,8 +35,9 @@ def confusions(
     agreements = [
         agreement_of(each, y) for each, (_, y) in zip(by_split, splits.values(), strict=True)
     ]
-    given, y, embedded = by_split[0], splits["test"].y, stack.members.seeds[list(rows)]
-    found = confusion_of(given, y, k=_EXEMPLARS)
+    given, y, embedded = by_split[0], agreements[0].y, stack.members.seeds[list(rows)]
+    labels = splits["test"].y
+    found = confusion_of(given, labels, k=_EXEMPLARS)
     cells = _with_examples(found)
     if by_seed and len(embedded) < len(given.seeds):
         accuracy = (given.predicted == y).mean(1)
@@ -48,7 +49,10 @@ def confusions(
     members = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
     return (
         {"confusion": cells, "agreement": _votes(agreements, embedded)},
-        [{"confusion": _with_examples(confusion_of(each, y, k=_EXEMPLARS))} for each in members],
+        [
+            {"confusion": _with_examples(confusion_of(each, labels, k=_EXEMPLARS))}
+            for each in members
+        ],
     )
 
 

@@ -43,8 +43,9 @@ def contents(
     advance(0, stages)
     was_scored, sweep = sweep.is_scored, _scored(sweep, data)
     stacks, ranking = sweep.stacks, sweep.ranking()
-    fitting = [at for at in ranking if difference(stacks[at], data) is None]
     index = overview(sweep, data, scored_elsewhere(sweep, data)) | describe_data(data, sweep)
+    has_views = bool(index["classes"] or index["targets"])  # They need one label for each example.
+    fitting = [at for at in ranking if has_views and difference(stacks[at], data) is None]
     values_per_seed = max(min(len(index["classes"] or ()), 20) ** 2, 48)
     by_seed = len(sweep) * values_per_seed <= _MOST_SEED_ANSWERS
 
@@ -68,7 +69,7 @@ def contents(
             on_consensus(probed.consensus)
         advance(done, stages)
 
-    choices = examples.choices(data)
+    choices = examples.choices(data) if has_views else np.arange(1)
     sizes = {name: len(split.y) for name, split in splits.items()}
     dots = index["scatter"]["positions"] if index["scatter"] else choices
     wanted = examples.by_need(choices, trees, dots, sum(sizes.values()))
@@ -94,8 +95,9 @@ def contents(
         "version": nnprobe.__version__,
     }
     blocks["index"] = pack(index)
-    room = max(_room_left(blocks), _LEAST_FOR_EXAMPLES)
-    blocks["examples"] = examples.examples(data, splits, wanted, room, index["image"])
+    if has_views:
+        room = max(_room_left(blocks), _LEAST_FOR_EXAMPLES)
+        blocks["examples"] = examples.examples(data, splits, wanted, room, index["image"])
     advance(stages, stages)
     return blocks
 

@@ -90,18 +90,19 @@ def derived_training_points(stack: Stack, data: Dataset) -> dict[str, Any] | Non
     """For two inputs, the points of a configuration that trained on a subset or noisy labels."""
     if data.input_shape != (2,) or (derived := stack.data_from(data)) is data:
         return None
-    return _points(derived.train)
+    return _points(derived.train, data)
 
 
-def _points(split: Split) -> dict[str, Any]:
+def _points(split: Split, data: Dataset) -> dict[str, Any]:
+    y = data_task(data).labels(split.y, len(split.y))
     every = math.ceil(len(split.y) / _MOST_POINTS)
-    return {"x": Exact(split.x[::every]), "y": split.y[::every]}
+    return {"x": Exact(split.x[::every]), "y": y[::every]}
 
 
 def _plane(data: Dataset) -> dict[str, Any]:
     """The ``limits`` of two inputs as ``(input, end)``, and the points to draw."""
     splits = {"train": data.train} | ({} if data.is_truth_table else {"test": data.test})
-    points = {name: _points(split) for name, split in splits.items()}
+    points = {name: _points(split, data) for name, split in splits.items()}
     x = np.concatenate([each["x"].values for each in points.values()], dtype=float)
     span = np.ptp(x, axis=0)
     margin = np.where(span > 0, span * (0.08 if len(x) > 16 else 0.4), 1)

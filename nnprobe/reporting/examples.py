@@ -18,6 +18,7 @@ from nnprobe.data.dataset import Dataset, Split
 from nnprobe.probes.network.samples import samples
 from nnprobe.reporting.regression import MOST_TARGETS
 from nnprobe.results.sweep import Sweep
+from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact, pack
 
 _CHOICES, _CHOICES_OF_IMAGES = 18, 30
@@ -37,11 +38,6 @@ def shown_splits(sweep: Sweep, data: Dataset, classes: Sequence[str] | None) -> 
     )
     others = data.splits if classes and is_cheap and not data.is_truth_table else {}
     return {"test": data.test} | others
-
-
-def joined(splits: Mapping[str, Split]) -> Split:
-    """The splits one after another, so that a position indexes them."""
-    return Split(*map(np.concatenate, zip(*splits.values(), strict=True)))
 
 
 def choices(data: Dataset) -> np.ndarray:
@@ -84,9 +80,10 @@ def examples(
     def of_wanted(by_split: Mapping[str, Any]) -> np.ndarray:
         return np.concatenate([by_split[name] for name in splits])[wanted]
 
-    x, y = joined(splits)
+    x, task = np.concatenate([split.x for split in splits.values()]), data_task(data)
+    y = of_wanted({name: task.labels(y, len(y)) for name, (_, y) in splits.items()})
     low, high = _range(x, is_image=image is not None)
-    labels = Exact(y.reshape(len(y), -1)[wanted, :MOST_TARGETS])
+    labels = Exact(y.reshape(len(y), -1)[:, :MOST_TARGETS])
     block: dict[str, Any] = {"positions": wanted, "labels": labels, "low": low, "high": high}
     if data.rows is not None:
         block["rows"] = of_wanted(data.rows)

@@ -101,6 +101,7 @@ def _confusion(frames: Sequence[Network], data: Dataset) -> dict[str, Any]:
     if given.diverged:
         raise NotApplicable("A snapshot is not finite.")
     cells = shown_cells(confusion_of(given.member(-1), y))
+    y = frames[-1].task.labels(y, len(x))
     counts = seed_counts(given.predicted, y, cells)
     return cells | {"counts": counts, "accuracy": (given.predicted == y).mean(1)}
 

@@ -133,6 +133,33 @@ def test_two_tokens_are_no_plane_and_are_shown_as_they_are(write, visit):
     report.tour()
 
 
+def test_soft_labels_count_as_their_likeliest_class(write, visit):
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    data = nnp.Dataset.from_arrays(x, np.where(x[:, :1] > 0, [0.2, 0.8], [0.7, 0.3]), task="soft")
+    net = nnp.Network.from_weights([([[-1, 1], [0, 0]], [0, 0])])
+    sweep = planted([net.replace(snapshots={0: (net.params, {})})] * 2, data)
+    report = visit(write(sweep, data), "view=confusion&example=0")
+    assert report.values(".cell.right") == np.bincount(data.test.x[:, 0] > 0).tolist()
+    assert report.texts(".panel dd")[0] == str(int(data.test.x[0, 0] > 0))
+    assert len(set(report.go("view=boundary").attributes(".points circle", "style"))) == 2
+
+
+class Bigram(nn.Module):
+    @nn.compact
+    def __call__(self, tokens):
+        return nn.Embed(5, 5)(tokens)
+
+
+def test_a_label_at_each_position_leaves_the_scores(write, visit):
+    x = np.random.default_rng(0).integers(0, 5, (40, 6))
+    data = nnp.Dataset.from_arrays(x, x, task="tokens")
+    sweep = nnp.train(data, Bigram(), seeds=2, steps=2, progress=False)
+    report = visit(write(sweep, data), "metric=test_accuracy")
+    assert report.views == ["sweep"]
+    row = sweep.summary("test_accuracy").iloc[0]
+    assert report.texts(".figures b")[:2] == [f"{row['mean']:.2%}", f"{row.guessing:.2%}"]
+
+
 def test_a_configuration_on_other_inputs_keeps_its_scores(write, visit):
     sets = {
         size: nnp.Dataset.from_arrays(np.eye(20)[:, :size], np.arange(20) % 2) for size in (3, 4)

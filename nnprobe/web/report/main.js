@@ -87,7 +87,7 @@ function showControls(current, { at, config, seed }) {
   const listed = (each) => config.seeds.length <= 300 || each === seed || config.embedded.includes(each);
   function remark(i) {
     if (config.diverged[i]) return " (diverged)";
-    const remarks = [config.blownUp[i] && "blew up", solves(config, i) === false && "fails", !config.embedded.includes(config.seeds[i]) && "no weights",
+    const remarks = [config.blownUp[i] && "blew up", solves(config, i) === false && "fails", config.fitsData && !config.embedded.includes(config.seeds[i]) && "no weights",
       current === "training" && config.filmed.includes(config.seeds[i]) && "film"].filter(Boolean);
     return remarks.length ? ` (${remarks.join(", ")})` : "";
   }
@@ -123,7 +123,7 @@ function buildFrame() {
   const versions = Object.entries(environment.versions ?? {}).map((entry) => entry.join(" "));
   fill(
     byId("footer"),
-    embedded < networks - diverged && h("p", { id: "selection" },
+    !index.classes && !index.targets ? h("p", "For this task the page has scores and curves only. In Python, the probes look inside.") : embedded < networks - diverged && h("p", { id: "selection" },
       `This page holds the weights of ${amount(embedded)} of the ${plural(networks, "network")}: the first seeds of `,
       "each configuration, as far as there is room. ",
       index.hasEverySeedsAnswers ? `Every seed has its scores and its ${index.classes ? "confusion counts" : "errors"}.` : "Every seed has its scores."),

@@ -12,7 +12,7 @@ export const isShare = (name) => metricNamed(name).low === 0 && metricNamed(name
 export const score = (name, value, decimals = 2) => (isShare(name) ? percent(value, decimals) : number(value, 2 + decimals));
 
 export function metricLabel(name) {
-  const label = words(name).replace(/\b(rmse|mae)\b/, (short) => short.toUpperCase()).replace(/\br2\b/, "R²");
+  const label = words(name).replace(/\b(rmse|mae|auc)\b/, (short) => short.toUpperCase()).replace(/\br2\b/, "R²");
   // A truth table has no other rows to be tested on.
   return index.isTruthTable ? label.replace(/^test /, "") : label;
 }

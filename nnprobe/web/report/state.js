@@ -56,8 +56,8 @@ export function absence({ config, seed, okCount }) {
   if (seed !== null && config.diverged[config.seeds.indexOf(seed)]) {
     return notice(`Seed ${seed} diverged: its loss or weights stopped being finite. Choose another seed.`);
   }
-  if (!config.fitsData) return notice("This configuration was trained on other inputs or classes. To look inside it, write a report of it with its own data.");
   if (!okCount) return notice(`${allDiverged(config)}. Try a lower learning rate.`);
+  if (!config.fitsData) return notice("This configuration was trained on other inputs or classes. To look inside it, write a report of it with its own data.");
   if (seed === null ? config.embedded.length : config.embedded.includes(seed)) return null;
   const held = config.embedded.length ? `It holds seeds ${runs(config.embedded)} of this configuration. ` : "";
   return notice(

@@ -7,7 +7,7 @@ import { buttonGroup, card, h, note, svg } from "../shared/elements.js";
 import { capital } from "../shared/names.js";
 import { amount, argmax, extent, number, range } from "../shared/numbers.js";
 import { chooser, pickerFor, segmentsFor } from "./controls.js";
-import { BLOWN_UP, forAxis, guessesNote, guessLines, isShare, isSound, metricAxis, metricLabel, score } from "./metrics.js";
+import { BLOWN_UP, forAxis, guessesNote, guessLines, isSound, metricAxis, metricLabel, score } from "./metrics.js";
 import { heldAxes } from "./names.js";
 import { python, seedsCode } from "./python.js";
 import { allDiverged, index, option } from "./state.js";
@@ -49,7 +49,7 @@ export function curvesCard(chosen) {
       hasBand && "The band is the selected configuration's 95% interval over seeds. ",
       index.hasPatience && (shown === "seeds" ? "A curve ends where its seed stopped early. " : "A mean is over the seeds that had not stopped yet. "),
       split !== "validation" && "Training figures are means over the batches since the point before. ",
-      metrics.filter(isShare).slice(0, 1).map(guessesNote),
+      metrics.map(guessesNote).find(Boolean),
       lines.some((line) => line.blewUp) && BLOWN_UP,
       lines.length > 0 && "Point at a curve, or use the arrow keys, to read it."),
     python(shown === "seeds" ? [seedsCode(chosen), "seeds.history"] : "nnp.curves(sweep).lines"));
