@@ -12,6 +12,10 @@ The examples in docstrings assume these names::
     sweep = nnp.train(data, models, seeds=4, epochs=3, snapshots=[0, 10])
     seeds = sweep.select(width=16)
     net = seeds.best()
+
+    repeats = nnp.load_dataset("repeated-tokens", size=100, context=8)
+    transformers = nnp.train(repeats, nnp.Transformer(8, heads=2), seeds=2, steps=1)
+    transformer, tokens = transformers.best(), repeats.test.x
 """
 
 import lazy_loader

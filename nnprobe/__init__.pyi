@@ -77,6 +77,15 @@ from .probes.seeds.scores import curves as curves
 from .probes.seeds.scores import scores as scores
 from .probes.seeds.variance import Variance as Variance
 from .probes.seeds.variance import variance as variance
+from .probes.sequences.attention import Attention as Attention
+from .probes.sequences.attention import attention as attention
+from .probes.sequences.generate import generate as generate
+from .probes.sequences.head_scores import HeadScores as HeadScores
+from .probes.sequences.head_scores import head_scores as head_scores
+from .probes.sequences.logit_lens import LogitLens as LogitLens
+from .probes.sequences.logit_lens import logit_lens as logit_lens
+from .probes.sequences.patch import Patching as Patching
+from .probes.sequences.patch import patch as patch
 from .probes.shared.layers import activations as activations
 from .probes.shared.layers import layers as layers
 from .probes.shared.layers import sites as sites

@@ -26,6 +26,9 @@ def names():
     sweep = nnp.train(data, models, seeds=4, epochs=3, snapshots=[0, 10], progress=False)
     seeds = sweep.select(width=16)
     given = {"data": data, "sweep": sweep, "seeds": seeds, "net": seeds.best()}
+    repeats = nnp.load_dataset("repeated-tokens", size=100, context=8)
+    small = nnp.train(repeats, nnp.Transformer(8, heads=2), seeds=2, steps=1, progress=False)
+    given |= {"transformers": small, "transformer": small.best(), "tokens": repeats.test.x}
     return {"nnp": nnp, "np": np, "optax": optax, **given}
 
 

@@ -62,6 +62,7 @@ class Adapter:
         program: Its forward pass for two examples.
         edits: The edits that it always runs with.
         frozen: The paths of the submodules that training leaves as they are.
+        wiring_for: A function from the shape of a batch to its `wiring`.
         input_dtype: ``int32`` if it accepts only integers, and otherwise ``float32``.
     """
 
@@ -72,7 +73,7 @@ class Adapter:
         self.edits: tuple[edits.Edit, ...] = ()
         self.frozen: tuple[tuple[str, ...], ...] = ()
         self._compiled: dict[Hashable, Callable] = {}
-        self._wiring = functools.lru_cache(maxsize=8)(self._trace_sites)
+        self.wiring_for = functools.lru_cache(maxsize=8)(self._trace_sites)
         try:
             self._trace(np.float32)
         except (TypeError, ValueError, IndexError) as error:
@@ -139,12 +140,12 @@ class Adapter:
     @property
     def wiring(self) -> Wiring:
         """Its graph for two examples, with its Dense and Conv layers."""
-        return self._wiring((2, *self.input_shape))
+        return self.wiring_for((2, *self.input_shape))
 
     @functools.cached_property
     def sites(self) -> dict[str, Site]:
         """Its sites by name, in the order of the calls."""
-        return sites.describe(self.wiring.graph, self._wiring((3, *self.input_shape)).graph)
+        return sites.describe(self.wiring.graph, self.wiring_for((3, *self.input_shape)).graph)
 
     def site(self, name: str) -> Site:
         """The site with exactly this name. A layer's activations are shaped like its sums."""
@@ -172,11 +173,8 @@ class Adapter:
         if not (read or edit or self.edits):
             self._check_unchanged()
             return self._logits(params, state, x), {}
-        state, wiring = dict(state), self._wiring(x.shape)
-        member, changes = state.pop(edits.MEMBER, None), dict[int, list[Change]]()
-        kept: list = [(e.site.name, functools.partial(e, member=member)) for e in self.edits]
-        for name, function in [*kept, *edit]:
-            changes.setdefault(wiring.values[name], []).append(function)
+        state, wiring = dict(state), self.wiring_for(x.shape)
+        changes = self.changes(wiring, state.pop(edits.MEMBER, None), edit)
         wanted = {wiring.values[name] for name in read}
         logits, found = wiring.graph.run((params, state, x), wanted, changes)
         steps = {name: self.site(name).step_axes for name in read}
@@ -184,6 +182,16 @@ class Adapter:
             name: jnp.moveaxis(found[wiring.values[name]], range(len(axes)), axes)
             for name, axes in steps.items()
         }
+
+    def changes(
+        self, wiring: Wiring, member: Any, edit: Sequence[tuple[str, Change]] = ()
+    ) -> dict[int, list[Change]]:
+        """The edits that it always runs with and then ``edit``, by the value that they replace."""
+        found = dict[int, list[Change]]()
+        kept: list = [(e.site.name, functools.partial(e, member=member)) for e in self.edits]
+        for name, function in [*kept, *edit]:
+            found.setdefault(wiring.values[name], []).append(function)
+        return found
 
     def edited(self, every: Sequence[edits.Edit]) -> "Adapter":
         """A copy that always runs with these edits, in place of any that it has."""

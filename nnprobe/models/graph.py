@@ -81,7 +81,7 @@ class Graph:
         """The logits, and the values in ``read`` after their edits, with any steps' axes first."""
         pairs = zip(jax.tree.leaves(args), self.top.inputs, strict=True)
         inputs = [jnp.asarray(leaf, self.avals[value].dtype) for leaf, value in pairs]
-        (logits,), found = _run(self.top, inputs, read, edits, ())
+        (logits,), found = run_block(self.top, inputs, read, edits, ())
         return logits, found
 
     def _new(self, variables: Sequence[Any]) -> list[int]:
@@ -133,7 +133,7 @@ class Graph:
         return any(self._has_marks(e) for inner in jaxprs_in_params(eqn.params) for e in inner.eqns)
 
 
-def _run(
+def run_block(
     block: Block, inputs: Sequence[Any], read: Collection[int], edits: Edits, at: tuple
 ) -> tuple[list[Any], dict[int, jax.Array]]:
     """A block's outputs and the values read. Each other value is dropped after its last use."""
@@ -179,7 +179,9 @@ def _scan(
     constants, first = inputs[: end - carries], inputs[end - carries : end]
 
     def take_step(carry: list[Any], given: tuple[Any, list[Any]]) -> tuple[list[Any], Any]:
-        outputs, found = _run(body, [*constants, *carry, *given[1]], read, edits, (*at, given[0]))
+        outputs, found = run_block(
+            body, [*constants, *carry, *given[1]], read, edits, (*at, given[0])
+        )
         return outputs[:carries], (outputs[carries:], found)
 
     items = jnp.arange(eqn.params["length"]), inputs[end:]

@@ -42,3 +42,8 @@ from nnprobe.plot.seeds.noise import noise as noise
 from nnprobe.plot.seeds.recurrence import recurrence as recurrence
 from nnprobe.plot.seeds.scores import accuracy as accuracy
 from nnprobe.plot.seeds.variance import variance as variance
+from nnprobe.plot.sequences.attention import attention as attention
+from nnprobe.plot.sequences.head_scores import head_scores as head_scores
+from nnprobe.plot.sequences.patch import patch as patch
+from nnprobe.plot.sequences.tokens import generate as generate
+from nnprobe.plot.sequences.tokens import logit_lens as logit_lens

@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -19,6 +21,7 @@ from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.built_in import BuiltIn
+from nnprobe.models.gpt2 import read_gpt2
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
 from nnprobe.notebooks import facts_table, listed
@@ -173,6 +176,23 @@ class Network:
         params, state = model.init(seed_key(0))
         return cls(model.module, params, input_shape, state=state, adapter=model, **settings)
 
+    @classmethod
+    def from_gpt2(cls, folder: str | os.PathLike[str]) -> "Network":
+        """Any GPT-2 in Hugging Face's layout, such as ``openai-community/gpt2``.
+
+        Args:
+            folder: Where its ``config.json`` and ``model.safetensors`` are.
+
+        Returns:
+            A `Transformer` with those weights, which takes its tokenizer's numbers.
+
+        Example:
+            >>> nnp.Network.from_gpt2("gpt2").logits([[15496, 995]]).shape  # doctest: +SKIP
+            (1, 2, 50257)
+        """
+        model, params = read_gpt2(Path(folder).expanduser())
+        return cls(model, params, params["embed"]["positions"].shape[:1])
+
     @property
     def parameters(self) -> int:
         """How many trainable numbers the network has."""
@@ -245,7 +265,7 @@ class Network:
             return self
         adapter = adapt(self.model, shape)
         adapter = adapter.edited(self.adapter.edits) if self.adapter.edits else adapter
-        return self.replace(input_shape=shape, adapter=adapter, input_spread=None)
+        return self.replace(input_shape=shape, adapter=adapter, input_spread=None, input_mean=None)
 
     def _by_name(self, x: Any) -> Any:
         """A pandas table's columns in the order of ``features``."""

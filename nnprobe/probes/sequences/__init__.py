@@ -1,0 +1,1 @@
+"""Probes of networks that read sequences, for one network or for every seed."""
