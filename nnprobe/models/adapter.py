@@ -92,6 +92,11 @@ class Adapter:
         return adapt, (self.module, self.input_shape)
 
     @property
+    def is_simple(self) -> bool:
+        """Whether it is declared, and `BuiltIn.is_simple`."""
+        return self.is_declared and self.module.is_simple  # type: ignore[union-attr]
+
+    @property
     def values_per_example(self) -> int:
         """The numbers in all intermediate arrays of a forward pass."""
         return self.size.values

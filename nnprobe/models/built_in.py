@@ -88,6 +88,11 @@ class BuiltIn(nn.Module):
         raise NotImplementedError
 
     @property
+    def is_simple(self) -> bool:
+        """Whether it begins with a layer, and has one activation and no dropout or BatchNorm."""
+        return True
+
+    @property
     def is_dense_chain(self) -> bool:
         """Whether it is only those layers, all Dense, with its activation between them."""
         return False

@@ -10,9 +10,12 @@ from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import NNXFactory
+from nnprobe.models.sequential import Sequential
 from nnprobe.models.transformer import Transformer
 
-_BUILT_IN: dict[str, type[BuiltIn]] = {"MLP": MLP, "CNN": CNN, "Transformer": Transformer}
+_BUILT_IN: dict[str, type[BuiltIn]] = {
+    model.__name__: model for model in (MLP, CNN, Transformer, Sequential)
+}
 
 
 def name(model: Any) -> str:

@@ -21,6 +21,7 @@ from nnprobe.errors import NnprobeError
 from nnprobe.models import description
 from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.built_in import BuiltIn
+from nnprobe.models.from_torch import Conversion
 from nnprobe.models.gpt2 import read_gpt2
 from nnprobe.models.mlp import MLP
 from nnprobe.models.nnx import copies_of
@@ -144,7 +145,7 @@ class Network:
             if kernel.ndim != 2 or bias.shape != kernel.shape[1:]:
                 raise NnprobeError(
                     f"Layer {index} has W of shape {kernel.shape} and b of shape {bias.shape}. "
-                    "Expected (inputs, units) and (units,). PyTorch's weights need transposing."
+                    "Expected (inputs, units) and (units,). For PyTorch, use Network.from_torch."
                 )
             params[f"Dense_{index}"] = {"kernel": kernel, "bias": 0 - bias if thresholds else bias}
         if not params:
@@ -192,6 +193,30 @@ class Network:
         """
         model, params = read_gpt2(Path(folder).expanduser())
         return cls(model, params, params["embed"]["positions"].shape[:1])
+
+    @classmethod
+    def from_torch(cls, module: Any, input_shape: tuple[int, ...], **settings: Any) -> "Network":
+        """A ``torch.nn.Sequential`` of the usual layers, nested or not, in evaluation mode.
+
+        Args:
+            module: The module, which stays as it is. A last softmax or sigmoid becomes ``output``.
+            input_shape: The shape of one example, with the channels last, as its inputs will be.
+            **settings: `Network`'s own, such as ``classes`` and ``scaling``.
+
+        Returns:
+            A network that needs no PyTorch, and whose answers were checked against the module's.
+
+        Example:
+            >>> from torch import nn  # doctest: +SKIP
+            >>> nnp.Network.from_torch(nn.Sequential(nn.Linear(2, 3)), (2,))  # doctest: +SKIP
+            Network(Sequential, 9 parameters)
+        """
+        input_shape = tuple(np.atleast_1d(input_shape).tolist())
+        made = Conversion(module, input_shape, settings.pop("output", ""))
+        settings |= {"state": made.state, "output": made.output}
+        net = cls(made.model, made.params, input_shape, **settings)
+        made.check(net.replace(scaling=None).logits(made.x))
+        return net
 
     @property
     def parameters(self) -> int:

@@ -159,7 +159,7 @@ class Loop:
     def examples_are_independent(self) -> bool:
         """Whether we know that no example in a batch affects another's loss or metrics."""
         measures = self.measures
-        return measures.model.is_declared and not (measures.needs_whole_split or self.augment)
+        return measures.model.is_simple and not (measures.needs_whole_split or self.augment)
 
     def _take_step(
         self, carry: Carry, hyper: Hyperparameters, batch: Examples, counted: Array | None

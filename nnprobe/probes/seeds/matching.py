@@ -111,7 +111,7 @@ def read_units(
     slopes = logit_slopes(net, examples.x, layer)
     influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
-    live, is_known = influence > _DEAD, net.adapter.is_declared and layer.site != layer.sums_site
+    live, is_known = influence > _DEAD, net.adapter.is_simple and layer.site != layer.sums_site
     activation = net.model.activation if is_known else activation_name(sums, values)
     can_flip = activation in (*MIDDLES, "linear") and layer.unit == "unit"
     null = None

@@ -24,7 +24,7 @@ def input_positions(net: Network, layer: Layer) -> Int[np.ndarray, "*input"] | N
     if layer.is_convolution or not _reads_input(net, layer) or layer.input_shape != (size,):
         return None
     positions = np.arange(size).reshape(net.input_shape)
-    if net.adapter.is_declared:
+    if net.adapter.is_simple:
         return positions
     given, seen = _trial(net, layer)
     for axes in itertools.permutations(range(positions.ndim)):
@@ -43,7 +43,7 @@ def input_spread(net: Network, layer: Layer) -> Float[np.ndarray, "*input"] | No
     spread = net.input_spread
     if spread is None or not _reads_input(net, layer):
         return None
-    if net.adapter.is_declared:
+    if net.adapter.is_simple:
         return spread
     given, seen = _trial(net, layer)
     positions = np.arange(spread.size) if layer.is_convolution else input_positions(net, layer)
