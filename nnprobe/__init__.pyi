@@ -8,6 +8,7 @@ from .data.inputs import read_inputs as read_inputs
 from .data.scaling import Scaling as Scaling
 from .data.sources import load_dataset as load_dataset
 from .data.two_inputs import BOOLEAN_FUNCTIONS as BOOLEAN_FUNCTIONS
+from .dictionaries import dictionary as dictionary
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import NnprobeError as NnprobeError
@@ -22,6 +23,13 @@ from .planning.seeds import CrossedSeeds as CrossedSeeds
 from .planning.seeds import seeds as seeds
 from .probes.deeper.attribution import Attribution as Attribution
 from .probes.deeper.attribution import attribution as attribution
+from .probes.deeper.dictionary import Dictionary as Dictionary
+from .probes.deeper.landscape import Landscape as Landscape
+from .probes.deeper.landscape import landscape as landscape
+from .probes.deeper.linear_probe import LinearProbe as LinearProbe
+from .probes.deeper.linear_probe import linear_probe as linear_probe
+from .probes.deeper.sharpness import Sharpness as Sharpness
+from .probes.deeper.sharpness import sharpness as sharpness
 from .probes.network.ablate import Ablation as Ablation
 from .probes.network.ablate import ablate as ablate
 from .probes.network.boundary import Boundary as Boundary

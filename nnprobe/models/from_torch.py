@@ -155,7 +155,7 @@ class Conversion:
         return bool(step)
 
     def _build(self) -> None:
-        steps, params, state = map(list, zip(*self._steps or [((),) * 3], strict=True))
+        steps, params, state = (list[Any](each[n] for each in self._steps) for n in range(3))
         weighted = [n for n, layer in enumerate(params) if "kernel" in layer]
         if not weighted or self._has_channels:
             raise NnprobeError(

@@ -102,14 +102,14 @@ class Sequential(BuiltIn):
 
     @nn.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        initialisers = layer_initialisers(self.initialiser)
+        initialisers, outputs = layer_initialisers(self.initialiser), self.outputs or 1
         for step in self.steps:
             match step:
                 case ("Dense", size, bias):
-                    x = nn.Dense(size or self.outputs, bias, **initialisers)(x)
+                    x = nn.Dense(size or outputs, bias, **initialisers)(x)
                 case ("Conv", size, bias, window, strides, padding, dilation, groups):
                     layout = (window, strides, padding, 1, dilation, groups)
-                    x = nn.Conv(size or self.outputs, *layout, bias, **initialisers)(x)
+                    x = nn.Conv(size or outputs, *layout, bias, **initialisers)(x)
                 case ("Embed", tokens, size):
                     x = nn.Embed(tokens, size)(x)
                 case ("BatchNorm", epsilon, scale, bias, momentum):

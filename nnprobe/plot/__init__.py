@@ -9,6 +9,10 @@ Each returns a Matplotlib figure, and takes these options:
 """
 
 from nnprobe.plot.deeper.attribution import attribution as attribution
+from nnprobe.plot.deeper.dictionary import dictionary as dictionary
+from nnprobe.plot.deeper.landscape import landscape as landscape
+from nnprobe.plot.deeper.linear_probe import linear_probe as linear_probe
+from nnprobe.plot.deeper.sharpness import sharpness as sharpness
 from nnprobe.plot.drawing.headings import caption as caption
 from nnprobe.plot.drawing.headings import heading as heading
 from nnprobe.plot.drawing.style import styled as styled

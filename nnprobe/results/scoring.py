@@ -96,15 +96,21 @@ def guessing(task: Task, splits: Mapping[str, Split]) -> dict[str, float]:
 def objective(
     model: Adapter, task: Task, scaling: Scaling | None, loss: Loss, state: Tree, x: Any, y: Any
 ) -> Callable[[Tree], jax.Array]:
-    """See `Network.objective`."""
+    """See `Network.objective`. It can be an argument of ``jit``, and takes another ``state=``."""
     if not callable(loss):
         task.check_loss(loss)
     task.labels(y, len(x))
     splits, left = as_examples({"given": Split(x, y)}, task, scaling or Scaling())
-    measures, split = Measures(model, task, left, loss), jax.device_put(splits["given"])
+    # A constant target has no R², and its NaN weight would reach the gradient.
+    weights = np.nan_to_num(splits["given"].target_weights)
+    split = jax.device_put(splits["given"]._replace(target_weights=weights))
+    measures = Measures(model, task, left, loss)
 
-    def mean_loss(params: Tree) -> jax.Array:
+    def mean_loss(params: Tree, *, state: Tree, split: Examples) -> jax.Array:
         totals = measures.split_totals(params, state, split, _EXAMPLES_AT_ONCE, recompute=True)
         return totals[0] / measures.total_weight(split.y)
 
-    return mean_loss
+    # A user's loss may read variables that change, so its compiled code is not kept.
+    key = ("objective", task, left, loss)
+    function = mean_loss if callable(loss) else model.compiled(key, mean_loss)
+    return jax.tree_util.Partial(function, state=state, split=split)

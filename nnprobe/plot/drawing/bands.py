@@ -12,7 +12,9 @@ from matplotlib.transforms import ScaledTranslation
 from nnprobe.plot.drawing.canvas import Canvas, rule
 from nnprobe.plot.drawing.colours import MUTED, is_number
 from nnprobe.plot.drawing.labels import label_axes, plain_numbers, write
-from nnprobe.plot.drawing.words import counted, describe
+from nnprobe.plot.drawing.words import counted, describe, left_out, sentences
+from nnprobe.probes.shared.each_seed import SeedResult
+from nnprobe.probes.shared.notes import over_seeds
 from nnprobe.results.intervals import Interval
 
 DASHES = ("-", "--", ":", "-.")
@@ -56,6 +58,29 @@ def draw_seeds(ax: Axes, at: float, values: np.ndarray, spread: float, colour: A
     x = at * spread**offsets if ax.get_xscale() == "log" else at + spread * offsets
     fade = float(np.clip(4 / np.sqrt(len(values) + 1), 0.12, 0.55))
     ax.scatter(x, values, 8, color=colour, alpha=fade, linewidths=0)
+
+
+def draw_over_seeds(
+    ax: Axes,
+    x: np.ndarray,
+    result: SeedResult,
+    values: np.ndarray,
+    colour: Any,
+    bounds: tuple[float, float] = (-np.inf, np.inf),
+) -> Line2D:
+    """A line through the means of a result's ``values``, with intervals and each seed's dot."""
+    band, seeds = result.interval(values, bounds), result.by_seed(values)
+    for at, column in zip(x, seeds.T if len(seeds) > 1 else (), strict=False):
+        draw_seeds(ax, at, column, 0.25, colour)
+    ax.vlines(x, band.ci_low, band.ci_high, color=colour, linewidth=1.2)
+    return ax.plot(x, band.mean, "o-", color=colour, markersize=3.5, linewidth=1)[0]
+
+
+def seeds_note(result: SeedResult) -> str:
+    """What `draw_over_seeds` shows."""
+    dots = f"Small dots are the {result.seed_pairs.shape[1]:,} seeds."
+    intervals = over_seeds([result.seed_pairs])
+    return sentences(dots * bool(intervals), intervals, left_out(result.diverged))
 
 
 def draw_guessing(ax: Axes, shares: Iterable[float], values: np.ndarray) -> None:

@@ -121,7 +121,7 @@ def attribution(
         True
     """
     choose("method", method, METHODS)
-    each = EachSeed(net, "attribution", progress)
+    each = EachSeed(net, x, "attribution", progress)
     first = each.prototype
     model, inputs = first.adapter, first.inputs(x)
     if not len(inputs):

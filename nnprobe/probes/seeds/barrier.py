@@ -83,12 +83,7 @@ def barrier(
         >>> nnp.barrier(net, net, *data.test, points=3).positions
         array([0. , 0.5, 1. ])
     """
-    check_comparable(a, b, "barrier")
-    if len({(net.scaling or Scaling(), net.target_scaling, net.output) for net in (a, b)}) > 1:
-        raise NotApplicable(
-            "barrier needs two networks with the same scaling and output, or the weights between "
-            "them mean nothing. Give train the same scaling= and output= for both."
-        )
+    check_mixable(a, b, "barrier")
     a, b = a.sized_for(x), b.sized_for(x)
     points = whole_number("points", points, least=2)
     positions = np.union1d(np.arange(points) / (points - 1), 0.5)
@@ -132,3 +127,13 @@ def barrier(
     more = f" and {len(rest) - 3} more" * (len(rest) > 3)
     note = f"These keep the order of their units: {', '.join(rest[:3])}{more}." * bool(rest)
     return line(b, line(moved) if groups else None, note)
+
+
+def check_mixable(a: Network, b: Network, probe: str) -> None:
+    """Refuse two networks if the weights between theirs mean nothing."""
+    check_comparable(a, b, probe)
+    if len({(net.scaling or Scaling(), net.target_scaling, net.output) for net in (a, b)}) > 1:
+        raise NotApplicable(
+            f"{probe} needs networks with the same scaling and output, or the weights between "
+            "them mean nothing. Give train the same scaling= and output= for both."
+        )

@@ -253,9 +253,7 @@ def consensus(
         >>> result.overall.mean > result.overall_untrained.mean
         True
     """
-    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < threshold <= 1:
-        raise NnprobeError(f"threshold is a correlation above 0 and up to 1, not {threshold!r}.")
-    threshold, examples = float(threshold), whole_number("examples", examples, least=2)
+    threshold, examples = checked_threshold(threshold), whole_number("examples", examples, least=2)
     stack, diverged = ok_members(sweep, "consensus")
     choose = functools.partial(layers.choose, layer=layer, site=site, default=layers.first)
     reader = UnitReader.of(stack, reference, x, choose, examples)
@@ -323,6 +321,13 @@ def consensus(
         _reader=reader,
         _pairs=trained.pairs,
     )
+
+
+def checked_threshold(threshold: float) -> float:
+    """The correlation from which a unit counts as found, as a user gave it."""
+    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 < threshold <= 1:
+        raise NnprobeError(f"threshold is a correlation above 0 and up to 1, not {threshold!r}.")
+    return float(threshold)
 
 
 def _remembering(read: Callable[[int], T], always: int, reach: int) -> Callable[[int], T]:

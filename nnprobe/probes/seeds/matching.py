@@ -107,7 +107,7 @@ def read_units(
     blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=(examples.positions,))
     values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
-    parts, variation = _standardised(values, examples)
+    parts, variation = standardised(values, examples.parts)
     slopes = logit_slopes(net, examples.x, layer)
     influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
@@ -117,7 +117,7 @@ def read_units(
     null = None
     if rotation is not None:
         mixed = rotated(sums[:, live], values[:, live], rotation)
-        null = Profiles(_standardised(mixed, examples)[0], live, can_flip)
+        null = Profiles(standardised(mixed, examples.parts)[0], live, can_flip)
     shown = input_templates(net, layer)
     return Units(
         profiles=Profiles(
@@ -202,12 +202,12 @@ def _at_positions(
     return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)
 
 
-def _standardised(
-    values: Float[np.ndarray, "row unit"], examples: MatchingExamples
+def standardised(
+    values: Float[np.ndarray, "row unit"], halves: tuple[slice, slice]
 ) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
     """Each part with centred columns of length 1 or 0, and the columns' lengths before that."""
     parts, squares = [], np.zeros(values.shape[1])
-    for part in examples.parts:
+    for part in halves:
         deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)
         squared = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
         squares += squared

@@ -55,9 +55,12 @@ class SeedResult(ShownAsFigure):
 class EachSeed:
     """One network, or a configuration's ``ok`` members, to be measured one at a time."""
 
-    def __init__(self, source: Network | Sweep, probe: str, progress: bool) -> None:
+    def __init__(self, source: Network | Sweep, x: Any, probe: str, progress: bool) -> None:
         self.members: StackedNetworks = as_members(source, probe)
-        self.prototype, self.is_sweep = self.members.prototype, isinstance(source, Sweep)
+        self.prototype, self.is_sweep = (
+            self.members.prototype.sized_for(x),
+            isinstance(source, Sweep),
+        )
         self.probe, self._progress = probe, progress
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(self.members.params)):
             raise NotApplicable(f"{probe} needs finite weights, but {source!r} has diverged.")

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from threadpoolctl import ThreadpoolController
 
+from nnprobe.data.copies import example_hashes
 from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.results import forward
@@ -124,6 +125,22 @@ def shuffled(x: np.ndarray, most: int) -> np.ndarray:
     if len(x) < 2:
         raise NnprobeError(f"Units are compared over two or more examples, but x has {len(x)}.")
     return x[np.argsort(sort_keys(len(x)))[:most]]
+
+
+def fitted_and_held_out(x: np.ndarray, probe: str) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of three quarters of the examples and of the rest, each in a random order.
+
+    Equal examples stay together.
+    """
+    kinds = np.unique(example_hashes(x), return_inverse=True)[1]
+    order = np.argsort(sort_keys(len(x)))
+    if (count := kinds.max(initial=-1) + 1) < 8:
+        raise NnprobeError(
+            f"{probe} holds a quarter of the examples out, so it needs at least 8 different ones. "
+            f"x has {count}."
+        )
+    is_held = kinds[order] % 4 == 0
+    return order[~is_held], order[is_held]
 
 
 def measured_scores(sweep: Sweep, metric: str) -> list[Float[np.ndarray, " member"]]:
