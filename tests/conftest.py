@@ -60,28 +60,40 @@ def browser():
         running.close()
 
 
+@pytest.fixture(scope="session")
+def idle_tabs():
+    """Blank tabs by their options. A new one would start a process."""
+    return {}
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, idle_tabs):
     """Opens a page from disk. The test fails if the page logs anything or asks for anything."""
     from reports import Report
 
-    pages, complaints = [], []
+    opened, complaints = [], []
 
     def open_page(path, fragment="", **options):
-        page = browser.new_page(offline=True, **options)
-        pages.append(page)
+        page = idle_tabs.pop(repr(options), None) or browser.new_page(offline=True, **options)
         address = path.as_uri()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on(
-            "request", lambda r: r.url.startswith((address, "blob:")) or complaints.append(r.url)
-        )
+        listeners = {
+            "console": lambda message: complaints.append(message.text),
+            "pageerror": lambda error: complaints.append(error.stack),
+            "request": lambda r: r.url.startswith((address, "blob:")) or complaints.append(r.url),
+        }
+        for listener in listeners.items():
+            page.on(*listener)
+        opened.append((page, repr(options), listeners))
         page.goto(f"{address}#{fragment}")
         return Report(page).settled()
 
     yield open_page
-    for page in pages:
-        page.close()
+    for page, options, listeners in opened:
+        for listener in listeners.items():
+            page.remove_listener(*listener)
+        page.goto("about:blank")
+        if idle_tabs.setdefault(options, page) is not page:
+            page.close()
     assert complaints == []
 
 
