@@ -16,7 +16,7 @@ from typing import Any
 
 import jax
 
-from nnprobe.backends.launchers import local_gpus
+from nnprobe.backends import launchers
 from nnprobe.errors import NnprobeError, RunError
 
 _HEARTBEAT_SECONDS = 20
@@ -121,7 +121,9 @@ def _initialize(options: Mapping[str, Any]) -> None:
         # JAX would listen on every interface.
         defaults["coordinator_bind_address"] = options["coordinator_address"]
     if options.get("cluster_detection_method") != "deactivate":
-        defaults["local_device_ids"] = local_gpus(os.environ)
+        installed = launchers.installed_gpus()
+        defaults["local_device_ids"] = launchers.local_gpus(os.environ, installed)
+        os.environ.update(launchers.memory_variables(os.environ, installed))
     try:
         jax.distributed.initialize(**{**defaults, **options})
     except (TypeError, ValueError, RuntimeError) as error:

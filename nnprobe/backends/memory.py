@@ -1,5 +1,6 @@
 """What a member costs, and how many fit in memory at once."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -67,8 +68,9 @@ def members_that_fit(hardware: Hardware, cost: Cost) -> int:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether NumPy or XLA could not allocate something."""
-    is_xlas = isinstance(error, RuntimeError | ValueError) and "RESOURCE_EXHAUSTED" in str(error)
+    """Whether NumPy or XLA could not allocate something. Autotuning reports that as INTERNAL."""
+    said = re.search("resource.exhausted|out.of.memory|failed to allocate", str(error), re.I)
+    is_xlas = isinstance(error, RuntimeError | ValueError) and said is not None
     return is_xlas or isinstance(error, MemoryError)
 
 

@@ -5,8 +5,8 @@ what keeps an accelerator busy. It is the reference for the CPU backend, and wor
 `tracing.bind`, which depends on JAX's internals.
 """
 
-import collections
 import functools
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -22,22 +22,20 @@ from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Hyperparameters, Loop
 from nnprobe.training.order import order_at
-from nnprobe.training.schedule import Schedule
 
 _LONGEST = 256  # steps in one call
 
 
 class Stretch(NamedTuple):
-    """Some full batches, then perhaps an epoch's short batch and a row's end, all repeated."""
+    """Some steps, and then perhaps a row's end, all repeated."""
 
-    full_batches: int
-    short_batch: bool = False
+    length: int
     ends_row: bool = False
     repeats: int = 1
 
     @property
     def steps(self) -> int:
-        return (self.full_batches + self.short_batch) * self.repeats
+        return self.length * self.repeats
 
 
 def train_stretch(
@@ -48,60 +46,83 @@ def train_stretch(
     data: DeviceData,
     first: Array,
 ) -> tuple[Carry, Array | None]:
-    """One member's training from step ``first``, with the rows of history that it ends."""
-    schedule, size = loop.schedule, loop.schedule.batch_size
+    """One member's training from step ``first``, with the rows of history that it ends.
+
+    If each row is an epoch, its last step takes the short batch. Otherwise any step may. The batch
+    is then filled up with examples that do not count or, where that would show, taken in a branch.
+    """
+    schedule, size, short = loop.schedule, loop.schedule.batch_size, loop.schedule.short_batch
+    rows_are_epochs = schedule.every == schedule.steps_per_epoch and not schedule.position(0)[1]
+    ends_short = bool(short and rows_are_epochs and stretch.ends_row and stretch.length)
     x, y, split = data.train
 
-    def step(carry: Carry, indices: Array) -> tuple[Carry, None]:
-        return loop.take_step(carry, hyper, Examples(x[indices], y[indices], split)), None
+    def step(carry: Carry, indices: Array, counted: Array | None = None) -> Carry:
+        return loop.take_step(carry, hyper, Examples(x[indices], y[indices], split), counted)
+
+    def any_step(carry: Carry, batch: tuple[Array, Array]) -> tuple[Carry, None]:
+        indices, left = batch
+        if rows_are_epochs or not short:
+            return step(carry, indices), None
+        if loop.examples_are_independent:
+            return step(carry, indices, jnp.arange(size) < left), None
+        branches = (functools.partial(step, indices=indices[:count]) for count in (short, size))
+        return lax.cond(left < size, *branches, carry), None
 
     def once(carry: Carry, first: Array) -> tuple[Carry, Array | None]:
-        epoch, batch = schedule.position(first)
-        in_full = stretch.full_batches * size
-        indices = jnp.arange(in_full + stretch.short_batch * schedule.short_batch)
-        if schedule.is_full_batch:
-            indices = indices % size
-        else:
-            indices = order_at(carry.network.seed, epoch, schedule.examples, batch * size + indices)
-        if stretch.full_batches:
-            carry, _ = lax.scan(step, carry, indices[:in_full].reshape(-1, size))
-        if stretch.short_batch:
-            carry, _ = step(carry, indices[in_full:])
-        return (
-            loop.record(carry, data.validation, first + length)
-            if stretch.ends_row
-            else (carry, None)
-        )
+        epoch, batch = schedule.position(first + jnp.arange(stretch.length, dtype=jnp.int32))
+        indices = batch[:, None] * size + jnp.arange(size, dtype=jnp.int32)[None]
+        if not schedule.is_full_batch:
+            indices = order_at(carry.network.seed, epoch[:, None], schedule.examples, indices)
+        if count := stretch.length - ends_short:
+            left = schedule.examples - batch * size
+            carry, _ = lax.scan(any_step, carry, (indices[:count], left[:count]))
+        if ends_short:
+            carry = step(carry, indices[-1, :short])
+        if not stretch.ends_row:
+            return carry, None
+        return loop.record(carry, data.validation, first + stretch.length)
 
-    length = stretch.steps // stretch.repeats
-    return lax.scan(once, carry, first + length * jnp.arange(stretch.repeats, dtype=jnp.int32))
+    return lax.scan(
+        once, carry, first + stretch.length * np.arange(stretch.repeats, dtype=np.int32)
+    )
 
 
-def stretches(schedule: Schedule, first: int, last: int) -> Iterator[Stretch]:
-    """The steps from ``first`` to ``last``, cut at the ends of epochs and of rows."""
+def stretches(every: int, first: int, last: int) -> Iterator[Stretch]:
+    """The calls from step ``first`` to ``last``, each the longest of a few kinds that fits.
+
+    A call depends only on where it begins, so a run that is resumed makes the same ones.
+    """
+    rows = max(1, _LONGEST // every)
+    kinds = [
+        *(Stretch(every, True, repeats) for repeats in (rows, math.isqrt(rows)) if repeats > 1),
+        Stretch((every - 1) % _LONGEST + 1, True),
+        *(Stretch(length) for length in (_LONGEST, math.isqrt(_LONGEST), 1)),
+        Stretch(1, True),
+    ]
     while first < last:
-        batch = schedule.position(first)[1]
-        in_epoch = _LONGEST if schedule.is_full_batch else schedule.steps_per_epoch - batch
-        steps = min(min(schedule.row_end(first), last) - first, in_epoch, _LONGEST)
-        short = bool(schedule.short_batch) and steps == in_epoch
-        first += steps
-        yield Stretch(steps - short, short, first % schedule.every == 0)
+        in_row = every - first % every
+        stretch = next(
+            kind
+            for kind in kinds
+            if kind.steps <= last - first
+            and (kind.length == in_row if kind.ends_row else kind.length < in_row)
+        )
+        first += stretch.steps
+        yield stretch
 
 
 class PlainProgram(Program):
-    """Compiles the most common stretch, and four short ones from which any other is built."""
+    """Compiles each kind of `Stretch` that the run needs."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         model = self.loop.measures.model.rewritten(patches.without_convolutions)
         self.loop = replace(self.loop, measures=replace(self.loop.measures, model=model))
-        schedule = self.loop.schedule
-        sample = stretches(schedule, 0, 4 * max(schedule.every, schedule.steps_per_epoch))
-        self._usual = collections.Counter(sample).most_common(1)[0][0]
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        needed = {stretch for span in set(spans) for stretch in self._calls(*span)}
-        if any(last % self.loop.schedule.every for _, last in spans):
+        every = self.loop.schedule.every
+        needed = {stretch for span in set(spans) for stretch in stretches(every, *span)}
+        if any(last % every for _, last in spans):
             needed.add(Stretch(0, ends_row=True))
         arguments = (self.carry, self.hyper, self.data, self.shared(INTEGER))
         return {
@@ -112,7 +133,7 @@ class PlainProgram(Program):
                 arguments,
                 trains=True,
             )
-            for stretch in sorted(needed, reverse=True)
+            for stretch in sorted(needed, key=lambda each: (each.steps, each), reverse=True)
         }
 
     def advance(
@@ -125,10 +146,12 @@ class PlainProgram(Program):
         steps: int,
     ) -> tuple[Carry, np.ndarray | None, int]:
         rows, step = [], first
-        for stretch in self._calls(first, last, first + steps):
+        for stretch in stretches(self.loop.schedule.every, first, last):
             carry, ended = self.compiled[stretch](carry, hyper, data, np.int32(step))
             rows += [ended] * stretch.ends_row
             step += stretch.steps
+            if step >= first + steps:
+                break
         return carry, np.concatenate(jax.device_get(rows), axis=1) if rows else None, step
 
     def end_row(
@@ -136,25 +159,3 @@ class PlainProgram(Program):
     ) -> tuple[Carry, np.ndarray]:
         carry, rows = self.compiled[Stretch(0, ends_row=True)](carry, hyper, data, np.int32(step))
         return carry, np.asarray(rows)
-
-    def _calls(self, first: int, last: int, enough: float = np.inf) -> Iterator[Stretch]:
-        """The compiled stretches that lead from step ``first`` to ``last``.
-
-        They end early once step ``enough`` is passed, at a point that does not alter later calls.
-        """
-        usual, waiting = self._usual, 0
-        many = usual._replace(repeats=_LONGEST // usual.steps)
-        for stretch in stretches(self.loop.schedule, first, last):
-            first += stretch.steps
-            if stretch == usual:
-                waiting = (waiting + 1) % many.repeats
-                yield from [many] * (not waiting)
-            else:
-                yield from [usual] * waiting
-                waiting, (sixteens, ones) = 0, divmod(stretch.full_batches, 16)
-                yield from [Stretch(16)] * sixteens + [Stretch(1)] * ones
-                yield from [Stretch(0, short_batch=True)] * stretch.short_batch
-                yield from [Stretch(0, ends_row=True)] * stretch.ends_row
-            if first >= enough and not waiting:
-                return
-        yield from [usual] * waiting

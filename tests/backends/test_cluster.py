@@ -7,7 +7,9 @@ import sys
 
 import pytest
 
-from nnprobe.backends.launchers import local_gpus
+from nnprobe.backends.launchers import local_gpus, memory_variables
+
+SHARE = "XLA_PYTHON_CLIENT_MEM_FRACTION"
 
 
 def slurm(task, tasks, visible, **more):
@@ -46,7 +48,45 @@ def slurm(task, tasks, visible, **more):
     ],
 )
 def test_each_task_takes_its_share_of_the_gpus(environment, expected):
-    assert local_gpus(environment) == expected
+    assert local_gpus(environment, 0) == expected
+
+
+def open_mpi(task, tasks, **more):
+    return {
+        "OMPI_COMM_WORLD_LOCAL_RANK": str(task),
+        "OMPI_COMM_WORLD_LOCAL_SIZE": str(tasks),
+    } | more
+
+
+@pytest.mark.parametrize("tasks", range(1, 10))
+@pytest.mark.parametrize("gpus", [1, 3, 4, 8])
+def test_open_mpi_leaves_no_gpu_idle_unless_the_shares_would_differ(tasks, gpus):
+    environments = [open_mpi(task, tasks) for task in range(tasks)]
+    taken = [local_gpus(each, gpus) for each in environments]
+    assert len(set(map(len, taken))) == 1
+    assert set().union(*taken) == set(range(gpus - gpus % tasks if tasks < gpus else gpus))
+    claimed = [0] * gpus
+    for environment, own in zip(environments, taken, strict=True):
+        for gpu in own:
+            claimed[gpu] += float(memory_variables(environment, gpus).get(SHARE, 0.75))
+    assert max(claimed) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(
+    ("environment", "share"),
+    [
+        (slurm(3, 4, "0,1", GPUS_ON_NODE=2), "0.375"),
+        (slurm(3, 4, "1", GPUS_ON_NODE=2), "0.375"),
+        (slurm(3, 4, "0", GPUS_ON_NODE=4), None),
+        (slurm(3, 4, "0", GPUS_PER_TASK=1), None),
+        (open_mpi(1, 2, CUDA_VISIBLE_DEVICES="0"), "0.75"),
+        (open_mpi(1, 16, **{SHARE: "0.1"}), None),
+        ({}, None),
+    ],
+)
+def test_tasks_that_share_a_gpu_share_its_memory(environment, share):
+    variables = {SHARE: share, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if share else {}
+    assert memory_variables(environment, 8) == variables
 
 
 # Process 0 outlives process 1 by more than JAX's limit, here one second, and then calls alone.

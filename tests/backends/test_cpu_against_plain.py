@@ -7,12 +7,11 @@ import optax
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plain import assert_close, blobs, noise_images, train
+from plain import assert_close, assert_identical, blobs, noise_images, train
 
 import nnprobe as nnp
 from nnprobe.backends import patches
-from nnprobe.backends.plain import stretches
-from nnprobe.training.schedule import Schedule
+from nnprobe.backends.plain import PlainProgram, Stretch, stretches
 
 ON_IMAGES = {
     "convolution": lambda x: nn.tanh(nn.Conv(3, (3, 2), strides=(1, 2))(x)),
@@ -103,27 +102,41 @@ def test_a_large_split_is_scored_on_each_example_once(chunk_size):
             np.testing.assert_allclose(found, expected, atol=2e-6)
 
 
-@given(
-    st.integers(1, 50),
-    st.integers(1, 50),
-    st.integers(1, 600),
-    st.integers(0, 20),
-    st.integers(1, 700),
-)
-def test_stretches_cover_each_step_once(examples, batch_size, every, first_step, last):
-    schedule = Schedule(examples, min(batch_size, examples), every, first_step)
-    sizes, rows = [], []
-    for stretch in stretches(schedule, 0, last):
-        sizes += [schedule.batch_size] * stretch.full_batches + [
-            schedule.short_batch
-        ] * stretch.short_batch
-        rows += [len(sizes)] * stretch.ends_row
-    epoch = [
-        len(part) for part in np.split(np.arange(examples), range(batch_size, examples, batch_size))
-    ]
-    assert sizes == (epoch * 720)[first_step : first_step + last]
-    assert rows == list(range(every, last + 1, every))
-    assert schedule.examples_between(np.array([0, last])) == sum(sizes)
+@settings(max_examples=200)
+@given(st.integers(1, 20) | st.integers(1, 1500), st.integers(0, 700), st.integers(1, 3000))
+def test_a_few_calls_of_a_few_kinds_cover_each_step_once(every, first, steps):
+    last, calls = first + steps, list(stretches(every, first, first + steps))
+    step, rows = first, []
+    for done, call in enumerate(calls):
+        assert next(stretches(every, step, last)) == calls[done]
+        rows += [step + call.length * (n + 1) for n in range(call.repeats) if call.ends_row]
+        step += call.steps
+    assert step == last
+    assert rows == [end for end in range(first + 1, last + 1) if end % every == 0]
+    assert len(calls) <= steps / 128 + 64 and len(set(calls)) <= 7
+
+
+@pytest.mark.parametrize("model", [nnp.MLP(4, outputs=3), Generated((), ("batch norm",))])
+def test_rows_that_cut_across_epochs_take_few_calls_and_resume_exactly(
+    model, monkeypatch, tmp_path
+):
+    calls, compile_ = [], PlainProgram.compile
+
+    def counting(self, name, *arguments):
+        compile_(self, name, *arguments)
+        self.compiled[name] = lambda *a, real=self.compiled[name]: calls.append(name) or real(*a)
+
+    monkeypatch.setattr(PlainProgram, "compile", counting)
+    arguments, request = (blobs(), model, optax.sgd(1e-3)), {"batch_size": 16, "every": 5}
+    request["chunk_size"] = 2
+    plain = train(*arguments, **request, steps=2040, backend="plain")
+    assert sum(isinstance(name, Stretch) for name in calls) == 2040 // 255
+    tuned = train(*arguments, **request, steps=2040)
+    assert_close(*([(net.params, net.state) for net in sweep] for sweep in (tuned, plain)), 1e-3)
+    assert_close(*(s.history.filter(like="loss").to_numpy() for s in (tuned, plain)), 1e-3)
+    for steps in (256, 2040):
+        resumed = train(*arguments, **request, steps=steps, backend="plain", out=tmp_path)
+    assert_identical(resumed.params, plain.params)
 
 
 @settings(max_examples=8)

@@ -118,6 +118,25 @@ def test_when_training_runs_out_smaller_chunks_carry_on(monkeypatch):
     assert sizes == {4, 2}
 
 
+def test_when_autotuning_runs_out_the_chunk_is_halved(monkeypatch):
+    compile_, sizes = PlainProgram.compile, set()
+
+    def with_little_memory(self, *arguments):
+        sizes.add(self.layout.size)
+        if self.layout.size > 2:
+            raise jax.errors.JaxRuntimeError(
+                "INTERNAL: Autotuning failed for HLO: Out of memory while trying to allocate 9GiB."
+            )
+        compile_(self, *arguments)
+
+    monkeypatch.setattr(PlainProgram, "compile", with_little_memory)
+    assert (
+        len(train(blobs(), nnp.MLP(depth=0), seeds=4, chunk_size=4, backend="plain").members) == 4
+    )
+    assert sizes == {4, 2}
+    assert not memory.is_out_of_memory(jax.errors.JaxRuntimeError("INTERNAL: Autotuning failed."))
+
+
 @pytest.mark.parametrize(("steps", "error"), [(12, OUT_OF_MEMORY), (14, MemoryError())])
 def test_when_scoring_runs_out_no_step_is_repeated(monkeypatch, member_steps, steps, error):
     """With 14 steps, training ends between two rows of the history."""
