@@ -124,9 +124,9 @@ class ChunkState:
         self.step = self.steps
 
     def _hyperparameters(self, group: MemberGroup) -> Hyperparameters:
-        constants, mask = group.configuration.optimizer.value.constants, group.configuration.mask
-        varying = {at: np.full(len(group.rows), constants[at]) for at in self.program.varying}
-        return Hyperparameters(varying, take_rows(mask.value, group.rows) if mask else None)
+        inputs, mask = group.configuration.optimizer.value.inputs, group.configuration.mask
+        constants: Any = None if inputs is None else np.tile(inputs, (len(group.rows), 1))
+        return Hyperparameters(constants, take_rows(mask.value, group.rows) if mask else None)
 
     def _start(self, hyper: Hyperparameters) -> Carry:
         configuration = self.chunk.configuration

@@ -13,6 +13,9 @@ from nnprobe.backends.memory import Cost
 from nnprobe.backends.program import Layout
 from nnprobe.planning.configuration import Configuration, MemberGroup
 
+_USUAL_MEMBERS = 8
+_SPARE_SECONDS = 0.3  # This is less than compiling takes.
+
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
@@ -50,7 +53,8 @@ def choose_layout(
 ) -> Layout:
     """The chunk size: equal for every core or device, and as large as is fast and fits.
 
-    ``groups`` have one compile key, and ``tuned`` tells whether the CPU backend trains them.
+    ``groups`` have one compile key, and ``tuned`` tells whether the CPU backend trains them. There
+    a short run keeps the size that suits eight members, so that more seeds need no new code.
     """
     first = groups[0].configuration
     cost, slots = Cost.of(first), hardware.workers * len(hardware.devices) * processes
@@ -65,7 +69,16 @@ def choose_layout(
         most = min(most, tuning.most_members(cost, stop_early=bool(first.patience)))
     largest = max(_count(each) for each in _compatible(groups, shares_batches=False))
     slots = math.ceil(slots * largest / total)
-    size = math.ceil(largest / (math.ceil(largest / (most * slots)) * slots))
+
+    def even_size(count: int) -> int:
+        return math.ceil(count / (math.ceil(count / (most * slots)) * slots))
+
+    def seconds(size: int) -> float:
+        return math.ceil(largest / size / slots) * tuning.chunk_seconds(cost, size, first.steps)
+
+    size, usual = even_size(largest), even_size(_USUAL_MEMBERS)
+    if tuned and size > 1 and seconds(usual) < seconds(size) + _SPARE_SECONDS:
+        size = usual
     return Layout(size * len(hardware.devices))
 
 

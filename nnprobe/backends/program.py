@@ -11,6 +11,7 @@ import numpy as np
 
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
+from nnprobe.models import executables
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
 from nnprobe.tasks.measures import Examples
@@ -48,7 +49,6 @@ class Function(NamedTuple):
 class Program(abc.ABC):
     """The functions for chunks of ``configurations``, which have one compile key.
 
-    ``varying`` holds the positions of the optimizer's constants in which they differ.
     ``seconds_per_step`` is at first a guess, and then the latest measurement from any chunk.
     """
 
@@ -62,8 +62,6 @@ class Program(abc.ABC):
         self.configurations, self.layout, self.hardware = configurations, layout, hardware
         first, self.data = configurations[0], self.shared(data)
         self.cost = Cost.of(first)
-        bits = np.stack([each.optimizer.value.constants.view(np.int32) for each in configurations])
-        self.varying: list[int] = np.flatnonzero((bits != bits[0]).any(0)).tolist()
         # On a CPU, XLA lacks some bfloat16 products.
         self.loop = replace(first.loop, emulates_bfloat16=hardware.on_cpu)
         self.compiled: dict[Hashable, Callable] = {}
@@ -71,9 +69,9 @@ class Program(abc.ABC):
         work = self.cost.operations * layout.size / _OPERATIONS_PER_SECOND
         self.seconds_per_step = work / (1 if hardware.on_cpu else 100) + _SECONDS_PER_STEP
 
-        model, number = self.loop.measures.model, jax.ShapeDtypeStruct((), np.float32)
+        model = self.loop.measures.model
         mask = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, bool), model.params)
-        hyper = Hyperparameters(dict.fromkeys(self.varying, number), mask if first.mask else None)
+        hyper = Hyperparameters(self.loop.optimizer.inputs, mask if first.mask else None)
         weights = model.params, model.state
         carry = jax.eval_shape(self.loop.start, hyper, INTEGER, INTEGER, weights)
         self.hyper, self.weights, self.carry = self.per_member((hyper, weights, carry))
@@ -149,13 +147,15 @@ class Program(abc.ABC):
         """Trace a function. ``options`` can name other ``lowering_platforms``."""
         donated = (0,) if function.trains else ()
         shardings = self.hardware.sharded if len(self.hardware.devices) > 1 else None
-        jitted = jax.jit(function.function, donate_argnums=donated, out_shardings=shardings)
+        jitted = jax.jit(
+            function.function, donate_argnums=donated, out_shardings=shardings, keep_unused=True
+        )
         with jax.default_prng_impl("threefry2x32"):
             return jitted.trace(*function.arguments).lower(**options)
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
         """Add an executable to ``compiled``. Any thread can do that."""
-        self.compiled[name] = lowered.compile()
+        self.compiled[name] = executables.compiled(lowered, self.hardware.mesh)
 
     def over_members(self, function: Callable, mapped: int, shared: int = 0) -> Callable:
         """``function`` for a chunk, whose first ``mapped`` arguments have a member axis."""

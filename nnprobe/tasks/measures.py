@@ -13,6 +13,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from nnprobe.data.scaling import Scaling
+from nnprobe.models import executables
 from nnprobe.models.adapter import Adapter
 from nnprobe.tasks.losses import Logits, Loss
 from nnprobe.tasks.split_metrics import SplitMetric
@@ -184,7 +185,7 @@ class Measures:
     @functools.cached_property
     def compiled_totals(self) -> Callable[[Any, Examples, Tree], Array]:
         """The detailed `totals` of a whole split's logits."""
-        return jax.jit(functools.partial(self.totals, detailed=True))
+        return executables.jit(functools.partial(self.totals, detailed=True))
 
     def of_params(self, params: Tree) -> Float[Array, " metric"]:
         """The metrics that read only the parameters."""

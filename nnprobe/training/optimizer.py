@@ -9,7 +9,7 @@ import copy
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,7 +23,7 @@ from nnprobe.models import tracing
 from nnprobe.trees import Tree
 
 Leaves = list[Array]
-Constants = Mapping[int, Any]  # values to replace, by their position in `Optimizer.constants`
+Constants = Array | np.ndarray | None  # a member's `Optimizer.inputs`
 
 
 def update(
@@ -57,9 +57,10 @@ class Optimizer:
 
     Attributes:
         leaves: The shapes of its state.
-        constants: The float constants in its traces.
+        inputs: The float constants in its traces, which a compiled step takes as an argument. None
+            if they must be compiled in.
         fingerprint: A hash of its traces.
-        structure: Equal for optimizers that differ only in their ``constants``.
+        structure: Equal for optimizers that differ only in their ``inputs``.
     """
 
     def __init__(self, transformation: optax.GradientTransformation, params: Tree) -> None:
@@ -74,17 +75,18 @@ class Optimizer:
         programs = self._init_program, self._update_program
         in_init, in_update = map(tracing.numbers, programs)
         self._constants_in_init = len(in_init)
-        self.constants = np.array([*in_init, *in_update], np.float32)
+        constants = np.array([*in_init, *in_update], np.float32)
         self.fingerprint = tracing.fingerprint(programs)
+        self._exponents = self._find_exponents()
         can_share = not self._evaluates_loss and self._can_replay(value)
-        self.structure = (can_share and tracing.fingerprint(programs, with_numbers=False)) or id(
-            self
-        )
+        shared = can_share and tracing.fingerprint(programs, with_numbers=False)
+        self.structure = (shared, constants[self._exponents].tobytes()) if shared else id(self)
+        self.inputs = constants if shared and len(constants) else None
         self.is_schedule_free = self._check_schedule_free()
 
     def init(self, params: Tree, constants: Constants) -> Leaves:
         """A fresh state."""
-        if not (constants or self._rule):
+        if constants is None and not self._rule:
             return self._init(params)
         return self._replay(self._init_program, params, constants, 0)
 
@@ -99,7 +101,7 @@ class Optimizer:
         constants: Constants,
     ) -> tuple[Tree, Leaves]:
         """The updates for the parameters, and the next state."""
-        if self._evaluates_loss or not (constants or self._rule):
+        if self._evaluates_loss or (constants is None and not self._rule):
             return self._update(grads, leaves, params, value, value_fn)
         arguments = grads, leaves, params, value.astype(jnp.float32)
         results = self._replay(self._update_program, arguments, constants, self._constants_in_init)
@@ -156,11 +158,29 @@ class Optimizer:
         self._evaluates_loss = True
         return sum(jnp.sum(jnp.sin(leaf)) for leaf in jax.tree.leaves(params))
 
+    def _find_exponents(self) -> list[int]:
+        """The constants that are exponents. They are compiled in, since a root is far cheaper."""
+        found, positions = [], itertools.count(self._constants_in_init)
+
+        def rule(eqn: Any, inputs: list[Any]) -> list[Any]:
+            if eqn.primitive.name == "pow" and inputs[1] is not None:
+                found.append(inputs[1])
+            is_copy = eqn.primitive.name == "convert_element_type"
+            return inputs if is_copy else [None] * len(eqn.outvars)
+
+        tracing.run(
+            self._update_program,
+            [None] * len(self._update_program.in_avals),
+            rule,
+            constant=lambda value: next(positions) if tracing.is_number(value) else None,
+        )
+        return found
+
     def _can_replay(self, value: jax.ShapeDtypeStruct) -> bool:
         """Replaying depends on JAX's internals. Where it fails, no compiled step is shared."""
         arguments = self._params, self.leaves, self._params, value
         try:
-            jax.eval_shape(lambda *a: self._replay(self._update_program, a, {}, 0), *arguments)
+            jax.eval_shape(lambda *a: self._replay(self._update_program, a, None, 0), *arguments)
         except Exception:
             return False
         return True
@@ -170,7 +190,10 @@ class Optimizer:
         positions = itertools.count(first)
 
         def constant(value: Any) -> Any:
-            return constants.get(next(positions), value) if tracing.is_number(value) else value
+            if constants is None or not tracing.is_number(value):
+                return value
+            at = next(positions)
+            return value if at in self._exponents else jax.lax.index_in_dim(constants, at, 0, False)
 
         leaves, rule = jax.tree.leaves(arguments), self._rule or tracing.bind
         results = tracing.run(program, leaves, rule, inline=["jit"], constant=constant)

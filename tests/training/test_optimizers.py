@@ -34,7 +34,7 @@ def test_a_replayed_optimizer_gives_arrays_of_its_states_types(name):
         assert all(isinstance(leaf, jax.Array) for leaf in first + second)
         return first, second
 
-    for state in jax.eval_shape(states, params, dict(enumerate(optimizer.constants))):
+    for state in jax.eval_shape(states, params, optimizer.inputs):
         assert [(x.shape, x.dtype) for x in state] == [(x.shape, x.dtype) for x in optimizer.leaves]
 
 

@@ -7,6 +7,7 @@ import pytest
 from plain import assert_close, assert_identical, blobs, noise_images, plain_loop, train
 
 import nnprobe as nnp
+from nnprobe.models import executables
 
 
 @pytest.fixture
@@ -27,6 +28,7 @@ def test_a_grid_over_learning_rates_compiles_once_per_shape(compilations):
     data = blobs(120)
     train(data, nnp.MLP(2), nnp.grid(nnp.adam_l2, learning_rate=[0.1]), batch_size=54)
     compilations.clear()
+    executables._kept.clear()
     optimizers = nnp.grid(nnp.adam_l2, learning_rate=np.logspace(-4, 0, 5), l2=[1e-4, 1e-3])
     sweep = train(data, nnp.grid(nnp.MLP, width=[3, 4]), optimizers, batch_size=54)
     assert len(compilations) == 2 * 3  # Each shape has a start, a step and a score.

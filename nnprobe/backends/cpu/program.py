@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import tuning
+from nnprobe.backends.cpu import saved_executables, tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler
@@ -27,7 +27,7 @@ from nnprobe.backends.cpu.sparse_inputs import nonzero_inputs, with_sparsity
 from nnprobe.backends.hardware import with_member_axis, without_member_axis
 from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.data.scaling import Scaling
-from nnprobe.models import tracing
+from nnprobe.models import executables, tracing
 from nnprobe.training.loop import Carry, Hyperparameters
 
 
@@ -84,7 +84,10 @@ class CpuProgram(Program):
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
         handler.load(self._sources.pop(id(lowered)))
-        compiled = self.compiled[name] = lowered.compile(tuning.compiler_options(name))
+        options = tuning.compiler_options(name)
+        build = functools.partial(saved_executables.compiled, lowered, options, self.hardware)
+        compiled = executables.compiled(lowered, self.hardware.mesh, build, **options)
+        self.compiled[name] = compiled
         if name == "train":
             buffers = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
             short = tuning.seconds_per_call(self.hardware.workers, buffers)

@@ -43,6 +43,11 @@ def most_sharing_batches(cost: Cost, inputs: int) -> int:
     return max(1, _SHARED_STATE_BYTES // cost.state_bytes)
 
 
+def chunk_seconds(cost: Cost, size: int, steps: int) -> float:
+    """A guess at a chunk's time on one core. It has fixed costs, and so has each of its steps."""
+    return 0.01 + steps * (2e-6 + size * cost.operations / 5e10)
+
+
 def largest_product(*, has_spare_cores: bool) -> float:
     """The multiplications beyond which a product is faster on XLA's threads."""
     return 2**25 if has_spare_cores else math.inf

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
+from nnprobe.backends.cpu.compiler import disk_cache
+
 
 class Machine(NamedTuple):
     """A processor by LLVM's names, and its vector registers, each of ``lanes`` floats."""
@@ -19,6 +21,7 @@ class Machine(NamedTuple):
 
 # What LLVM may call of its own accord: the C library, and Windows' probe of a large stack frame.
 LIBRARY_CALLS = "powf", "rintf", "sqrtf", "memcpy", "memmove", "memset", "__chkstk"
+_OPTIONS = {"opt": 1, "jit": True}
 # Older x86 processors, by LLVM's name for the newest instructions that they have.
 _OLDER = {
     "sse4.2": Machine("nehalem", "", 4, 16),
@@ -54,12 +57,13 @@ def load(source: str, function: str) -> int:
         OSError: The code calls a function that this process lacks. LLVM would abort the process.
     """
     engine, target = _engine(), _target(host())
-    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-        module.triple, module.data_layout = target.triple, str(target.target_data)
-        module.verify()
-        declared = [each.name for each in module.functions if each.is_declaration]
-        image = target.emit_object(module)
-    needed = [name for name in declared if not name.startswith("llvm.")]
+    entry = disk_cache.key(source, host(), target.triple, llvm.llvm_version_info, _OPTIONS)
+    if (image := disk_cache.read(entry)) is None:
+        with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+            module.triple, module.data_layout = target.triple, str(target.target_data)
+            module.verify()
+            disk_cache.write(entry, image := target.emit_object(module))
+    needed = re.findall(r"\bdeclare [^@\n]*@(?!llvm\.)([\w.]+)", source)
     for name in needed + [name for name in LIBRARY_CALLS if name.encode() in image]:
         if not (llvm.address_of_symbol(name) or engine.get_function_address(name)):
             raise OSError(f"The compiled code calls {name}, which this process lacks.")
@@ -79,4 +83,4 @@ def _engine() -> llvm.ExecutionEngine:
 @functools.cache
 def _target(machine: Machine) -> llvm.TargetMachine:
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(machine.name, machine.features, opt=1, jit=True)
+    return target.create_target_machine(machine.name, machine.features, **_OPTIONS)
