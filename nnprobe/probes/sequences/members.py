@@ -22,11 +22,10 @@ class Members(EachSeed):
     """
 
     def __init__(self, source: Network | Sweep, x: ArrayLike, probe: str) -> None:
-        super().__init__(source, probe, progress=False)
+        super().__init__(source, x, probe, progress=False)
         self.x = self.prototype.inputs(x)
         if not len(self.x):
             raise NnprobeError("There are no examples: x is empty.")
-        self.prototype = self.prototype.sized_for(self.x)
         is_tokens = self.x.ndim == 2 and self.prototype.adapter.reads_tokens
         self.tokens = self.x.astype(np.int32) if is_tokens else None
 
