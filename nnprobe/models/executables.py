@@ -13,22 +13,33 @@ from typing import Any
 import jax
 from jax.stages import Compiled, Lowered
 
+from nnprobe.models.tracing import array_fingerprint
+
 _MOST_KEPT = 128
-_LONGEST_TEXT = 2**22  # A longer one holds large constants.
-_kept = collections.OrderedDict[Hashable, Compiled]()
+_MOST_BYTES = 2**22  # of text and constants
+_kept = collections.OrderedDict[Hashable, tuple[Compiled, list]]()
 _lock = threading.Lock()
 
 
-def text_hash(lowered: Lowered) -> str | None:
+def code_hash(lowered: Lowered) -> str | None:
     """A hash of all that it computes. None if it leans on Python's objects or is too large.
 
     It must be lowered with ``keep_unused``, or the text does not say which argument is which.
     """
-    text = lowered.as_text()
-    hides_constants = jax.config.values.get("jax_use_simplified_jaxpr_constants")
-    if hides_constants or len(text) > _LONGEST_TEXT or "callback" in text:
+    text, constants = lowered.as_text(), _constants(lowered)
+    arguments = text.partition(" @main(")[2].partition("\n")[0].count("%arg")
+    if (
+        arguments != lowered.in_tree.num_leaves + len(constants)
+        or len(text) + sum(each.nbytes for each in constants) > _MOST_BYTES
+        or "callback" in text
+    ):
         return None
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256((text + array_fingerprint(constants)).encode()).hexdigest()
+
+
+def _constants(lowered: Lowered) -> list:
+    """The arrays that newer versions of JAX leave out of the text. They have no public name."""
+    return list(getattr(getattr(lowered, "_lowering", None), "const_args", ()))
 
 
 def compiled(
@@ -39,16 +50,18 @@ def compiled(
 ) -> Compiled:
     """What was compiled before for this text, ``setting`` and options, or else a new executable.
 
-    ``build`` can provide that, given the text's hash.
+    ``build`` can provide that, given the `code_hash`.
     """
-    if (name := text_hash(lowered)) is None:
+    if (name := code_hash(lowered)) is None:
         return lowered.compile(options)
     key = name, setting, repr(options), lowered.in_tree, lowered.out_tree
     with _lock:
-        found = _kept.pop(key, None)
-    found = found or (build(name) if build else lowered.compile(options))
+        found, constants = _kept.pop(key, (None, []))
+    # An executable refers to its constants, which their owner may have overwritten since.
+    if found is None or array_fingerprint(constants) != array_fingerprint(_constants(lowered)):
+        found, constants = build(name) if build else lowered.compile(options), _constants(lowered)
     with _lock:
-        _kept[key] = found
+        _kept[key] = found, constants
         while len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
     return found

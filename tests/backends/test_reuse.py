@@ -98,6 +98,16 @@ def test_functions_that_only_look_alike_are_kept_apart_and_few_are_kept(monkeypa
     assert len(executables._kept) == 2
 
 
+def test_an_array_that_was_overwritten_does_not_reach_a_later_function():
+    def first_of(table):
+        return executables.jit(lambda i: jnp.asarray(table)[i])(np.int32(0))
+
+    table = np.ones(5000, np.float32)
+    assert first_of(table) == 1
+    table[:] = 2
+    assert first_of(np.ones(5000, np.float32)) == 1
+
+
 SCRIPT = """
 import json, jax, llvmlite.binding as llvm, nnprobe as nnp, plain
 from nnprobe.backends.cpu import self_check, tuning

@@ -15,7 +15,7 @@ from nnprobe.backends.hardware import Hardware
 
 
 def compiled(
-    lowered: Lowered, options: dict[str, Any], hardware: Hardware, text_hash: str
+    lowered: Lowered, options: dict[str, Any], hardware: Hardware, code_hash: str
 ) -> Compiled:
     """The executable from the disk, or a new one. JAX's own cache, if it is on, comes first."""
     settings = jax.config.values
@@ -23,7 +23,7 @@ def compiled(
         return lowered.compile(options)
     software = sys.version, jax.__version__, jaxlib.__version__, os.environ.get("XLA_FLAGS")
     processor = machine.host(), os.cpu_count(), hardware.cores, hardware.devices
-    entry = disk_cache.key(text_hash, options, software, sorted(settings.items()), processor)
+    entry = disk_cache.key(code_hash, options, software, sorted(settings.items()), processor)
     # This part of JAX is experimental. Whatever fails in it only costs a compilation.
     if saved := disk_cache.read(entry):
         with contextlib.suppress(Exception):
