@@ -73,6 +73,7 @@ def train_stretch(
         indices = batch[:, None] * size + jnp.arange(size, dtype=jnp.int32)[None]
         if not schedule.is_full_batch:
             indices = order_at(carry.network.seed, epoch[:, None], schedule.examples, indices)
+        indices = data.positions(indices)
         if count := stretch.length - ends_short:
             left = schedule.examples - batch * size
             carry, _ = lax.scan(any_step, carry, (indices[:count], left[:count]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
+from nnprobe.data.rows import Rows, stored
 from nnprobe.models import executables
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
@@ -32,10 +33,20 @@ class Layout(NamedTuple):
 
 
 class DeviceData(NamedTuple):
-    """The splits that training reads. ``train.x`` may go on beyond the training examples."""
+    """The splits that training reads. ``train.x`` may go on beyond the training examples.
+
+    If there are ``rows``, they are the training examples' positions in ``train``.
+    """
 
     train: Examples
     validation: Examples | None
+    rows: Any = None
+
+    def positions(self, examples: Any) -> Any:
+        """Where the training examples with these numbers are in ``train``."""
+        if self.rows is None:
+            return examples
+        return self.rows.at[examples].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 class Function(NamedTuple):
@@ -203,13 +214,17 @@ def put_on_device(
     def on_device(split: Examples, key: Callable) -> Examples:
         return Examples(put(key(split.x)), *jax.device_put(split[1:], hardware.replicated))
 
-    training = sorted((splits["train"].x for splits in all_splits), key=len)
+    def device_data(splits: Mapping[str, Examples]) -> DeviceData:
+        train, rows = splits["train"], None
+        if isinstance(x := train.x, Rows):
+            y = np.zeros((len(x.whole), *train.y.shape[1:]), train.y.dtype)
+            y[x.positions] = train.y
+            train = train._replace(x=x.whole, y=y)
+            rows = jax.device_put(x.positions.astype(np.int32), hardware.replicated)
+        held = on_device(splits["validation"], whole) if "validation" in splits else None
+        return DeviceData(on_device(train, address), held, rows)
+
+    training = sorted((stored(splits["train"].x) for splits in all_splits), key=len)
     validation = [splits["validation"].x for splits in all_splits if "validation" in splits]
     longest = {address(x): x for x in training} | {whole(x): x for x in validation}
-    return {
-        key: DeviceData(
-            on_device(splits["train"], address),
-            on_device(splits["validation"], whole) if "validation" in splits else None,
-        )
-        for key, splits in {id(splits): splits for splits in all_splits}.items()
-    }
+    return {key: device_data(each) for key, each in {id(s): s for s in all_splits}.items()}

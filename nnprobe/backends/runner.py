@@ -20,6 +20,7 @@ from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
 from nnprobe.backends.plain import PlainProgram
 from nnprobe.backends.program import DeviceData, Layout, Program, put_on_device
+from nnprobe.data.rows import stored
 from nnprobe.planning.configuration import Configuration, MemberGroup
 
 Save = Callable[[Trained, Layout], None]
@@ -50,7 +51,7 @@ class Runner:
         self._costs = {each: Cost.of(each) for each in configurations}
         costs = [(cost, len(each.seeds.seeds)) for each, cost in self._costs.items()]
         inputs = {
-            s.x.ctypes.data: s.x.nbytes
+            stored(s.x).ctypes.data: stored(s.x).nbytes
             for c in configurations
             for s in c.scaling.value.splits.values()
         }
@@ -181,7 +182,8 @@ class Runner:
         """Trace here, where the caller's JAX settings apply, and compile on the other cores."""
         groups: dict[Hashable, list[Chunk]] = {}
         for chunk in waiting:
-            shapes = chunk.layout, self._data_of(chunk).train.x.shape
+            data = self._data_of(chunk)
+            shapes = chunk.layout, data.train.x.shape, data.train.y.shape, data.rows is None
             groups.setdefault((chunk.configuration.compile_key, shapes), []).append(chunk)
         programs: dict[Chunk, Program] = {}
         jobs = []

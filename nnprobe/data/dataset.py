@@ -16,6 +16,7 @@ from nnprobe.checks import whole_number
 from nnprobe.data.arrays import RawData, Split
 from nnprobe.data.derived import Alternatives, fold_numbers, noisy_labels, stratified_order
 from nnprobe.data.labels import TaskName, by_name
+from nnprobe.data.rows import copied
 from nnprobe.data.sequences import decode_tokens, encode_text
 from nnprobe.data.split_data import SplitData, pick, strata
 from nnprobe.data.splitting import choose_splits
@@ -376,7 +377,7 @@ def assemble(raw: RawData, split_copies: bool = False) -> Dataset:
     for name, at in positions.items():
         source = name if name in given else "train"
         x, y = given[source]
-        splits[name] = Split(x, y) if len(at) == len(y) else Split(x[at], y[at])
+        splits[name] = Split(x, y) if len(at) == len(y) else Split(copied(x, at), y[at])
         if raw.files is not None:
             files[name] = pick(raw.files[source], at)
         if named is not None:

@@ -52,8 +52,8 @@ def input_scaling(given: str | Scaling | None, data: TrainingData, *, tokens: bo
 
 def check_tokens(model: Adapter, data: TrainingData, scaling: Scaling) -> None:
     """Refuse inputs that a model which embeds them cannot take."""
-    for split in data.splits.values():
-        model.check_tokens(split.x, scaling)
+    for split in data.splits.values() if model.reads_tokens else ():
+        model.check_tokens(np.asarray(split.x), scaling)
 
 
 def scalings_part(data: TrainingData, inputs: Scaling, task: Task) -> Setting[Scalings]:

@@ -10,8 +10,8 @@ import numpy as np
 from nnprobe.data.copies import effective_size
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.encoding import TableEncoding
+from nnprobe.data.rows import copied, selected
 from nnprobe.errors import DataError, DataWarning
-from nnprobe.trees import aligned
 
 
 class TestSet(NamedTuple):
@@ -59,7 +59,8 @@ def splits_of(
     """The splits once ``share`` is held out for validation.
 
     A table's missing values are filled in as ``encoding`` says. Examples whose hash is among
-    ``learned`` are not held out, and leave the data's own validation and test splits.
+    ``learned`` are not held out, and leave the data's own validation and test splits. The training
+    inputs may be `Rows`.
     """
     kept, held = data.holdout(share)
     if learned is not None and len(held):
@@ -78,8 +79,10 @@ def splits_of(
     splits = {"train": given["train"]}
     if len(held):
         x, y = given["train"]
-        inputs = np.take(x, kept, 0, aligned((len(kept), *x.shape[1:]), x.dtype), "clip")
-        splits = {"train": Split(inputs, y[kept]), "validation": Split(x[held], y[held])}
+        splits = {
+            "train": Split(selected(x, kept), y[kept]),
+            "validation": Split(copied(x, held), y[held]),
+        }
     elif share is None and "validation" in given:
         splits["validation"] = given["validation"]
     return Splits(splits | {"test": given["test"]}, kept, held, TestSet.of(unseen))

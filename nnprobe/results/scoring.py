@@ -17,6 +17,7 @@ from nnprobe.tasks.task import Task
 from nnprobe.trees import Tree, Weights, take_rows
 
 _EXAMPLES_AT_ONCE = 1024
+_BLOCKS_IN_FLIGHT = 4  # Each holds its inputs until it is scored.
 
 
 def as_examples(
@@ -61,6 +62,7 @@ def split_totals(
         part = slice(start, min(start + size, count))
         block = split._replace(x=padded(split.x, part, size), y=padded(split.y, part, size))
         results.append(score(weights, block, np.int32(part.stop - start)))
+        jax.block_until_ready(results[-_BLOCKS_IN_FLIGHT - 1 : -_BLOCKS_IN_FLIGHT])
     blocks, of_params = [np.asarray(block) for block, _ in results], np.asarray(results[0][1])
     if not measures.needs_whole_split:
         return np.stack(blocks).sum(0, np.float64), of_params

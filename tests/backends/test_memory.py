@@ -16,6 +16,7 @@ from nnprobe.backends.chunk_state import ChunkState
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.plain import PlainProgram
 from nnprobe.backends.program import Layout, put_on_device
+from nnprobe.data import rows
 from nnprobe.planning.configuration import MemberGroup
 from nnprobe.planning.plan import configurations
 from nnprobe.planning.request import Request
@@ -159,3 +160,39 @@ def test_a_member_that_cannot_be_scored_is_saved(monkeypatch, member_steps, tmp_
             train(blobs(), **request)
     assert train(blobs(), **request).members.test_accuracy.notna().all()
     assert sum(member_steps) == 2 * 12
+
+
+@pytest.fixture
+def from_a_file(tmp_path):
+    x, y = noise_images(100, (6, 6, 1)).train
+    np.savez(tmp_path / "data.npz", x_train=x[9:], y_train=y[9:], x_test=x[:9], y_test=y[:9])
+    return nnp.load_dataset(tmp_path / "data.npz")
+
+
+def test_a_large_file_is_on_the_device_where_it_was_read(from_a_file, monkeypatch):
+    monkeypatch.setattr(rows, "_LARGE_BYTES", 0)
+    for validation in (None, 0):
+        (configuration,) = configurations(Request(from_a_file, nnp.MLP(2), validation=validation))
+        (data,) = put_on_device([configuration.scaling.value.splits], Hardware()).values()
+        is_shared = data.train.x.unsafe_buffer_pointer() == from_a_file.train.x.ctypes.data
+        assert is_shared or jax.default_backend() != "cpu"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"batch_size": 9, "scaling": "standard"},
+        {"batch_size": "full", "seeds": 1},
+        {"batch_size": 30, "backend": "plain"},
+    ],
+)
+def test_rows_that_are_not_copied_give_the_same_bits(from_a_file, monkeypatch, settings):
+    expected = train(from_a_file, nnp.MLP(depth=0), **settings)
+    monkeypatch.setattr(rows, "_LARGE_BYTES", 0)
+    sweep = train(from_a_file, nnp.MLP(depth=0), **settings)
+    assert sweep.environment["backend"] == expected.environment["backend"]
+    assert_identical(sweep.stacks[0].members, expected.stacks[0].members)
+    assert_identical(*(each.network(seed=0).input_mean for each in (sweep, expected)))
+    assert_close(
+        *(each.score(from_a_file).members.train_loss.to_numpy() for each in (sweep, expected))
+    )

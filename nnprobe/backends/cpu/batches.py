@@ -9,6 +9,7 @@ from jax import lax
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.compiler.prefetching import prefetch
+from nnprobe.backends.program import DeviceData
 from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Loop
 from nnprobe.training.order import order_at
@@ -35,10 +36,10 @@ class Batches:
         self._pads = bool(schedule.short_batch) and long_epochs and loop.examples_are_independent
 
     def take_steps(
-        self, step: Step, carry: Carry, train: Examples, seed: Array, first: Array, last: Array
+        self, step: Step, carry: Carry, data: DeviceData, seed: Array, first: Array, last: Array
     ) -> Carry:
         """The steps from ``first`` to ``last``, which lie within one row of the history."""
-        schedule, size = self._schedule, self._schedule.batch_size
+        schedule, size, train = self._schedule, self._schedule.batch_size, data.train
 
         def repeat(count: Array, function: Callable, carry: Carry) -> Carry:
             if schedule.every == 1:
@@ -55,7 +56,7 @@ class Batches:
                 jnp.minimum(last - at, schedule.steps_per_epoch - batch), self._window
             )
             positions = batch * size + jnp.arange(self._window * size)
-            order = order_at(seed, epoch, schedule.examples, positions)
+            order = data.positions(order_at(seed, epoch, schedule.examples, positions))
 
             def on_batch(count: int, index: Array, carry: Carry) -> Carry:
                 return step(

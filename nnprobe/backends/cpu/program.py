@@ -5,7 +5,6 @@ A CPU runs loops of any length and branches at no cost, so one compiled function
 
 import dataclasses
 import functools
-import platform
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -94,9 +93,9 @@ class CpuProgram(Program):
             self.seconds_per_call = min(self.seconds_per_call, short)
 
     def rewritten(self, function: Callable) -> Callable:
-        # On Arm, whether XLA fuses a multiply and an add depends on the code around them.
-        is_x86 = platform.machine() in ("x86_64", "AMD64")
-        return self._compile_kernels(function, integers_only=True) if is_x86 else function
+        if not tuning.HAS_STABLE_ROUNDING:
+            return function
+        return self._compile_kernels(function, integers_only=True)
 
     def scorer(self) -> tuple[Callable, int]:
         splits = self.configurations[0].scaling.value.splits
@@ -147,13 +146,15 @@ class CpuProgram(Program):
         carry, hyper = without_member_axis((carry, hyper)) if is_single else (carry, hyper)
         seeds, train = carry.network.seed, data.train
         if schedule.is_full_batch:
-            train = train._replace(x=self._scaled(train.x[: schedule.batch_size]))
+            rows = slice(schedule.batch_size) if data.rows is None else data.rows
+            train = train._replace(x=self._scaled(train.x[rows]), y=train.y[rows])
+            data = data._replace(train=train)
         shared_seed = seeds[0] if self.layout.shares_batches and not is_single else None
 
         def take_steps(carry: Carry, hyper: Hyperparameters, step: Array, stop: Array) -> Carry:
             seed = carry.network.seed if shared_seed is None else shared_seed
             one_step = functools.partial(self._step, hyper)
-            return self._batches.take_steps(one_step, carry, train, seed, step, stop)
+            return self._batches.take_steps(one_step, carry, data, seed, step, stop)
 
         def record(carry: Carry, step: Array) -> tuple[Carry, Array]:
             return self.loop.record(carry, data.validation, step)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import platform
 from collections.abc import Hashable
 from typing import Any
 
@@ -17,7 +18,10 @@ _SHARED_STATE_BYTES = 1_400_000
 _BUFFER_BYTES_PER_SECOND = 5 * 10**7  # Linux hands out fresh memory about thirty times as fast.
 _MANY_INPUTS = 128
 
-_QUICK_OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
+# On Arm, whether XLA fuses a multiply and an add depends on its options and the surrounding code,
+# so only its default code gives Flax's first weights to the last bit.
+HAS_STABLE_ROUNDING = platform.machine() in ("x86_64", "AMD64")
+_QUICK_OPTIONS = {"xla_backend_optimization_level": 1} if HAS_STABLE_ROUNDING else {}
 # With a thread for each core, XLA's own splitting of small loops over cores only gets in the way.
 _TRAINING_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import psutil
 
 from nnprobe.data.labels import natural_order
@@ -81,9 +82,16 @@ def open_data(path: Path) -> Iterator[Stream]:
             yield file
 
 
-def read_at_most(stream: Stream, size: int) -> bytearray:
-    """Read up to `size` bytes, allocating only as much as the stream really holds."""
+def read_at_most(stream: Stream, size: int) -> memoryview:
+    """Read up to `size` bytes, allocating only as much as the stream really holds.
+
+    They begin on a 64-byte boundary, where JAX uses them without a copy.
+    """
     content = bytearray()
     while block := stream.read(min(size - len(content), 2**22)):
         content += block
-    return content
+    count = len(content)
+    content += bytes(64)
+    view, start = memoryview(content), -np.frombuffer(content, np.uint8).ctypes.data % 64
+    view[start : start + count] = view[:count]
+    return view[start : start + count]

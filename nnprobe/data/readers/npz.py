@@ -9,7 +9,7 @@ import numpy as np
 
 from nnprobe.data.arrays import SPLIT_WORDS, RawData
 from nnprobe.data.labels import TaskName
-from nnprobe.data.readers.files import check_size, open_data
+from nnprobe.data.readers.files import check_size, open_data, read_at_most
 from nnprobe.errors import DataError
 
 _PATTERNS = (("x_{}", "y_{}"), ("{}_images", "{}_labels"), ("{}_x", "{}_y"))
@@ -77,17 +77,17 @@ def _array(path: Path, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> np.nd
         with archive.open(info) as member:
             first = npy.read_magic(member) == (1, 0)
             read_header = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-            shape, _, dtype = read_header(member)
+            shape, by_column, dtype = read_header(member)
             if dtype.hasobject:
                 raise DataError(
                     f"{where} holds pickled Python objects, and nnprobe unpickles nothing. "
                     "Save it as an array of numbers or strings, such as y.astype(str)."
                 )
-            if math.prod(shape) * dtype.itemsize > info.file_size - member.tell():
+            if (size := math.prod(shape) * dtype.itemsize) > info.file_size - member.tell():
                 raise DataError(f"{where}'s header claims shape {shape}, more than the file holds.")
-            member.seek(0)
-            return npy.read_array(member, allow_pickle=False)
+            content = read_at_most(member, max(size, 0))
+            return np.ndarray(shape, dtype, content, order="F" if by_column else "C")
     except DataError:
         raise
-    except (ValueError, RuntimeError, SyntaxError, tokenize.TokenError) as error:
+    except (TypeError, ValueError, RuntimeError, SyntaxError, tokenize.TokenError) as error:
         raise DataError(f"{where} is damaged, or not a NumPy array ({error}).") from None
