@@ -32,10 +32,13 @@ class Contender(NamedTuple):
     per_core: bool = False  # a single-threaded process for each core, each with its own seeds
     python: str = sys.executable
     checkout: Path | None = None  # of the nnprobe that it imports, if not the installed one
+    keeps_code: bool = False  # on disk, from one process to the next
 
     def environment(self) -> dict[str, str]:
         variables = dict(os.environ)
         variables.pop("JAX_COMPILATION_CACHE_DIR", None)
+        if not self.keeps_code:
+            variables["NNPROBE_COMPILED_MB"] = "0"
         if self.per_core:
             variables["OMP_NUM_THREADS"] = "1"
         if self.checkout is not None:
@@ -127,6 +130,9 @@ def _trial(
 
 def commands(words: list[str], contenders: list[Contender], rounds: int) -> dict[str, Any]:
     """Medians for a whole ``nnprobe`` command, which each checkout runs in turn."""
+    for one in contenders:
+        if one.keeps_code:
+            _command(words, one)
     runs = [{one.title: _command(words, one) for one in contenders} for _ in range(rounds)]
     return {
         title: {key: statistics.median(run[title][key] for run in runs) for key in first}

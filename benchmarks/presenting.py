@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
-from workloads import KINDS
+from workloads import KINDS, RESEARCH
 
 COLOURS = ("#c53030", "#0072b2", "#56b4e9", "#009e73", "#e69f00", "#8c6d31", "#777777")
 
@@ -22,6 +22,7 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
         yield f"Not installed, so not measured: {', '.join(results['not_installed'])}."
     if peers := results.get("peers"):
         yield from _overview({title: part["contenders"] for title, part in peers.items()})
+        yield from _against_the_best(peers)
         for title, part in peers.items():
             yield from _comparison(title, part["workload"], part["contenders"])
     if recording := results.get("recording"):
@@ -35,12 +36,6 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
                 | {key: row[key] / row["bare"] - 1 for key in ("validation", "metric")}
                 for title, row in recording.items()
             ],
-        )
-    if products := results.get("products"):
-        yield (
-            f"`widths` runs its products at {products['widths']:.0f} GFLOP/s, which is "
-            f"{products['widths'] / products['machine']:.0%} of the {products['machine']:.0f} "
-            "GFLOP/s that a large float32 product reaches here."
         )
     if growth := results.get("growth"):
         yield "### Ten times the seeds, and ten times the examples\n\nWidth 16, 2 epochs."
@@ -65,7 +60,7 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
             [row | {"name": name} for name, row in precision.items()],
         )
     if commands := results.get("commands"):
-        yield "### Whole commands\n\nWith imports, figures and the report, from a cold start."
+        yield "### Whole commands\n\nWith imports, figures and the report."
         yield _table(
             ["command", "", "whole, s", "training, s", "the rest, s", "peak memory, MB"],
             "`nnprobe {words}`|{name}|{seconds:.2f}|{train_seconds:.1f}|{other_seconds:.1f}|"
@@ -103,6 +98,30 @@ def _overview(peers: dict[str, dict[str, Any]]) -> Iterator[str]:
         yield _grid(["workload", "network-epochs/s", *(f"against {n}" for n in leads)], rows)
     if {"rates", "seeds"} <= set(ours):
         yield f"`rates` trains at {ours['rates'] / ours['seeds']:.2f} times the rate of `seeds`."
+
+
+def _against_the_best(peers: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """nnprobe beside each workload's fastest peer, and beside the rate of a large product."""
+    rows, leads = [], {}
+    for title, part in peers.items():
+        others = {n: row for n, row in part["contenders"].items() if n != "baseline"}
+        if (ours := others.pop("nnprobe", None)) is None:
+            continue
+        rate, cells = part["gflop"] / ours["train_seconds"], []
+        for key in ("train_seconds", "total_seconds") if others else ():
+            seconds, best = min((row[key], name) for name, row in others.items())
+            leads.setdefault(key, {})[title] = lead = seconds / ours[key]
+            cells.append(f"{lead:.2f} × {best}")
+        share = f"{rate / part['product_rate']:.0%} of {part['product_rate']:.0f}"
+        rows.append([f"`{title}`", *(cells or ["", ""]), f"{rate:.0f}", share])
+    if set(RESEARCH) <= set(leads.get("train_seconds", ())):
+        means = (statistics.geometric_mean(map(each.get, RESEARCH)) for each in leads.values())
+        rows.append(
+            ["geometric mean of the research models", *(f"{m:.2f} ×" for m in means), "", ""]
+        )
+    if rows:
+        yield "### Against the best peer, and against a large float32 product"
+        yield _grid(["workload", "warm", "whole call", "GFLOP/s in products", "share"], rows)
 
 
 def _comparison(title: str, workload: dict[str, Any], scores: dict[str, Any]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
     python benchmarks/run.py mnist --out runs/benchmark
     python benchmarks/run.py mnist --workloads table --contenders nnprobe vmap --rounds 1
+    python benchmarks/run.py --workloads research --rounds 1
 
 Run nothing else on the machine meanwhile. Only figures from one run can be compared.
 """
@@ -17,36 +18,52 @@ import presenting
 import psutil
 import workloads
 from measuring import CORES, NNPROBE, Contender, commands, compare, once
-from workloads import ON_A_CPU, ON_A_GPU
+from workloads import ALL, NANOGPT, ON_A_CPU, ON_A_GPU, RESEARCH
 
-PARTS = ("peers", "recording", "commands", "products", "curve", "growth", "xor", "precision")
+PARTS = ("peers", "recording", "commands", "curve", "growth", "xor", "precision")
 CONTENDERS = {
     "nnprobe": NNPROBE,
     "baseline": NNPROBE._replace(title="baseline"),
     "vmap": Contender("plain vmap", "with_jax.plain_vmap"),
     "each-core": Contender("plain JAX on each core", "with_jax.on_each_core"),
+    "stepping": Contender("a jitted step on each core", "with_jax.stepping"),
     "torch.func": Contender("torch.func", "with_torch.func", "torch"),
     "torch-loop": Contender("PyTorch loop", "with_torch.loop", "torch", batched=False),
     "torch-each-core": Contender(
         "PyTorch loop per core", "with_torch.loop", "torch", batched=False, per_core=True
     ),
     "sklearn": Contender("scikit-learn", "with_sklearn.loop", "scikit-learn", batched=False),
+} | {
+    f"gpt-{way}{'-each-core' * per_core}": Contender(
+        f"PyTorch, {way}{', per core' * per_core}",
+        f"with_torch_gpt.{way}",
+        "torch",
+        False,
+        per_core,
+    )
+    for way in ("eager", "compiled")
+    for per_core in (False, True)
 }
 COMMANDS = {
     "help": "--help",
     "demo": "train --width 8,32,128 --seeds 8 --epochs 30",
     "guide": "train DATA --width 8,16,32,64,128 --seeds 16 --epochs 10",
 }
+CONVOLUTIONAL = ("cnn", "tanh-cnn", "resnet")
 RECORDED = ("seeds", "table", "small-table")
 
 
 def takes_part(name: str, workload: str) -> bool:
     """Whether a contender is measured on a workload."""
     contender = CONTENDERS[name]
+    if workload in NANOGPT or name.startswith("gpt"):
+        return workload in NANOGPT and name.startswith(("gpt", "nnprobe", "baseline"))
     if workload in ON_A_GPU:
-        return contender.batched and name != "each-core"
-    if workload == "cnn":  # scikit-learn has none, and plain JAX takes too long.
-        return name not in ("sklearn", "vmap", "each-core")
+        return contender.batched and name not in ("each-core", "stepping")
+    if workload in CONVOLUTIONAL and name in ("vmap", "each-core"):
+        return False  # Inside scan, XLA's convolutions take six or more times as long.
+    if workload == "cnn":
+        return name != "sklearn"
     return contender.library == "jax" or workload in ("widths", "seeds")
 
 
@@ -55,7 +72,7 @@ class Benchmark:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.rounds = options, options.rounds
-        self.sources = {"mnist": options.data, "cifar": options.cifar}
+        self.sources = {"mnist": options.data, "cifar": options.cifar, "text": options.text}
         self.device = once("machine")
         once("xor", seeds=2, steps=2)  # The compiler's trial on a new machine is not to be timed.
         self.on_gpu = self.device["platform"] != "cpu"
@@ -84,14 +101,19 @@ class Benchmark:
         }
 
     def peers(self) -> dict[str, Any]:
-        results = {}
-        for title in self.options.workloads or ON_A_CPU | (ON_A_GPU if self.on_gpu else {}):
+        results, rate = {}, once("product_rate", cores=CORES)["gflops"]
+        for title in self.options.workloads or [w for w in ALL if self.on_gpu or w not in ON_A_GPU]:
             print(title, file=sys.stderr)
-            workload = (ON_A_CPU | ON_A_GPU)[title]
+            workload = ALL[title]
             entries = {c: workload for n, c in self.contenders.items() if takes_part(n, title)}
             if entries:
-                scores = compare(self.sources, entries, self.rounds)
-                results[title] = {"workload": workload._asdict(), "contenders": scores}
+                work = once("operations", sources=self.sources, workload=workload)
+                results[title] = {
+                    "workload": workload._asdict(),
+                    "gflop": work["training"] * work["examples"] / 1e9,
+                    "product_rate": rate,
+                    "contenders": compare(self.sources, entries, self.rounds),
+                }
         return results
 
     def recording(self) -> dict[str, Any]:
@@ -100,23 +122,21 @@ class Benchmark:
         for title in [name for name in RECORDED if name in (self.options.workloads or RECORDED)]:
             print(f"recording: {title}", file=sys.stderr)
             workload = ON_A_CPU[title]
-            data = workloads.load(workload, self.sources)
-            held = round(len(data.train.y) / 10)
-            kept, shape = len(data.train.y) - held, (data.train.x[0].size, len(data.classes))
+            work = once("operations", sources=self.sources, workload=workload)
+            kept = work["examples"] - (held := round(work["examples"] / 10))
             entries = {
                 NNPROBE._replace(title="bare"): workload._replace(examples=kept),
                 Contender("validation", "with_nnprobe.validated"): workload,
                 Contender("metric", "with_nnprobe.with_a_metric"): workload,
             }
             scores = compare(self.sources, entries, self.rounds)
-            training, _ = workloads.operations(workload, kept, *shape)
-            _, scoring = workloads.operations(workload, held, *shape)
             results[title] = {name: row["train_seconds"] for name, row in scores.items()}
-            results[title]["arithmetic"] = scoring / training
+            results[title]["arithmetic"] = held * work["scoring"] / (kept * work["training"])
         return results
 
     def commands(self) -> dict[str, Any]:
         checkouts = [c for c in self.contenders.values() if c.entry == NNPROBE.entry]
+        checkouts.append(NNPROBE._replace(title="nnprobe, run again", keeps_code=True))
         results = {}
         for name in self.options.commands:
             print(f"nnprobe {COMMANDS[name]}", file=sys.stderr)
@@ -124,16 +144,6 @@ class Benchmark:
             title = COMMANDS[name].replace("DATA", "mnist")
             results[title] = commands(words, checkouts, self.rounds)
         return results
-
-    def products(self) -> dict[str, float]:
-        """GFLOP/s in the products of ``widths``, and in one large product."""
-        workload = ON_A_CPU["widths"]
-        data = workloads.load(workload, self.sources)
-        shape = len(data.train.y), data.train.x[0].size, len(data.classes)
-        work, _ = workloads.operations(workload, *shape)
-        seconds = self._alone(NNPROBE, workload)["train_seconds"]
-        machine = once("product_rate", cores=CORES)["gflops"]
-        return {"machine": machine, "widths": work / 1e9 / seconds}
 
     def curve(self) -> dict[str, Any]:
         counts = (1, 4, 16, 64, 256, 1024) if self.on_gpu else (1, 2, 4, 16, 64)
@@ -144,7 +154,7 @@ class Benchmark:
                 if count <= 16 or contender.batched
             }
             for name, contender in self.contenders.items()
-            if name != "baseline"
+            if name not in ("baseline", "stepping") and takes_part(name, "seeds")
         }
 
     def growth(self) -> list[dict[str, Any]]:
@@ -181,10 +191,11 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("data", nargs="?", default="mnist", help="MNIST's name or path")
     add("--cifar", default="cifar10", help="CIFAR-10's name or path")
+    add("--text", help="tiny Shakespeare's path, for nanogpt; by default tokens are made up")
     add("--out", type=Path, default=Path("runs/benchmark"))
     add("--rounds", type=int, default=3, help="of each comparison; slow loops get a third as many")
     add("--only", nargs="+", choices=PARTS, help="all by default, or peers if a choice is made")
-    add("--workloads", nargs="+", choices=[*ON_A_CPU, *ON_A_GPU])
+    add("--workloads", nargs="+", choices=[*ALL, "research"], help="research is seven of them")
     add("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     add("--commands", nargs="+", choices=COMMANDS, default=COMMANDS)
     add("--baseline", type=Path, metavar="FOLDER", help="another checkout of nnprobe to measure")
@@ -194,6 +205,8 @@ def _options() -> argparse.Namespace:
         parser.error("--rounds is at least 1")
     if options.baseline is not None and not (options.baseline / "nnprobe").is_dir():
         parser.error(f"{options.baseline} is not a checkout of nnprobe")
+    if "research" in (options.workloads or ()):
+        options.workloads = [*RESEARCH, *(w for w in options.workloads if w != "research")]
     if options.only is None:
         chosen = options.workloads or options.contenders is not CONTENDERS
         options.only = ["peers"] if chosen else PARTS

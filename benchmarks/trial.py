@@ -32,8 +32,7 @@ def contender(
 
     Work that takes under a second is done again, and its time is the mean.
     """
-    job = Workload(*(tuple(field) if isinstance(field, list) else field for field in workload))
-    data = _load(job, **sources)
+    data = _load(job := _workload(workload), **sources)
     module, name = entry.split(".")
     train = functools.partial(
         getattr(importlib.import_module(module), name), data, job, range(part, job.seeds, parts)
@@ -54,9 +53,22 @@ def contender(
     }
 
 
+def _workload(fields: list) -> Workload:
+    return Workload(*(tuple(field) if isinstance(field, list) else field for field in fields))
+
+
 @functools.cache
 def _load(workload: Workload, **sources: str) -> nnp.Dataset:
     return workloads.load(workload, sources)
+
+
+def operations(sources: dict[str, str], workload: list) -> dict[str, int]:
+    """Those in the products of a workload, to train on one example and to score it."""
+    import flax_models
+
+    data = _load(job := _workload(workload), **sources)
+    training, scoring = flax_models.operations(job, data)
+    return {"training": training, "scoring": scoring, "examples": len(data.train.y)}
 
 
 def product_rate(cores: int) -> dict[str, float]:

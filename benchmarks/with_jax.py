@@ -1,5 +1,7 @@
 """Plain JAX: one ``scan`` over the whole run, under ``vmap`` or in a thread for each core.
 
+The third way is a jitted step that each core's thread calls in a loop.
+
 The data stays on the device, images as bytes. The state is donated, and full batches are not
 gathered. On a CPU NumPy shuffles, because JAX is slow at it there.
 """
@@ -17,6 +19,7 @@ import jax.numpy as jnp
 import joblib
 import numpy as np
 import optax
+import workloads
 from workloads import Outcome, Workload
 
 import nnprobe as nnp
@@ -49,11 +52,21 @@ def on_each_core(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome
     return outcomes[best]._replace(tuning_seconds=sum(seconds.values()) - seconds[best])
 
 
+def stepping(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
+    """Outside a loop, XLA has faster convolutions."""
+    return _train(data, workload, seeds, 1, threads=joblib.cpu_count(), by_step=True)
+
+
 def _train(
-    data: nnp.Dataset, workload: Workload, seeds: range, share: int, threads: int
+    data: nnp.Dataset,
+    workload: Workload,
+    seeds: range,
+    share: int,
+    threads: int,
+    by_step: bool = False,
 ) -> Outcome:
     """Train ``share`` members in each call."""
-    train, test = jax.device_put((tuple(data.train), tuple(data.test)))
+    train, test = jax.device_put(jax.tree.map(np.asarray, (tuple(data.train), tuple(data.test))))
     members = list(itertools.product(seeds, workload.learning_rates))
     chunks = [
         tuple(map(np.array, zip(*members[start : start + share], strict=True)))
@@ -61,8 +74,9 @@ def _train(
     ]
     seconds, losses = 0.0, []
     for width in workload.widths:
-        program = _program(workload, width, len(data.classes), threads > 1)
-        jobs = [program.prepare(seeds, rates, train) for seeds, rates in chunks]
+        program = _program(workload, width, data, threads > 1)
+        prepare = program.prepare_steps if by_step else program.prepare
+        jobs = [prepare(seeds, rates, train) for seeds, rates in chunks]
         began = time.perf_counter()
         with ThreadPoolExecutor(threads) as pool:
             trained = list(pool.map(lambda job: job(), jobs))
@@ -74,10 +88,13 @@ def _train(
 class Program:
     """The training of one model, compiled once for each number of members."""
 
-    def __init__(self, workload: Workload, width: int, classes: int, one_core: bool) -> None:
-        self.workload, self.model = workload, flax_models.build(workload, width, classes)
+    def __init__(self, workload: Workload, width: int, data: nnp.Dataset, one_core: bool) -> None:
+        self.workload, self.model = workload, flax_models.build(workload, width, len(data.classes))
+        self.optimizer = functools.partial(
+            flax_models.optimizer, workload, steps=workloads.steps(workload, data)
+        )
         self.options = ONE_CORE if one_core else None
-        self.compiled: dict[int, Any] = {}
+        self.compiled: dict[int | str, Any] = {}
         self.start = jax.jit(jax.vmap(self._start, (0, None)))
         self.score = jax.jit(lambda nets, x, y: jax.lax.map(lambda p: self._loss(p, x, y), nets))
 
@@ -91,20 +108,40 @@ class Program:
         run = self.compiled[len(seeds)]
         return lambda: jax.block_until_ready(run(state, rates, orders(), *train))[0]
 
+    def prepare_steps(self, seeds: np.ndarray, rates: np.ndarray, train: tuple) -> Any:
+        """As `prepare`, for one member and a call for each step."""
+        start = jax.tree.map(lambda leaf: np.array(leaf)[0], self.start(seeds, train[0][:1]))
+        start, rate = jax.device_put((start, rates[0]), may_alias=False)
+        if "step" not in self.compiled:
+            rows = self.workload.batch and np.zeros(self.workload.batch, np.int32)
+            lowered = jax.jit(self._step, donate_argnums=0).lower(start, rate, rows, *train)
+            self.compiled["step"] = lowered.compile(self.options)
+
+        def run() -> Any:
+            state, step, orders = start, self.compiled["step"], self._orders(seeds, len(train[1]))
+            for rows in [None] * self.workload.epochs if orders is None else orders[0]:
+                state = step(state, rate, rows, *train)
+            return jax.tree.map(lambda leaf: np.asarray(leaf)[None], state[0])
+
+        return run
+
     def _start(self, seed: jax.Array, example: jax.Array) -> Any:
         params = self.model.init(jax.random.key(seed), _scaled(example))
-        return params, optax.adam(1.0).init(params)
+        return params, self.optimizer(1.0).init(params)
 
     def _loss(self, params: Any, x: jax.Array, y: jax.Array) -> jax.Array:
         logits = self.model.apply(params, _scaled(x))
         return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
 
-    def _run(self, state: Any, rate: jax.Array, order: Any, x: jax.Array, y: jax.Array) -> Any:
+    def _step(self, state: Any, rate: jax.Array, rows: Any, x: jax.Array, y: jax.Array) -> Any:
+        params, moments = state
+        grads = jax.grad(self._loss)(params, *((x, y) if rows is None else (x[rows], y[rows])))
+        updates, moments = self.optimizer(rate).update(grads, moments, params)
+        return optax.apply_updates(params, updates), moments
+
+    def _run(self, state: Any, rate: jax.Array, order: Any, *train: jax.Array) -> Any:
         def step(state: Any, rows: jax.Array | None) -> tuple[Any, None]:
-            params, moments = state
-            grads = jax.grad(self._loss)(params, *((x, y) if rows is None else (x[rows], y[rows])))
-            updates, moments = optax.adam(rate).update(grads, moments)
-            return (optax.apply_updates(params, updates), moments), None
+            return self._step(state, rate, rows, *train), None
 
         return jax.lax.scan(step, state, order, self.workload.epochs if order is None else None)[0]
 

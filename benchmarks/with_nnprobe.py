@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import workloads
 from workloads import Outcome, Workload
 
 import nnprobe as nnp
@@ -33,11 +34,12 @@ def _margin(logits: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _train(data: nnp.Dataset, workload: Workload, seeds: range, **settings: Any) -> Outcome:
-    rates = workload.learning_rates
+    rates, steps = workload.learning_rates, workloads.steps(workload, data)
+    alone = flax_models.optimizer(workload, rates[0], steps)
     sweep = nnp.train(
         data,
         {str(w): flax_models.build(workload, w, len(data.classes)) for w in workload.widths},
-        nnp.grid(optax.adam, learning_rate=list(rates)) if rates[1:] else optax.adam(rates[0]),
+        nnp.grid(optax.adam, learning_rate=list(rates)) if rates[1:] else alone,
         seeds=seeds,
         epochs=workload.epochs,
         batch_size=workload.batch or len(data.train.y),

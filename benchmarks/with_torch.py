@@ -22,9 +22,9 @@ torch.backends.cudnn.allow_tf32 = False
 
 
 def loop(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
-    x, y = _tensors(data.train)
+    x, y = tensors(data.train)
     x = x / 255
-    test_x, test_y = _tensors(data.test)
+    test_x, test_y = tensors(data.test)
     seconds, losses = 0.0, []
     for width in workload.widths:
         for seed in seeds:
@@ -41,8 +41,8 @@ def loop(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
 
 
 def func(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
-    x, y = _tensors(data.train)
-    test_x, test_y = _tensors(data.test)
+    x, y = tensors(data.train)
+    test_x, test_y = tensors(data.test)
     seconds, losses = 0.0, []
     for width in workload.widths:
         nets = [_network(data, workload, width, seed) for seed in seeds]
@@ -75,7 +75,7 @@ def _train(
     optimizer = torch.optim.Adam(params, learning_rate, fused=True)
     generators = [torch.Generator(DEVICE).manual_seed(seed) for seed in seeds]
     loss(torch.zeros(len(seeds), batch, dtype=torch.long, device=DEVICE)).backward()  # Warm up.
-    began = _clock()
+    began = clock()
     for _ in range(workload.epochs):
         orders = torch.stack(
             [torch.randperm(examples, generator=g, device=DEVICE) for g in generators]
@@ -84,7 +84,7 @@ def _train(
             optimizer.zero_grad()
             loss(orders[:, start : start + batch]).backward()
             optimizer.step()
-    return _clock() - began
+    return clock() - began
 
 
 def _network(data: nnp.Dataset, workload: Workload, width: int, seed: int) -> nn.Module:
@@ -103,11 +103,11 @@ def _network(data: nnp.Dataset, workload: Workload, width: int, seed: int) -> nn
     return net.to(DEVICE)
 
 
-def _tensors(split: nnp.Split) -> tuple[torch.Tensor, torch.Tensor]:
+def tensors(split: nnp.Split) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.tensor(split.x, device=DEVICE), torch.tensor(split.y, device=DEVICE).long()
 
 
-def _clock() -> float:
+def clock() -> float:
     if DEVICE == "cuda":
         torch.cuda.synchronize()
     return time.perf_counter()

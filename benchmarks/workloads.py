@@ -10,6 +10,7 @@ import nnprobe as nnp
 FIVE_WIDTHS = (8, 16, 32, 64, 128)
 EIGHT_RATES = tuple(1e-4 * 2 ** (step * 2 / 3) for step in range(8))
 VOCABULARY = 23
+CHARACTERS, CONTEXT = 65, 64
 
 
 class Workload(NamedTuple):
@@ -25,6 +26,7 @@ class Workload(NamedTuple):
     batch: int | None = 128  # None is the whole training split
     learning_rates: tuple[float, ...] = (1e-3,)
     examples: int | None = None  # None is the whole training split
+    recipe: bool = False  # nanoGPT's AdamW, clipping and schedule in place of Adam
 
     @property
     def networks(self) -> int:
@@ -66,37 +68,81 @@ ON_A_CPU = {
         "MNIST, width 16, 8 learning rates, batch 128", (16,), 4, 3, learning_rates=EIGHT_RATES
     ),
 }  # fmt: skip
+# Kinds of model from today's papers. Their data is made up, and has no zeros to skip.
+RESEARCH = {
+    "tanh-cnn": Workload(
+        "12 and 24 filters of 3×3 with tanh and average pooling, batch 64",
+        (12,), 8, 6, "images", "tanh-cnn", batch=64,
+    ),
+    "resnet": Workload(
+        "three residual blocks from 16 filters, with strides and group norm, batch 32",
+        (16,), 4, 2, "images", "resnet", depth=3, batch=32, examples=1024,
+    ),
+    "causal": Workload(
+        "a causal transformer, two blocks of width 64, 64 tokens, AdamW, batch 16",
+        (64,), 4, 3, "tokens", "gpt", depth=2, batch=16, examples=256, recipe=True,
+    ),
+    "vit": Workload(
+        "a vision transformer, two blocks of width 48, 16 patches, batch 32",
+        (48,), 4, 3, "images", "vit", depth=2, batch=32,
+    ),
+    "gru": Workload(
+        "a GRU of 64 units, 64 tokens, batch 32", (64,), 4, 6, "tokens", "gru", batch=32,
+        examples=512,
+    ),
+    "gated": Workload(
+        "three residual blocks of width 96 with gates and RMS norm, batch 128",
+        (96,), 8, 2, "table", "gated", depth=3,
+    ),
+    "wide": Workload("two layers of 384 on 768 inputs, batch 128", (384,), 8, 6, "images", depth=2),
+}  # fmt: skip
+NANOGPT = {
+    "nanogpt": Workload(
+        "100 steps of nanoGPT's recipe: four blocks of width 128, 64 characters, batch 12",
+        (128,), 4, 1, "text", "gpt", depth=4, batch=12, examples=1200, recipe=True,
+    )
+}  # fmt: skip
 ON_A_GPU = {
     "gpu-seeds": ON_A_CPU["seeds"]._replace(seeds=1024),
     "gpu-widths": ON_A_CPU["widths"]._replace(seeds=256, epochs=3),
 }
+ALL = ON_A_CPU | RESEARCH | NANOGPT | ON_A_GPU
 # Seven kinds of work, whose ratios are summed up in one geometric mean.
 KINDS = ("seeds", "cifar", "deep", "table", "small-table", "full-batch", "transformer")
 
 
 def load(workload: Workload, sources: dict[str, str]) -> nnp.Dataset:
-    """A workload's data. ``sources`` says where MNIST and CIFAR-10 are; the rest is made up."""
-    data = nnp.load_dataset(sources[workload.data]) if workload.data in sources else _made(workload)
+    """A workload's data. ``sources`` says where MNIST, CIFAR-10 and a text are, if given."""
+    if (source := sources.get(workload.data)) is None:
+        data = _made(workload)
+    elif workload.data == "text":
+        data = nnp.Dataset.from_text(source, CONTEXT)
+    else:
+        data = nnp.load_dataset(source)
     if workload.examples in (None, len(data.train.y)):
         return data
-    rows = np.arange(workload.examples) % len(data.train.y)
-    return nnp.Dataset.from_arrays(data.train.x[rows], data.train.y[rows], test=data.test)
+    rows, (x, y) = np.arange(workload.examples) % len(data.train.y), data.train
+    test = tuple(part[:128] for part in data.test) if data.task == "tokens" else data.test
+    return nnp.Dataset.from_arrays(
+        x[rows], y[rows], test=test, task=data.task, classes=data.classes
+    )
 
 
-def operations(workload: Workload, examples: int, inputs: int, classes: int) -> tuple[int, int]:
-    """Floating-point operations in the MLPs' products: to train on the examples, and to score them.
-
-    Training takes three products for each layer, but the input needs no gradient.
-    """
-    first = sum(inputs * width for width in workload.widths)
-    rest = sum(width * ((workload.depth - 1) * width + classes) for width in workload.widths)
-    passes = 2 * examples * workload.epochs * workload.networks // len(workload.widths)
-    return passes * (2 * first + 3 * rest), passes * (first + rest)
+def steps(workload: Workload, data: nnp.Dataset) -> int:
+    """Those of one network, without the short batches."""
+    return workload.epochs * (len(data.train.y) // (workload.batch or len(data.train.y)))
 
 
 def _made(workload: Workload) -> nnp.Dataset:
     rng = np.random.default_rng(0)
-    if workload.data == "pairs":  # Modular addition.
+    if workload.data in ("tokens", "text"):  # Each token is a little above the one before.
+        rows, tokens = 1200, rng.integers(4, size=(1328, CONTEXT + 1)).cumsum(axis=1) % CHARACTERS
+        x, y = tokens[:, :-1], tokens[:, 1:]
+        return nnp.Dataset.from_arrays(x[:rows], y[:rows], test=(x[rows:], y[rows:]), task="tokens")
+    if workload.data == "images":  # Ten patterns under noise.
+        rows, y = 2048, rng.integers(10, size=2048 + 256)
+        x = rng.normal(size=(len(y), 16, 16, 3)) + rng.normal(size=(10, 16, 16, 3))[y] / 4
+    elif workload.data == "pairs":  # Modular addition.
         rows = 512
         x = rng.permutation(list(itertools.product(range(VOCABULARY), repeat=2)))
         y = x.sum(axis=1) % VOCABULARY
