@@ -24,7 +24,7 @@ import pandas as pd
 
 import nnprobe as nnp
 
-SITE, BATCH_SIZE, LEARNING_RATE = "Dense_1/input", 256, 0.01
+SITE, BATCH_SIZE, LEARNING_RATE = "Dense_1/input", 256, 0.003
 
 
 def prepare(options: Any, folder: Path) -> None:
@@ -57,7 +57,7 @@ def with_torch(
             super().__init__()
             start = torch.randn(options.size, options.width) / 100
             self.directions = torch.nn.Parameter(start)
-            self.encoder = torch.nn.Parameter(functional.normalize(start) / 2)
+            self.encoder = torch.nn.Parameter(functional.normalize(start))
             self.bias = torch.nn.Parameter(torch.zeros(options.size))
             self.centre = torch.nn.Parameter(torch.zeros(options.width))
 

@@ -35,7 +35,7 @@ def dictionary(
     k: int,
     seeds: int | Sequence[int] = 4,
     steps: int | None = None,
-    learning_rate: float = 0.01,
+    learning_rate: float = 0.003,
     threshold: float = THRESHOLD,
     progress: bool = True,
 ) -> Dictionary:
@@ -52,7 +52,7 @@ def dictionary(
         k: How many of them may be active at once.
         seeds: For one network, how many dictionaries to train, or their seeds.
         steps: Of Adam, on 256 vectors each. 2,000 by default.
-        learning_rate: Its first rate, which falls to zero along a cosine.
+        learning_rate: Its first rate, which falls to zero. A higher one leaves more features dead.
         threshold: A feature recurs if its partner's values correlate with its own by this much.
         progress: Whether to show progress bars.
 
@@ -60,7 +60,7 @@ def dictionary(
         The features, their strongest examples, and how well they stand for the site.
 
     Example:
-        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=200)
+        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=500)
         >>> found.directions.shape, bool(found.explained.min() > 0.7)
         ((4, 32, 16), True)
     """

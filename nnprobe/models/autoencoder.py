@@ -26,7 +26,7 @@ class Autoencoder(nn.Module):
         directions = self.param("directions", nn.initializers.normal(), (self.size, units))
         params = {
             "directions": of_length_one(directions),
-            "encoder": self.param("encoder", lambda _: of_length_one(directions) / 2),
+            "encoder": self.param("encoder", lambda _: of_length_one(directions)),
             "bias": self.param("bias", nn.initializers.zeros, (self.size, 1)),
             "centre": self.param("centre", nn.initializers.zeros, (1, units)),
         }

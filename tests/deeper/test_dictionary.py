@@ -24,7 +24,7 @@ def planted():
     rng = np.random.default_rng(0)
     x = (rng.random((4000, 24)).argsort(1) < 2) * rng.uniform(0.5, 1.5, (4000, 24))
     nets, directions = zip(*map(superposed, range(3)), strict=True)
-    options = {"site": SITE, "size": 32, "k": 2, "steps": 800, "progress": False}
+    options = {"site": SITE, "size": 32, "k": 2, "steps": 2000, "progress": False}
     return x, nets, directions, nnp.dictionary(nnp.Sweep.from_networks(nets), x, **options)
 
 

@@ -61,3 +61,22 @@ def test_the_sums_are_fitted_before_they_are_understood(means):
 
 def test_two_units_hold_two_dense_features_and_five_sparse_ones(means):
     assert list(means("superposition").filter(like="best seed")) == [2, 5]
+
+
+def test_features_recur_more_than_random_directions(means):
+    found = means("dictionary_features")
+    for where in ("one network, size 16", "other networks, size 16"):
+        assert found[f"recurrence (%), {where}"] > 20 + found[f"null (%), {where}"]
+    assert found["accuracy (%), reconstructed, size 16"] > found["accuracy (%)"] - 10
+
+
+def test_only_absolute_maps_are_alike_without_training(means):
+    found = means("saliency").filter(like="integrated")
+    signed, absolute = found.filter(like="signed"), found.filter(like="absolute")
+    assert signed.iloc[0] > 0.6 and abs(signed.iloc[1]) < 0.1 and absolute.min() > 0.4
+
+
+def test_sharpness_rises_to_two_over_the_rate(means):
+    found = means("edge_of_stability")
+    assert found["sharpness, rate 0.4, step 0"] < 4
+    assert found["last sharpness over 2 / rate, rate 0.4"] == pytest.approx(1, abs=0.15)

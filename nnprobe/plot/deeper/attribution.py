@@ -62,11 +62,12 @@ def attribution(
     key = draw(canvas, result, shown, result.by_seed(result.values)[:, shown], names)
     if result.agreement is not None:
         trained, untrained = (result.agreement.loc[n, "signed"] for n in ("trained", "untrained"))
-        ends = f" (95% interval {trained.ci_low:.2f} to {trained.ci_high:.2f})"
-        key += f" Two seeds' maps correlate by {trained['mean']:z.2f}"
-        key += ends * bool(np.isfinite(trained.ci_low))
-        key += f", and untrained by {untrained['mean']:z.2f}" * bool(np.isfinite(untrained["mean"]))
-        key += "."
+        ends = f" (95% interval {trained.ci_low:z.2f} to {trained.ci_high:z.2f})"
+        alike = f"Two seeds' maps correlate by {trained['mean']:z.2f}"
+        alike += ends * bool(np.isfinite(trained.ci_low))
+        if np.isfinite(untrained["mean"]):
+            alike += f", and untrained ones by {untrained['mean']:z.2f}"
+        key = sentences(key, np.isfinite(trained["mean"]) and f"{alike}.".replace("-", "−"))
     note = sentences("Red raises the named output, and blue lowers it.", key)
     return canvas.finish(
         capital(METHODS[result.method]), sentences(note, left_out(result.diverged))

@@ -41,7 +41,7 @@ def dictionary(
         The Matplotlib figure.
 
     Example:
-        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=200)
+        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=500)
         >>> figure = nnp.plot.dictionary(found)
     """
     expect(result, Dictionary, "dictionary(net, x, site=, size=, k=)")

@@ -22,6 +22,7 @@ from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.each_seed import EachSeed, SeedResult
 from nnprobe.probes.shared.images import image_shape
 from nnprobe.probes.shared.inputs import as_given
+from nnprobe.probes.shared.members import one_blas_thread
 from nnprobe.results import forward
 from nnprobe.results.intervals import Interval, interval
 from nnprobe.results.network import Network
@@ -81,6 +82,7 @@ class Attribution(SeedResult):
         return pd.DataFrame({"input": self.features or range(sizes[0].size), **columns})
 
 
+@one_blas_thread()
 def attribution(
     net: Network | Sweep,
     x: ArrayLike,

@@ -102,7 +102,7 @@ class Dictionary(SeedResult):
         tokens: The vocabulary, which is empty if it has no names. None unless ``x`` holds tokens.
 
     Example:
-        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=200)
+        >>> found = nnp.dictionary(net, data.train.x, site="Dense_1/input", size=32, k=3, steps=500)
         >>> found.table.measure.tolist()
         ['explained', 'lost', 'dead', 'recurrence', 'null recurrence']
     """

@@ -26,7 +26,9 @@ from nnprobe.results.sweep import Sweep
 
 _MOST_FEATURES = 2048
 _VALUES_AT_ONCE = 2**26
-_FITTING = {"maxiter": 300, "gtol": 1e-4, "ftol": 1e-8}
+_FITTING = {"maxiter": 300, "gtol": 1e-4, "ftol": 1e-6}
+_CURVATURE = 0.02  # About that of the loss along a logit, near the optimum.
+_LEAST_LOGIT = -40  # Smaller ones would give subnormal numbers, which are slow.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +39,7 @@ class LinearProbe(SeedResult):
         sites: Their names, in the order of the calls.
         features: How many of each site's values the read-out takes.
         accuracy: Each read-out's accuracy on the held-out examples.
-        shuffled: The same for one that was fitted to shuffled labels.
+        shuffled: The same with all the labels shuffled.
         guessing: The share of the held-out labels that are the commonest one.
         held_out: The positions in ``x`` of those examples.
         fitted: The positions of the examples that the read-outs were fitted to.
@@ -90,7 +92,7 @@ def linear_probe(
         progress: Whether long work shows a progress bar.
 
     Returns:
-        Each site's held-out accuracy, beside that after fitting to shuffled labels.
+        Each site's held-out accuracy, beside that for shuffled labels.
 
     Example:
         >>> is_odd = nnp.linear_probe(net, data.test.x, data.test.y % 2, site="Dense_1/input")
@@ -108,7 +110,7 @@ def linear_probe(
     wanted, count = classes[used][has_label], has_label[: len(fitted)].sum()
     if np.ptp(wanted[:count] if count else 0) == 0 or count == len(wanted):
         raise NnprobeError("linear_probe needs labels of two or more classes, on more examples.")
-    mixed = np.random.default_rng(0).permutation(wanted[:count])
+    mixed = np.random.default_rng(0).permutation(wanted)
 
     sites = _sites(each.prototype, site, classes.shape[1:])
     sizes = [min(math.prod(s.read_shape[classes.ndim :]), _MOST_FEATURES) for s in sites]  # type: ignore[arg-type, type-var]
@@ -121,9 +123,8 @@ def linear_probe(
                 for values in _features(member, inputs[used], has_label, some):
                     # Sites often hold the same values, and the input does so in every seed.
                     if (key := array_fingerprint([values])) not in known:
-                        ours, others = _standardised(values, count)
-                        answers = (_read_out(ours, y, others) for y in (wanted[:count], mixed))
-                        known[key] = [np.mean(answer == wanted[count:]) for answer in answers]
+                        components = _components(values, count)
+                        known[key] = [_accuracy(components, y, count) for y in (wanted, mixed)]
                     found.append(known[key])
                     bar.update()
     accuracy, shuffled = np.reshape(found, (len(each), -1, 2)).transpose(2, 0, 1)
@@ -191,30 +192,40 @@ def _flat_values(net: layers.Pass, x: jax.Array, names: tuple[str, ...], axes: i
     return [v[..., np.sort(order[:_MOST_FEATURES])] for v, order in zip(flat, orders, strict=True)]
 
 
-def _standardised(values: np.ndarray, count: int) -> list[np.ndarray]:
-    """The first ``count`` rows and the rest, by the mean and deviation of the first."""
+def _components(values: np.ndarray, count: int) -> Float[np.ndarray, "component label"]:
+    """The values standardised by the first ``count`` rows, and rotated to their principal axes."""
     check_answers(values, "linear_probe")
     values = values[:, np.ptp(values[:count], axis=0) > 0]
     mean, deviation = values[:count].mean(0, float), values[:count].std(0, float)
-    return np.split(((values - mean) / deviation).astype(np.float32), [count])
+    values = ((values - mean) / deviation).astype(np.float32)
+    axes = np.linalg.eigh(values[:count].T @ values[:count])[1]
+    return axes[:, -count:].T @ values.T  # There are no more components than rows.
 
 
-def _read_out(x: np.ndarray, y: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The classes of ``others`` by a logistic regression of ``y`` on ``x``."""
-    classes, y = np.unique(y, return_inverse=True)
-    shape, rows = (x.shape[1] + 1, len(classes)), np.arange(len(y))
-    penalty = 2 if len(classes) == 2 else 1  # Two classes have one set of weights between them.
+def _accuracy(components: np.ndarray, y: np.ndarray, count: int) -> float:
+    """Fit a logistic regression to the first ``count`` labels, and score it on the rest."""
+    classes, wanted = np.unique(y[:count], return_inverse=True)
+    x = np.vstack([components, np.ones(len(y), np.float32)])
+    # Two classes have one set of weights between them, and the bias has no penalty.
+    penalty = np.append(np.full(len(components), 2 if len(classes) == 2 else 1), 0) / count
+    # Stretching the components gives the same optimum, in several times fewer steps.
+    stretch = (_CURVATURE * np.square(x[:, :count]).mean(1) + penalty) ** -0.5
+    x, penalty = x * stretch.astype(np.float32)[:, None], penalty * np.square(stretch)
+    shape, truth = (len(classes), len(x)), (wanted, np.arange(count))
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias = np.split(flat.reshape(shape), [-1])
-        logs = scipy.special.log_softmax(x @ weights.astype(np.float32) + bias, 1)
-        errors = np.exp(logs).astype(np.float32)
-        errors[rows, y] -= 1
-        gradient = np.vstack([x.T @ errors + penalty * weights, errors.sum(0)])
-        loss = penalty * np.square(weights).sum() / 2 - logs[rows, y].sum()
-        return loss / len(y), gradient.ravel() / len(y)
+        weights = flat.reshape(shape)
+        logits = weights.astype(np.float32) @ x[:, :count]
+        logits -= logits.max(0)
+        errors = np.exp(np.maximum(logits, _LEAST_LOGIT))
+        totals = errors.sum(0)
+        errors /= totals
+        errors[truth] -= 1
+        loss = (np.log(totals) - logits[truth]).mean(dtype=float)
+        gradient = errors @ x[:, :count].T / count + penalty * weights
+        return loss + (penalty * np.square(weights)).sum() / 2, gradient.ravel()
 
     start = np.zeros(math.prod(shape))
     best = scipy.optimize.minimize(loss_and_gradient, start, (), "L-BFGS-B", True, options=_FITTING)
-    weights, bias = np.split(best.x.reshape(shape), [-1])
-    return classes[(others @ weights + bias).argmax(1)]
+    answers = classes[(best.x.reshape(shape) @ x[:, count:]).argmax(0)]
+    return float(np.mean(answers == y[count:]))

@@ -79,7 +79,9 @@ class EachSeed:
         """A progress bar on standard error, which shows only if the work turns out to be long."""
         shape = "{l_bar}{bar}| {elapsed}<{remaining}"
         settings: dict[str, Any] = {"delay": _SECONDS_BEFORE_A_BAR, "disable": not self._progress}
-        return tqdm(total=total, desc=self.probe, leave=False, bar_format=shape, **settings)
+        return tqdm(
+            total=total, desc=self.probe, leave=False, mininterval=1, bar_format=shape, **settings
+        )
 
     def fields(self, **arrays: Any) -> dict[str, Any]:
         """The arguments of a `SeedResult`. For one network, the arrays lose their first axis."""
