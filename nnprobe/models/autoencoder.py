@@ -3,6 +3,8 @@
 Only the encoder's product is dense. The decoder and all gradients touch just the k chosen rows.
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -21,7 +23,7 @@ class Autoencoder(nn.Module):
     k: int
 
     @nn.compact
-    def __call__(self, x: Float[Array, "row unit"], train: bool = False) -> Array:
+    def __call__(self, x: Float[Array, "row unit"]) -> Array:
         units = x.shape[1]
         directions = self.param("directions", nn.initializers.normal(), (self.size, units))
         params = {
@@ -30,7 +32,7 @@ class Autoencoder(nn.Module):
             "bias": self.param("bias", nn.initializers.zeros, (self.size, 1)),
             "centre": self.param("centre", nn.initializers.zeros, (1, units)),
         }
-        return decode(params, *encode(params, x, self.k, exact=not train))
+        return decode(params, *encode(params, x, self.k, exact=False))
 
 
 def of_length_one(rows: Float[Array, "feature unit"]) -> Float[Array, "feature unit"]:
@@ -59,6 +61,7 @@ def _rows(table: Array, chosen: Array) -> Array:
     return jnp.take(table, chosen, axis=0, mode="clip")
 
 
+@functools.partial(jax.jit, static_argnums=1)
 def _nearly_top_k(sums: Float[Array, "row feature"], k: int) -> Int[Array, "row k"]:
     """``top_k`` of the positive sums as k vectorised maxima, which is quicker than sorting.
 

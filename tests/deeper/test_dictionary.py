@@ -6,6 +6,7 @@ from drawn import words
 
 import nnprobe as nnp
 from nnprobe.models.autoencoder import _nearly_top_k
+from nnprobe.probes.deeper.dictionary import _SparseProfiles
 from nnprobe.probes.shared.members import fitted_and_held_out
 
 SITE = "Dense_1/input"
@@ -66,6 +67,15 @@ def test_a_sequences_features_have_their_positions(tokens):
     for options, message in [({"k": 9}, "only size=8"), ({"site": "Embed_0/input"}, "no vectors")]:
         with pytest.raises(nnp.NnprobeError, match=message):
             nnp.dictionary(net, x, **{"site": SITE, "size": 8, "k": 2} | options)
+
+
+def test_sparse_correlations_are_numpys():
+    rng = np.random.default_rng(0)
+    codes = [(rng.random((40, 2)), rng.random((40, 5)).argsort(1)[:, :2]) for _ in range(2)]
+    ours, theirs = (_SparseProfiles.of(each, 6, 20) for each in codes)
+    dense = [np.einsum("rk,rkf->rf", values, np.eye(5)[chosen])[20:] for values, chosen in codes]
+    expected = np.corrcoef(*dense, rowvar=False)[:5, 5:]
+    np.testing.assert_allclose(ours.correlations(theirs)[1], expected)
 
 
 def test_training_chooses_the_largest_sums():

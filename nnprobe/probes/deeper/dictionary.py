@@ -13,12 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Float, Int
 
 from nnprobe.errors import NotApplicable
 from nnprobe.models import autoencoder
 from nnprobe.probes.seeds import search
-from nnprobe.probes.seeds.matching import Profiles, standardised
+from nnprobe.probes.seeds.matching import Profiles
 from nnprobe.probes.seeds.recurrence import OverallRecurrence
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.each_seed import EachSeed, SeedResult
@@ -31,7 +32,7 @@ from nnprobe.trees import Tree, stacked, take_rows
 _MOST_VALUES, _MOST_ROWS = 2**25, 2**18  # That one dictionary is fitted to.
 _HELD_ROWS, _PAIRED_ROWS = 2**15, 2**13
 _SUMS_AT_ONCE = 2**22
-_STRONGEST, _REACH, _LARGE = 8, 4, 1024
+_STRONGEST, _REACH, _LARGE = 8, 4, 512
 
 
 class Sample(NamedTuple):
@@ -145,7 +146,8 @@ class Dictionary(SeedResult):
         """Every feature's value for new examples, in the dictionary at ``index``."""
         values = layers.activations(self._networks[index], x, site=self.site)
         codes = _codes(take_rows(self._params, index), values.reshape(-1, values.shape[-1]), self.k)
-        return _dense(codes, self.directions.shape[1]).reshape(*values.shape[:-1], -1)
+        dense = _as_matrix(codes, self.directions.shape[1]).toarray()
+        return dense.reshape(*values.shape[:-1], -1)
 
     def reconstructed(self) -> Sweep:
         """Each dictionary's network with the reconstruction in place of the site, for `score`."""
@@ -168,10 +170,10 @@ def measured(
     pairs = each.members.seed_pairs if each.is_sweep else np.stack([seeds, seeds])
     size, per_example = len(trained[0]["directions"]), rows.held.places.shape[1]
     paired = min(len(rows.held.examples), max(2, _PAIRED_ROWS // per_example))
-    halves = slice(half := paired // 2 * per_example), slice(half, None)
+    half, count = paired // 2 * per_example, paired * per_example
     read = functools.lru_cache(1)(lambda net: rows.read(net, rows.held))
     indices = np.array(list(np.ndindex(*rows.shape)), int)
-    found, codes, null_codes = [], [], []
+    found, profiles, nulls = [], [], []
     with each.bar(3 * len(trained)) as bar:
         for n, (net, params) in enumerate(zip(networks, trained, strict=True)):
             held = read(net)
@@ -187,12 +189,12 @@ def measured(
                 "strongest_places": indices[rows.held.places[example, place]],
             }
             found.append(measures)
-            few = held[: paired * per_example]
-            codes.append((values[: len(few)].copy(), chosen[: len(few)].copy()))
-            null_codes.append(_codes(_random(params, few.mean(0), n), few, k)[:2])
+            profiles.append(_SparseProfiles.of([values[:count], chosen[:count]], size, half))
+            random = _codes(_random(params, held[:count].mean(0), n), held[:count], k)
+            nulls.append(_SparseProfiles.of(random, size, half))
             bar.update()
-        plan = search.plan(pairs, 1 if size > _LARGE else _REACH)
-        real, null = (_paired(c, size, halves, plan, bar.update) for c in (codes, null_codes))
+        plan = search.plan(pairs, _REACH // 2 if size > _LARGE else _REACH)
+        real, null = (_paired(kind, plan, bar.update) for kind in (profiles, nulls))
     overall = real.overall(seeds, pairs, threshold)
     similarity = np.full((len(trained), size), np.nan)
     for row, live in real.live.items():
@@ -242,11 +244,11 @@ def _rebuilt(params: Tree, k: int, value: jax.Array) -> jax.Array:
     return autoencoder.decode(params, *code).reshape(value.shape).astype(value.dtype)
 
 
-def _dense(codes: Sequence[np.ndarray], size: int) -> Float[np.ndarray, "row feature"]:
+def _as_matrix(codes: Sequence[np.ndarray], size: int) -> Any:
+    """`_codes` as a sparse ``(row, feature)`` matrix."""
     values, chosen, *_ = codes
-    dense = np.zeros((len(values), size), np.float32)
-    np.put_along_axis(dense, chosen, values, 1)
-    return dense
+    starts = np.arange(0, values.size + 1, values.shape[1])
+    return scipy.sparse.csr_array((values.ravel(), chosen.ravel(), starts), (len(values), size))
 
 
 def _random(params: Tree, mean: np.ndarray, seed: int) -> Tree:
@@ -269,7 +271,7 @@ def _strongest(values: np.ndarray, chosen: np.ndarray, size: int, per_example: i
 
 def _lost(net: Network, rows: SiteRows, params: Tree, k: int) -> float:
     """The logits' mean squared change, over their variance between examples."""
-    model, x = net.adapter, rows.x[rows.held.examples[: max(2, _HELD_ROWS // rows.places)]]
+    model, x = net.adapter, rows.x[rows.held.examples[: max(2, _PAIRED_ROWS // rows.places)]]
 
     def both(weights: Any, params: Tree, x: jax.Array) -> jax.Array:
         edits: Any = [], [(rows.name, lambda value, _: _rebuilt(params, k, value))]
@@ -287,18 +289,33 @@ def _lost(net: Network, rows: SiteRows, params: Tree, k: int) -> float:
     return float(error / (squares - np.square(total).sum() / len(x) or np.nan))
 
 
-def _paired(
-    codes: Sequence[Any], size: int, halves: tuple[slice, slice], plan: Any, advance: Callable
-) -> search.Search:
-    """Features paired as `consensus` pairs units: on one half, and measured on the other."""
+class _SparseProfiles(Profiles):
+    """Features' values in sparse matrices, which centring would fill. So it is done afterwards."""
 
-    @functools.lru_cache(2 + 2 * max(map(len, plan.values())))
-    def profiles(row: int) -> Profiles:
-        values = _dense(codes[row], size)
-        live = values.max(0) > 0
-        return Profiles(standardised(values[:, live], halves)[0], live, can_flip=False)
+    @classmethod
+    def of(cls, codes: Sequence[np.ndarray], size: int, half: int) -> Profiles:
+        """The first ``half`` rows choose the pairs, and the others measure them."""
+        values = _as_matrix(codes, size).astype(float)
+        live = values.sum(0) > 0
+        return cls((values[:half][:, live], values[half:][:, live]), live, can_flip=False)
 
-    found = search.Search(profiles, plan)
+    def correlations(self, other: Profiles) -> list[np.ndarray]:
+        found = []
+        for parts in zip(self.parts, other.parts, strict=True):
+            scaled, means = list[Any](), list[Any]()
+            for part in parts:
+                total, rows = part.sum(0), part.shape[0]
+                squares = (part * part).sum(0) - np.square(total) / rows
+                factor = np.where(squares > 0, squares, np.inf) ** -0.5
+                scaled.append(part @ scipy.sparse.diags_array(factor))
+                means.append(total * factor / np.sqrt(rows))
+            found.append((scaled[0].T @ scaled[1]).toarray() - np.outer(means[0], means[1]))
+        return found
+
+
+def _paired(profiles: Sequence[Profiles], plan: Any, advance: Callable) -> search.Search:
+    """Features paired as `consensus` pairs units."""
+    found = search.Search(profiles.__getitem__, plan)
     for row in plan:
         found.visit(row)
         advance()

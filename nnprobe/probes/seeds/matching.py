@@ -47,6 +47,10 @@ class Profiles(NamedTuple):
     live: Bool[np.ndarray, " unit"]
     can_flip: bool
 
+    def correlations(self, other: "Profiles") -> list[Float[np.ndarray, "live other_live"]]:
+        """Of each unit with each of the other's, on each part."""
+        return [(a.T @ b).astype(float) for a, b in zip(self.parts, other.parts, strict=True)]
+
 
 class Units(NamedTuple):
     """One network's layer, and the same after a random rotation if that was asked for.
@@ -107,7 +111,7 @@ def read_units(
     blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=(examples.positions,))
     values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
-    parts, variation = standardised(values, examples.parts)
+    parts, variation = _standardised(values, examples)
     slopes = logit_slopes(net, examples.x, layer)
     influence = variation * np.sqrt(np.square(slopes).sum(1).mean(0))
     influence /= influence.max() or 1
@@ -117,7 +121,7 @@ def read_units(
     null = None
     if rotation is not None:
         mixed = rotated(sums[:, live], values[:, live], rotation)
-        null = Profiles(standardised(mixed, examples.parts)[0], live, can_flip)
+        null = Profiles(_standardised(mixed, examples)[0], live, can_flip)
     shown = input_templates(net, layer)
     return Units(
         profiles=Profiles(
@@ -141,9 +145,7 @@ def input_templates(net: Network, layer: Layer) -> Templates | None:
 
 def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
     """The best one-to-one pairing of live units that correlate positively, from both sides."""
-    choosing, measuring = (
-        (a.T @ b).astype(float) for a, b in zip(ours.parts, theirs.parts, strict=True)
-    )
+    choosing, measuring = ours.correlations(theirs)
     signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
     fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
     # The fifth power keeps a close pair from being broken up for two middling ones.
@@ -202,12 +204,12 @@ def _at_positions(
     return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)
 
 
-def standardised(
-    values: Float[np.ndarray, "row unit"], halves: tuple[slice, slice]
+def _standardised(
+    values: Float[np.ndarray, "row unit"], examples: MatchingExamples
 ) -> tuple[tuple[np.ndarray, ...], Float[np.ndarray, " unit"]]:
     """Each part with centred columns of length 1 or 0, and the columns' lengths before that."""
     parts, squares = [], np.zeros(values.shape[1])
-    for part in halves:
+    for part in examples.parts:
         deviations = values[part] - values[part].mean(0, dtype=float).astype(np.float32)
         squared = np.einsum("ru,ru->u", deviations, deviations, dtype=float)
         squares += squared
