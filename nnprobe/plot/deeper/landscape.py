@@ -49,7 +49,7 @@ def landscape(
     grid = result.u, result.v, mean
     panels[0].contourf(*grid, levels, cmap=shades, norm=scale, extend="both")
     panels[0].contour(*grid, levels[1:-1], colors="white", linewidths=0.3, alpha=0.5)
-    panels[0].scatter(*result.corners.T, s=16, c="white", edgecolors=INK, linewidths=0.6, zorder=3)
+    panels[0].plot(*result.corners.T, "o", color="white", markersize=4, mec=INK, mew=0.6)
     outline = [patheffects.withStroke(linewidth=1.6, foreground=INK)]
     for (u, v), name in zip(result.corners, result.names, strict=False):
         above = v + 0.05 * np.ptp(result.v)
