@@ -29,7 +29,7 @@ def code_hash(lowered: Lowered) -> str | None:
     text, constants = lowered.as_text(), _constants(lowered)
     arguments = text.partition(" @main(")[2].partition("\n")[0].count("%arg")
     if (
-        arguments != lowered.in_tree.num_leaves + len(constants)
+        arguments != len(jax.tree.leaves(lowered.args_info)) + len(constants)
         or len(text) + sum(each.nbytes for each in constants) > _MOST_BYTES
         or "callback" in text
     ):

@@ -70,6 +70,22 @@ def test_generated_modules_and_optimizers_train_alike_on_both_backends(seed):
     assert_close(*(sweep.history.to_numpy(float) for sweep in (tuned, plain)), 1e-4)
 
 
+class Recurrent(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(3)(nn.RNN(nn.GRUCell(5))(x.reshape(len(x), 3, 2))[:, -1])
+
+
+def test_a_recurrent_module_trains_alike_and_resumes_exactly(tmp_path):
+    arguments, request = (blobs(), Recurrent(), optax.sgd(0.3)), {"batch_size": 45, "chunk_size": 2}
+    tuned, plain = (train(*arguments, **request, backend=each) for each in ("auto", "plain"))
+    assert tuned.environment["backend"] == "cpu"
+    assert_close(tuned.params, plain.params)
+    for epochs in (1, 2):
+        resumed = train(*arguments, **request, epochs=epochs, out=tmp_path)
+    assert_identical(resumed.params, tuned.params)
+
+
 def test_rates_that_share_their_batches_and_a_filled_short_batch_train_alike():
     data, optimizers = (
         noise_images(400, (20, 20, 1)),

@@ -71,6 +71,11 @@ class Code:
         parameters = ", ".join(f"ptr {name}" for name in pointers)
         return "\n".join([f"({parameters}) nounwind {{", *self.lines, "ret void", "}"])
 
+    def run(self, function: str, at: Addresses) -> None:
+        """Call a function of pointers."""
+        pointers = ", ".join(f"ptr {self.pointer(address)}" for address in at)
+        self.lines.append(f"call void {function}({pointers})")
+
     def binary(self, instruction: str, a: Vector, b: Any) -> Vector:
         return a._replace(name=self.add(f"{instruction} {a}, {_like(a, b).name}"))
 

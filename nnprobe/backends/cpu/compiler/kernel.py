@@ -48,7 +48,7 @@ def run(
             for at, new in enumerate(outputs)
             if (old := overwritten.get(new, new)) in inputs
             and last_read[old] < end
-            and _can_overwrite(stretch, old, new)
+            and can_overwrite(stretch, old, new)
         }
         kernel = Kernel(stretch, inputs, outputs, reused, (False,) * len(inputs))
         found = _kernel.bind(*(arrays[buffer] for buffer in inputs), kernel=kernel)
@@ -66,10 +66,11 @@ def array(view: View, arrays: Mapping[Buffer, Any]) -> Any:
     return lax.broadcast_in_dim(stored, view.shape, sorted(order))
 
 
-def _can_overwrite(steps: Sequence[NativeStep], old: Buffer, new: Buffer) -> bool:
+def can_overwrite(steps: Sequence[NativeStep], old: Buffer, new: Buffer) -> bool:
     """Whether each old value has been read for the last time when a new one takes its place."""
     first = next(at for at, step in enumerate(steps) if any(v.buffer is new for v in step.writes))
     reads = [at for at, step in enumerate(steps) if any(v.buffer is old for v in step.reads)]
+    reads = reads or [-1]
     if reads[-1] == first:
         return steps[first].can_overwrite(old, new)
     return reads[-1] < first and (old.dtype, old.size) == (new.dtype, new.size)

@@ -5,7 +5,7 @@ import hashlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nnprobe.backends.cpu.compiler import call_frame
 from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
@@ -45,6 +45,15 @@ class Source(NamedTuple):
     functions: Mapping[str, str]
 
 
+def independent_of(steps: Sequence[Any], varying: set[Buffer]) -> list[Any]:
+    """The steps that do not depend on these buffers. Those that the others write are added."""
+    left = list(steps)
+    while found := {s for s in left if any(v.buffer in varying for v in (*s.reads, *s.writes))}:
+        varying |= {view.buffer for step in found for view in step.writes}
+        left = [step for step in left if step not in found]
+    return left
+
+
 class KernelWriter:
     """Writes a kernel. Steps that all members share, such as gathering a batch, run once.
 
@@ -53,16 +62,11 @@ class KernelWriter:
     """
 
     def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._code, self._functions = kernel, Code(), dict[str, str]()
+        self._kernel, self.code, self.functions = kernel, Code(), dict[str, str]()
         self._places = {b: (call_frame.ARGUMENTS, at) for at, b in enumerate(kernel.inputs)}
         self._places |= {b: (call_frame.RESULTS, at) for at, b in enumerate(kernel.outputs)}
         self._mapped = {*itertools.compress(kernel.inputs, kernel.is_mapped), *kernel.outputs}
-        once = list(kernel.steps) if kernel.members > 1 else []
-        while per_member := [
-            s for s in once if any(v.buffer in self._mapped for v in (*s.reads, *s.writes))
-        ]:
-            self._mapped |= {view.buffer for step in per_member for view in step.writes}
-            once = [step for step in once if step not in per_member]
+        once = independent_of(kernel.steps, self._mapped) if kernel.members > 1 else []
         self._once, self._repeated = once, [step for step in kernel.steps if step not in once]
         self._offsets, self._room = scratch_space(once, self._repeated, self._places)
         at_once = (step.members_at_once(self._mapped) for step in self._repeated)
@@ -73,21 +77,21 @@ class KernelWriter:
     def source(self) -> Source:
         self._run(self._once, "0", "0", 1)
         self._in_slices(self._kernel.members, self._group, self._run_group)
-        lines = [f"define internal void @run{self._code.function(['%frame'])}"]
-        return Source("\n".join([*lines, *self._code.declarations]), self._functions)
+        lines = [f"define internal void @run{self.code.function(['%frame'])}"]
+        return Source("\n".join([*lines, *self.code.declarations]), self.functions)
 
     def _in_slices(self, members: int, size: int, run: Callable[[str, int], None]) -> None:
         """Call ``run`` with each slice's first member and size. The last slice may be smaller."""
         times, rest = divmod(members, size)
 
         def one_slice(index: str, _: Vectors) -> Vectors:
-            run(self._code.add(f"mul i64 {index}, {size}"), size)
+            run(self.code.add(f"mul i64 {index}, {size}"), size)
             return ()
 
         if times == 1:
             run("0", size)
         elif times:
-            self._code.repeat(times, one_slice)
+            self.code.repeat(times, one_slice)
         if rest:
             run(str(times * size), rest)
 
@@ -98,22 +102,26 @@ class KernelWriter:
 
     def _run(self, steps: Sequence[NativeStep], first: str, place: str, count: int) -> None:
         """Write the steps for ``count`` members, from ``place`` in the group at ``first``."""
-        code = self._code
+        code = self.code
         member = code.add(f"add i64 {first}, {place}")
         for step in steps:
             views = *step.reads, *step.writes
             at = [self._address(view, member, place, count) for view in views]
+            self.functions |= step.functions
             if max(address.view.size for address in at) <= _SMALL:
                 step.write_code(code, at)
                 continue
             body, names = Code(), [f"%p{number}" for number in range(len(at))]
             step.write_code(body, [Address(n, a.view) for n, a in zip(names, at, strict=True)])
             code.declarations |= body.declarations
-            text = body.function(names)
-            name = f"@nnprobe_step_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
-            self._functions[name] = text
-            pointers = ", ".join(f"ptr {code.pointer(address)}" for address in at)
-            code.lines.append(f"call void {name}({pointers})")
+            code.run(self._define(body, names), at)
+
+    def _define(self, body: Code, pointers: Sequence[str]) -> str:
+        """Add a function with these parameters, and give its name."""
+        text = body.function(pointers)
+        name = f"@nnprobe_step_{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+        self.functions[name] = text
+        return name
 
     def _address(self, view: View, member: str, place: str, count: int) -> Address:
         buffer = view.buffer
@@ -123,7 +131,7 @@ class KernelWriter:
         stride *= buffer in self._mapped and (is_outside or self._group > 1)
         if count > 1:
             view = replace(view, shape=(*view.shape, count), strides=(*view.strides, stride))
-        return self._code.advanced(self._first(view), member if is_outside else place, stride)
+        return self.code.advanced(self._first(view), member if is_outside else place, stride)
 
     def _first(self, view: View) -> Address:
         """The view's address for the first member."""
@@ -138,7 +146,7 @@ class KernelWriter:
                 buffer.values.hex("\\"),
             )
             array = f'[{len(buffer.values)} x i8] c"\\{text}"'
-            self._code.declarations[f"{name} = private constant {array}, align {CACHE_LINE}"] = None
+            self.code.declarations[f"{name} = private constant {array}, align {CACHE_LINE}"] = None
             return Address(name, view, view.offset)
         return Address(
             self._scratch, view, self._offsets[buffer] // view.dtype.itemsize + view.offset
@@ -148,6 +156,6 @@ class KernelWriter:
         """The pointer to the values of an argument or a result."""
         pointer = "%frame"
         for offset in buffers, 8 * number, call_frame.DATA:
-            field = self._code.add(f"getelementptr i8, ptr {pointer}, i64 {offset}")
-            pointer = self._code.add(f"load ptr, ptr {field}")
+            field = self.code.add(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+            pointer = self.code.add(f"load ptr, ptr {field}")
         return pointer

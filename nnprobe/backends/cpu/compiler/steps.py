@@ -1,8 +1,9 @@
 """What a compiled function is made of: steps that read some views and write others."""
 
 import abc
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 from nnprobe.backends.cpu.compiler.code import Address, Code
@@ -18,7 +19,9 @@ class Step(abc.ABC):
 
 
 class NativeStep(Step):
-    """A step that we compile to machine code."""
+    """A step that we compile to machine code. ``functions`` defines those that its code calls."""
+
+    functions: Mapping[str, str] = MappingProxyType({})
 
     def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
         """Whether it can write one buffer into the memory of another, which it reads."""

@@ -17,6 +17,7 @@ from nnprobe.backends.cpu.compiler import (
     indexing,
     kernel,
     prefetching,
+    scans,
     sparsity,
     windows,
 )
@@ -150,6 +151,8 @@ class _Translation:
             if not found and eqn.primitive.name == "threefry2x32":
                 words = (functools.partial(threefry, word) for word in (0, 1))
                 found = [self._builder.elementwise(word, views, WORD) for word in words]
+            if not found and eqn.primitive.name == "scan":
+                found = self._scan(eqn, views)
             if not found and (result := self._as_steps(eqn, views, results[0])):
                 found = [result]
             if found:
@@ -223,6 +226,17 @@ class _Translation:
             case "scatter-add":
                 return indexing.scatter_add(builder, views[0], views[1], views[2], settings)
         return None
+
+    def _scan(self, eqn: JaxprEqn, views: list[View]) -> list[View] | None:
+        def body(given: list[View]) -> tuple[list[Any], list[View]]:
+            program = eqn.params["jaxpr"]
+            inner = _Translation(self._builder.order, self._dtypes, self._largest_product)
+            inner._arrays = self._arrays
+            found = map(inner._view, inner._through(program, given), program.out_avals)
+            return inner._builder.steps, list(found)
+
+        is_plain = eqn.params["length"] and not eqn.effects
+        return scans.scan(self._builder, eqn, views, body) if is_plain else None
 
     def _elementwise(
         self, name: str, settings: dict[str, Any], views: list[View], result: Any
