@@ -11,6 +11,8 @@ from plain import assert_close, assert_identical, plain_loop, train
 from sequence_models import random_network
 
 import nnprobe as nnp
+from nnprobe.planning.plan import configurations
+from nnprobe.planning.request import Request
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(7, size=(50, 6))
@@ -42,6 +44,12 @@ def test_it_answers_one_label_at_the_last_position():
     every = random_network()
     last = every.replace(model=every.model.clone(each_position=False))
     assert_close(last.logits(X), every.logits(X)[:, -1])
+
+
+def test_it_is_the_default_for_tokens():
+    (planned,) = configurations(Request(DATA))
+    sizes = {"vocabulary": 7, "context": 6, "outputs": 7, "each_position": True}
+    assert planned.model.value.module == nnp.Transformer(**sizes)
 
 
 def test_it_has_the_documented_sites():
@@ -105,3 +113,12 @@ def test_each_column_is_checked_against_the_embedding_that_reads_it():
             TwoTables(),
             validation=0,
         )
+
+
+def test_units_are_matched_on_sequences_shorter_than_the_context():
+    seeds = nnp.Sweep.from_networks([random_network(0), random_network(1)])
+    short = seeds.map(lambda net: net.sized_for(X[:, :4]))
+    found, expected = (
+        nnp.consensus(s, X[:, :4], site="Block_0/mlp/hidden") for s in (seeds, short)
+    )
+    assert found.table.equals(expected.table)

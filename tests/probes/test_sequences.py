@@ -90,7 +90,7 @@ def test_patching_finds_the_same_head_in_every_order(circuits):
     assert_close(found.restored[:3, 1], np.array([[1, 0], [0, 1], [0, 1]]), 1e-2)
     assert np.isnan(found.restored[3]).all()
     assert found.summary.iloc[0, :3].tolist() == ["Block_1/attention/heads", 0, 0.75]
-    assert "head 0, restores most in 3 of 4" in nnp.plot.caption(nnp.plot.patch(found))
+    assert "is number 0 there in 3 of 4" in nnp.plot.caption(nnp.plot.patch(found))
 
 
 @pytest.mark.parametrize(

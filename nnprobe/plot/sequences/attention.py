@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from nnprobe.errors import NnprobeError
 from nnprobe.plot.drawing.canvas import Canvas, Panels, bare, figure_function
 from nnprobe.plot.drawing.choosing import expect
-from nnprobe.plot.drawing.colours import FAINT
-from nnprobe.plot.drawing.labels import label_axes, name_ticks
+from nnprobe.plot.drawing.colours import FAINT, INK
+from nnprobe.plot.drawing.labels import label_axes, name_ticks, write
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.words import sentences
 from nnprobe.plot.sequences.parts import check_index, of_seeds, token_names
@@ -65,7 +65,7 @@ def attention(
     side = max(min(3.0, 6.4 / columns), 0.085 * len(names or ()))
     margin = 0.05 * max(map(len, names or "0"))
     canvas = Canvas(ax, title, legend, caption)
-    size = (side * columns + 1.1 + margin, (side + 0.22) * rows + 0.35 + margin)
+    size = (side * columns + 1.1 + margin, side * rows + 0.4 + margin)
     for n, panel in enumerate(panels := canvas.panels(size, rows, columns)):
         if n >= len(shown):
             bare(panel)
@@ -76,9 +76,9 @@ def attention(
         panel.grid(False)
         panel.spines[:].set(visible=True, color=FAINT)
         name = "layer {}, head {}".format(*shown[n])
-        panel.annotate(
-            name, (0, 1), (0, 2), "axes fraction", "offset points", size=small(7), va="bottom"
-        )
+        ground = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
+        place = {"transform": panel.transAxes, "ha": "right", "va": "top"}
+        write(panel, 0.97, 0.97, name, 7, color=INK, bbox=ground, **place)
         is_left, is_low = n % columns == 0, n + columns >= len(shown)
         for axis in (panel.xaxis, panel.yaxis) if names else ():
             name_ticks(axis, names or ())

@@ -64,10 +64,10 @@ def of_seeds(result: SeedResult, how: str = "") -> str:
     )
 
 
-def share_in_words(result: SeedResult, row: Any) -> str:
+def share_in_words(result: SeedResult, row: Any, name: str = "share") -> str:
     """Such as "15 of 16 seeds (95% interval 70% to 100%)", from a row of a summary."""
+    share, low, high = (getattr(row, name + end) for end in ("", "_ci_low", "_ci_high"))
     count = result.seed_pairs.shape[1]
     return (
-        f"{round(row.share * count)} of {counted(count, 'seed')} (95% interval "
-        f"{row.share_ci_low:.0%} to {row.share_ci_high:.0%})"
+        f"{round(share * count)} of {counted(count, 'seed')} (95% interval {low:.0%} to {high:.0%})"
     )

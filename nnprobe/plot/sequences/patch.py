@@ -41,7 +41,7 @@ def patch(
     expect(result, Patching, "patch(net, clean, corrupted, metric)")
     canvas, mean = Canvas(ax, title, legend, caption), result.interval(result.matched).mean
     names, (rows, columns) = short(result.sites, 30), mean.shape
-    width = np.clip(0.36 * columns, 2.2, 5.5) + 0.065 * max(map(len, names)) + 1
+    width = np.clip(0.36 * columns, 3.0, 5.5) + 0.065 * max(map(len, names)) + 1
     panel = canvas.axes((width, float(np.clip(0.28 * rows + 0.6, 1.6, 6))))
     limit = np.abs(np.nan_to_num(mean, posinf=0, neginf=0)).max() or 1
     image = grid(panel, mean, "RdBu_r", (-limit, limit))
@@ -50,7 +50,6 @@ def patch(
     label_axes(panel, f"{result.over}{', by rank' * result.is_ranked}")
     canvas.colour_bar(panel, image, "restored", extend="neither")
     top = next(result.summary.itertuples())
-    part = top[1] if result.is_ranked else f"{top[1]}, {result.over} {top[2]},"
     ends = (amount(float(np.mean(end))) for end in (result.corrupted, result.clean))
     note = sentences(
         "0 is the corrupted run's metric, {}, and 1 the clean run's, {}.".format(*ends),
@@ -59,6 +58,11 @@ def patch(
             ", with heads matched by their attention"
             * (result.over == "head" and not result.is_ranked),
         ),
-        result.seeds is not None and f"{part} restores most in {share_in_words(result, top)}.",
+        result.seeds is not None
+        and f"The {result.over} that restores most is in {top.site} in "
+        + share_in_words(result, top, "site_share")
+        + f", and is number {top[2]} there in {share_in_words(result, top)}"
+        * (not result.is_ranked)
+        + ".",
     )
     return canvas.finish(f"Patching one {result.over} at a time", note)

@@ -39,7 +39,9 @@ class UnitReader:
         examples: int,
     ) -> "UnitReader":
         """The reader for `consensus`'s arguments."""
+        stack = stack.replace(prototype=stack.prototype.sized_for(x))
         if isinstance(reference, Network):
+            reference = reference.sized_for(x)
             row = _row_with_weights(stack, reference)
         else:
             row = 0 if reference is None else row_of(stack, reference)

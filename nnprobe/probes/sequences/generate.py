@@ -55,7 +55,7 @@ def generate(
         return model.apply(*weights, scaling(x))[:, at]
 
     def continued(each: Network) -> np.ndarray:
-        made, rng = rows.copy(), np.random.default_rng(seed)
+        made, rng = rows.astype(np.result_type(rows, np.int32)), np.random.default_rng(seed)
         weights = jax.device_put((each.params, each.state))
         for end in range(start, start + length):
             x = each.inputs(made[:, max(end - window, 0) : max(end, window)])

@@ -55,7 +55,7 @@ class HeadScores(SeedResult):
         return np.take_along_axis(getattr(self, kind), self.order, -1)
 
     def appears(self, kind: str) -> Float[np.ndarray, "*seed"]:
-        """The first of ``steps`` with a head of this kind. NaN for a seed that ends with none."""
+        """The first of ``steps`` with a head of this kind. NaN if none, or if it did not last."""
         reached = self.history[kind].max((-2, -1)) >= self.threshold
         first = np.fmin.reduce(np.where(reached, self.steps, np.nan), -1, initial=np.nan)
         return np.where(self.matched(kind).max((-2, -1)) >= self.threshold, first, np.nan)

@@ -34,9 +34,11 @@ class Members(EachSeed):
         return {"tokens": self.tokens, "vocabulary": layers.vocabulary(self.prototype) or ()}
 
 
-def share(result: SeedResult, hits: Bool[np.ndarray, "*seed"]) -> dict[str, float]:
+def share(
+    result: SeedResult, hits: Bool[np.ndarray, "*seed"], name: str = "share"
+) -> dict[str, float]:
     """For a table: the share of seeds that hit, and for a sweep its exact 95% interval."""
     mean = float(np.mean(hits))
     low, high = map(float, share_interval(mean, independent_count(result.seed_pairs)))
-    ends = {} if result.seeds is None else {"share_ci_low": low, "share_ci_high": high}
-    return {"share": mean, **ends}
+    ends = {} if result.seeds is None else {f"{name}_ci_low": low, f"{name}_ci_high": high}
+    return {name: mean, **ends}

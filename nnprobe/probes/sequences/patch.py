@@ -45,8 +45,8 @@ class Patching(SeedResult):
 
     Example:
         >>> result = nnp.patch(transformers, tokens[:1], tokens[1:2], lambda z: z[0, -1, 0])
-        >>> list(result.summary)
-        ['site', 'head', 'share', 'share_ci_low', 'share_ci_high']
+        >>> float(result.summary.share.sum())
+        1.0
     """
 
     figure = "patch"
@@ -73,11 +73,19 @@ class Patching(SeedResult):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Each part that restores most in some seed, with the ``share`` of seeds, largest first."""
+        """Each part that restores most in some seed: in what ``share`` of the seeds, the largest
+        first, and in what ``site_share`` any part of its site does.
+        """
         flat = self.matched.reshape(self.seed_pairs.shape[1], -1)
         best = np.where(np.isnan(flat).all(1), -1, np.nan_to_num(flat, nan=-np.inf).argmax(1))
         names = self.table.iloc[:, :2].to_dict("records")
-        rows = [names[n] | share(self, best == n) for n in np.unique(best[best >= 0])]
+        count = self.order.shape[-1]
+        rows = [
+            names[n]
+            | share(self, best == n)
+            | share(self, best // count == n // count, "site_share")
+            for n in np.unique(best[best >= 0])
+        ]
         return pd.DataFrame(sorted(rows, key=lambda row: -row["share"]))
 
 
