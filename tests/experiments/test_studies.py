@@ -80,3 +80,20 @@ def test_sharpness_rises_to_two_over_the_rate(means):
     found = means("edge_of_stability")
     assert found["sharpness, rate 0.4, step 0"] < 4
     assert found["last sharpness over 2 / rate, rate 0.4"] == pytest.approx(1, abs=0.15)
+
+
+def test_induction_heads_need_two_layers_and_come_with_the_drop(means):
+    found = means("induction_heads")
+    assert list(found.filter(like="with a head (%), induction")) == [0, 100]
+    assert abs(found["steps from that drop to the induction head"]) < 60
+
+
+def test_the_sums_are_learned_with_few_frequencies(means):
+    found = means("modular_addition")
+    assert found["test accuracy (%)"] > 80
+    assert found["key frequencies, of 11"] <= 6
+
+
+def test_a_text_is_learned_better_than_by_counting_its_characters(means, tmp_path):
+    assert means("shakespeare")["test loss"] < 2.7
+    assert len((tmp_path / "shakespeare" / "sample.txt").read_text("utf-8")) == 401
