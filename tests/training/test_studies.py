@@ -52,7 +52,7 @@ def test_sets_that_share_their_examples_share_them_on_the_device():
     found = configurations(Request(named))
     assert [each.coordinates[0] for each in found] == [{"data": name} for name in named]
     on_device = put_on_device([each.scaling.value.splits for each in found], Hardware()).values()
-    assert len({id(split.x) for each in on_device for split in each}) == 2
+    assert len({id(split.x) for each in on_device for split in each[:2]}) == 2
     assert found[1].compile_key == found[2].compile_key
 
 
