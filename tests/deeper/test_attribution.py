@@ -8,6 +8,7 @@ from drawn import words
 from planted import random_layers
 
 import nnprobe as nnp
+from nnprobe.probes.seeds.recurrence import mean_over_pairs
 
 RNG = np.random.default_rng(0)
 
@@ -68,6 +69,13 @@ def test_agreement_is_the_mean_correlation_of_two_maps(seeds, table):
         abs=1e-4,
     )
     assert result.agreement.eval("ci_low < mean < ci_high").all()
+
+
+def test_two_by_two_crossed_seeds_give_no_interval_for_pairs():
+    pairs = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    values = np.where(np.eye(4)[::-1], [0.2, 0.6, 0.6, 0.2], np.nan)
+    found = mean_over_pairs(values, pairs, (0, 1))[0]
+    assert found.mean == pytest.approx(0.4) and np.isnan(found.ci_low)
 
 
 def test_tokens_are_followed_from_their_embeddings(tokens):

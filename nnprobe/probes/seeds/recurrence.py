@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from nnprobe.probes.shared.display import Result
-from nnprobe.results.intervals import Interval, interval, share_interval
+from nnprobe.results.intervals import Interval, independent_count, interval, share_interval
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,5 +141,7 @@ def mean_over_pairs(
         left_out = np.nansum(without, 0) / np.isfinite(without).sum(0)
     mean = interval(per_reference).mean
     pseudovalues = mean + (len(values) - 1) * (left_out.mean() - left_out)
+    if independent_count(seed_pairs) < 3:  # With one left out, no pair would remain.
+        pseudovalues = np.nan * pseudovalues
     found = interval(pseudovalues, bounds=bounds, seeds=seed_pairs)
     return found._replace(mean=mean), per_reference
