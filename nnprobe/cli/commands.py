@@ -24,6 +24,10 @@ app = typer.Typer(
 _OPTIMIZERS = (
     "adam (default: plain Adam), adam_l2, sgd, momentum, adamw, rmsprop, adagrad, lion, muon."
 )
+_MODELS = (
+    "mlp (default), linear, cnn, transformer (default for tokens), or your own as "
+    "package.module:Class."
+)
 
 Run = Annotated[Path, Argument(metavar="DIR", help="A run's folder.")]
 
@@ -51,7 +55,9 @@ Header = Annotated[
     bool | None,
     Option("--header/--no-header", help="Whether a table names its columns.", show_default=False),
 ]
-Encoding = Annotated[str | None, _text("NAME", "A table's encoding (utf-8), such as cp1252.")]
+Encoding = Annotated[
+    str | None, _text("NAME", "A table's or a text's encoding (utf-8), such as cp1252.")
+]
 Sheet = Annotated[str | None, _text("NAME", "An Excel file's sheet.")]
 Module = Annotated[str | None, _text("LIST", "The run's own modules, as package.module:Class.")]
 Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
@@ -60,14 +66,29 @@ Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
 @app.command()
 def train(
     out: Annotated[Path, _text("DIR", "The run's folder. The same command carries on in it.")],
-    data: Annotated[str, Argument(metavar="[DATA]", help="A name or a path.")] = "mnist-5k",
-    model: Annotated[
-        str, _text("LIST", "mlp (default), linear, cnn, or your own as package.module:Class.")
-    ] = "mlp",
-    width: Annotated[str | None, _text("LIST", "Units (32), or a CNN's filters (8).")] = None,
-    depth: Annotated[str | None, _text("LIST", "Hidden layers (1), or convolutions (2).")] = None,
+    data: Annotated[
+        str | None,
+        Argument(metavar="[DATA]", help="A name (mnist-5k) or a path.", show_default=False),
+    ] = None,
+    text: Annotated[
+        Path | None, _text("FILE", "In place of DATA, learn a text's next character.")
+    ] = None,
+    context: Annotated[
+        int | None, _text("N", "Tokens in a sequence: 64 of a text, 16 of repeated-tokens.")
+    ] = None,
+    model: Annotated[str | None, _text("LIST", _MODELS)] = None,
+    width: Annotated[
+        str | None, _text("LIST", "Units (32, or 64 in a transformer), or a CNN's filters (8).")
+    ] = None,
+    depth: Annotated[
+        str | None, _text("LIST", "Hidden layers (1), convolutions (2) or blocks (2).")
+    ] = None,
+    heads: Annotated[str | None, _text("LIST", "Heads in a transformer's block (4).")] = None,
     activation: Annotated[
-        str | None, _text("LIST", "relu (default), sigmoid, tanh, gelu, silu, leaky_relu, step.")
+        str | None,
+        _text(
+            "LIST", "relu (default), gelu (a transformer's), sigmoid, tanh, silu, leaky_relu, step."
+        ),
     ] = None,
     optimizer: Annotated[str, _text("LIST", _OPTIMIZERS)] = "adam",
     learning_rate: Annotated[str | None, _text("LIST", "1e-3 for adam, 0.1 for sgd.")] = None,
@@ -145,12 +166,6 @@ def train(
     cluster = {"coordinator_address": coordinator, "num_processes": processes}
     cluster = {k: v for k, v in {**cluster, "process_id": process_id}.items() if v is not None}
     settings: dict[str, Any] = {
-        "model": grids.models(
-            [name.strip() for name in model.split(",")],
-            width=_values("width", width, int),
-            depth=_values("depth", depth, int),
-            activation=_names("activation", activation),
-        ),
         "optimizer": grids.optimizers(
             _names("optimizer", optimizer),
             learning_rate=_values("learning-rate", learning_rate, float),
@@ -165,6 +180,8 @@ def train(
         settings["augment"] = nnp.grid(nnp.augmentation, shift=_values("shift", shift, int))
     sizes = _values("train-size", train_size, int)
     shares = _values("label-noise", label_noise, float)
+    if text is not None and (data is not None or task is not None):
+        raise nnp.NnprobeError("--text names the data and its task. Leave DATA and --task out.")
     if epochs is not None and steps is not None:
         raise nnp.NnprobeError("Give either --epochs or --steps.")
     if validation is not None and (sizes or shares):
@@ -176,7 +193,8 @@ def train(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", nnp.DataWarning)  # The description has these notes.
         dataset = nnp.load_dataset(
-            data,
+            text or ("mnist-5k" if data is None else data),
+            context=context,
             label=grids.axis(label or []),
             ignore=ignore or None,
             keep=keep or None,
@@ -188,12 +206,22 @@ def train(
             encoding=encoding,
             sheet=sheet,
             decimal=decimal,
-            task=task,
+            task="tokens" if text else task,
             split_copies=split_copies or None,
             resize=grids.axis(sides),
             size=size,
             noise=noise,
         )
+    if model is None:
+        has_tokens = dataset.task == "tokens" or dataset.source == "modular-addition"
+        model = "transformer" if has_tokens else "mlp"
+    settings["model"] = grids.models(
+        [name.strip() for name in model.split(",")],
+        width=_values("width", width, int),
+        depth=_values("depth", depth, int),
+        heads=_values("heads", heads, int),
+        activation=_names("activation", activation),
+    )
     settings["snapshots"] = _snapshots(snapshots, dataset.input_shape)
     print(describe(dataset), file=sys.stderr)
     try:

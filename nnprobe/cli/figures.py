@@ -2,7 +2,7 @@
 
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import nnprobe as nnp
@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 
 
 def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
-    """A function for each figure that may apply, by its file's name, but for the consensus."""
+    """A function for each figure that may apply, by its file's name, besides the report's."""
     chosen: dict[str, Callable[[], Figure]] = {
         "accuracy": lambda: nnp.plot.accuracy(nnp.scores(sweep, data=data)),
         "curves": lambda: nnp.plot.curves(sweep),
-        "samples": lambda: nnp.plot.samples(data),
     }
+    # The figures with examples draw an input as a picture or as bars, which tokens are not.
+    draws_inputs = not any(stack.prototype.adapter.reads_tokens for stack in sweep.stacks)
+    if draws_inputs:
+        chosen["samples"] = lambda: nnp.plot.samples(data)
     if (sweep.members.status != "ok").all():
         return chosen
     seeds = sweep.best_configuration().select(status="ok")
@@ -27,11 +30,13 @@ def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
     net, (x, y) = _best_member(seeds), data.test
 
     def add(name: str, probe: Callable[[], Any], **options: Any) -> None:
-        chosen[name] = lambda: credit(getattr(nnp.plot, name)(probe(), **options), net)
+        chosen[name] = lambda: credit(getattr(nnp.plot, name)(probe(), **options), net.axes)
 
-    add("templates", lambda: nnp.templates(net))
-    add("readout", lambda: nnp.readout(net, x))
-    if data.input_shape == (2,):
+    if draws_inputs:
+        add("templates", lambda: nnp.templates(net))
+        add("readout", lambda: nnp.readout(net, x))
+    add("attention", lambda: nnp.attention(net, x[:1]))
+    if draws_inputs and data.input_shape == (2,):
         add("boundary", lambda: nnp.boundary(net, x, y))
         add("diagram", lambda: net)
     if net.task.targets:
@@ -39,8 +44,9 @@ def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
     else:
         confusion = functools.cache(lambda: nnp.confusion(net, x, y))
         add("confusion", confusion)
-        add("exemplars", confusion)
-        add("mistakes", confusion, files=(data.files and data.files["test"]) or None)
+        if draws_inputs:
+            add("exemplars", confusion)
+            add("mistakes", confusion, files=(data.files and data.files["test"]) or None)
     return chosen
 
 
@@ -51,9 +57,9 @@ def png(figure: "Figure") -> bytes:
     return content.getvalue()
 
 
-def credit(figure: "Figure", net: Network) -> "Figure":
-    """Say under the figure which member it shows."""
-    place = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in net.axes.items())
+def credit(figure: "Figure", axes: Mapping[str, Any]) -> "Figure":
+    """Say under the figure which member or configuration it shows."""
+    place = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in axes.items())
     figure.supxlabel(place, x=0.99, ha="right", fontsize=7, color="#667085", parse_math=False)
     return figure
 

@@ -11,6 +11,7 @@ from nnprobe.cli.modules import imported, is_import_path
 from nnprobe.errors import NnprobeError
 from nnprobe.models.cnn import CNN
 from nnprobe.models.mlp import MLP
+from nnprobe.models.transformer import Transformer
 from nnprobe.results.grid import grid
 from nnprobe.training.optimizers import adam_l2
 
@@ -33,21 +34,27 @@ def axis(values: list[Any]) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
-def models(names: list[str], *, width: list[int], depth: list[int], activation: list[str]) -> Any:
+def models(
+    names: list[str], *, width: list[int], depth: list[int], heads: list[int], activation: list[str]
+) -> Any:
     """Grids of the named models. The width is always an axis, so that the tables show it."""
     if set(names) == {"linear"} and (width or depth):
         raise NnprobeError("--model linear has no hidden layer, so it takes no --width or --depth.")
+    if heads and not any(name.lower() == "transformer" or is_import_path(name) for name in names):
+        raise NnprobeError(f"--heads is for --model transformer, not for {', '.join(names)}.")
+    attention = {"heads": axis(heads)} if heads else {}
     given = {"activation": axis(activation), "depth": axis(depth)}
     shared = {name: value for name, value in given.items() if value is not None}
     known = {
         "mlp": grid(MLP, width=width or [MLP.width], **shared),
         "linear": MLP(depth=0),
         "cnn": grid(CNN, width=width or [CNN.width], **shared),
+        "transformer": grid(Transformer, width=width or [Transformer.width], **shared, **attention),
     }
     sizes = {"width": width} if width else {}
     return _alternatives(
         {
-            name: grid(imported(name), **sizes, **shared)
+            name: grid(imported(name), **sizes, **shared, **attention)
             if is_import_path(name)
             else choose("model", name, known)
             for name in (name if is_import_path(name) else name.lower() for name in names)

@@ -16,6 +16,7 @@ from tqdm import tqdm
 import nnprobe as nnp
 from nnprobe import Dataset, Sweep
 from nnprobe.cli.figures import credit, figures, png
+from nnprobe.cli.table import heads_summary
 from nnprobe.cli.table import summary as summary
 from nnprobe.data.reloading import readings
 from nnprobe.results.storage import files, outputs
@@ -86,18 +87,25 @@ def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
     )
     with progress, files.claim(folder):
         outputs.remove_pictures(folder)
-        report = outputs.write(
-            folder, "report.html", _draw_and_report(sweep, data, folder, progress)
-        )
+        page, probed = _draw_and_report(sweep, data, folder, progress)
+        report = outputs.write(folder, "report.html", page)
+    if "head_scores" in probed:
+        print(f"\n{heads_summary(probed['head_scores'], sweep)}")
     print(f"\nFigures: {folder / 'figures'}\nReport:  {folder / report}")
 
 
-def _draw_and_report(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) -> bytes:
-    """A thread draws, which is mostly Python, while the report's probes run, which are not."""
+def _draw_and_report(
+    sweep: Sweep, data: Dataset, folder: Path, progress: tqdm
+) -> tuple[bytes, dict[str, Any]]:
+    """The page, and what its probes found in the best configuration, by their figures' names.
+
+    A thread draws, which is mostly Python, while the report's probes run, which are not.
+    """
     from nnprobe import plot
     from nnprobe.reporting.page import render_report
 
     drawings, shares = figures(sweep, data), {"figures": 0.0, "report": 0.0}
+    probed: dict[str, Any] = {}
 
     def advance(part: str, done: int, total: int) -> None:
         with progress.get_lock():
@@ -109,22 +117,26 @@ def _draw_and_report(sweep: Sweep, data: Dataset, folder: Path, progress: tqdm) 
             outputs.write(folder, f"figures/{name}.png", png(draw()))
         advance("figures", number, len(drawings) + 1)
 
-    def draw_consensus(found: Any) -> None:
+    def draw_probe(found: Any) -> None:
         def draw() -> Any:
-            return credit(plot.consensus(found), found.reference)
+            figure = getattr(plot, found.figure)(found)
+            if isinstance(found, nnp.Consensus):
+                return credit(figure, found.reference.axes)
+            return credit(figure, sweep.best_configuration().stacks[0].axes)
 
-        jobs.append(painter.submit(save, len(drawings) + 1, "consensus", draw))
+        probed[found.figure] = found
+        jobs.append(painter.submit(save, len(drawings) + 1, found.figure, draw))
 
     # The style is set here, once, because Python's warning filters are shared by all threads.
     with plot.styled(), ThreadPoolExecutor(1) as painter:
         jobs = [painter.submit(save, n, *each) for n, each in enumerate(drawings.items(), 1)]
         try:
             report = functools.partial(advance, "report")
-            page = render_report(sweep, data, advance=report, on_consensus=draw_consensus)
+            page = render_report(sweep, data, advance=report, on_probe=draw_probe)
             for job in jobs:
                 job.result()
         except KeyboardInterrupt:
             painter.shutdown(cancel_futures=True)
             raise
     advance("figures", 1, 1)
-    return page
+    return page, probed

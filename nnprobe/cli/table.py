@@ -9,6 +9,7 @@ import pandas as pd
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note
+from nnprobe.probes.sequences.head_scores import HeadScores
 from nnprobe.results import metrics, tables
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.split_metrics import SPLIT_METRICS
@@ -34,9 +35,36 @@ def summary(sweep: Sweep, data: Dataset | None = None) -> str:
     shown["seeds"], shown["diverged"] = table["count"], table["diverged"]
     if not table.get("beats_guessing", pd.Series()).all():
         shown[""] = np.where(table.beats_guessing.fillna(True), "", "*")
-    widths = {name: max(len(name), *shown[name].astype(str).str.len()) + 2 for name in shown}
     note = interval_note(sweep, data) if table["count"].any() else ""
     note = f"{tables.guessing_note(sweep.stacks, lead, '{:.2%}')} {note}".strip()
+    return _with_note(shown, note)
+
+
+def heads_summary(found: HeadScores, sweep: Sweep) -> str:
+    """How many of the best configuration's seeds have a head of each kind, and from when."""
+    table, count = found.summary.dropna(subset="score"), found.seed_pairs.shape[1]
+    shown = pd.DataFrame(
+        {
+            "kind of head": table.kind.str.replace("_", " "),
+            "best score": table.score.map("{:.2f}".format),
+            "seeds with one": [f"{round(share * count)} of {count}" for share in table.share],
+            "95% interval": list(
+                map("{:.0%} to {:.0%}".format, table.share_ci_low, table.share_ci_high)
+            ),
+            "by step": ["-" if np.isnan(step) else f"{step:,.0f}" for step in table.step],
+        }
+    )
+    axes = sweep.best_configuration().stacks[0].axes if len(sweep.stacks) > 1 else {}
+    place = ", ".join(f"{name} {value}" for name, value in axes.items())
+    note = (
+        f"A score is a share of a head's attention, and counts from {found.threshold:g}. "
+        "The step is the seeds' mean of the first snapshot with such a head."
+    )
+    return _with_note(shown, f"In the best configuration: {place}. " * bool(place) + note)
+
+
+def _with_note(shown: pd.DataFrame, note: str) -> str:
+    widths = {name: max(len(name), *shown[name].astype(str).str.len()) + 2 for name in shown}
     columns = min(shutil.get_terminal_size((100, 0)).columns, 100)
     lines = [shown.to_string(index=False, col_space=widths), *textwrap.wrap(note, columns)]
     return "\n".join(lines)

@@ -47,6 +47,12 @@ class Votes:
 
 def predict(sweep: Sweep, paths: Sequence[Path], given: Format, out: Path | None) -> None:
     """Print a line for each image. Answers for tables, and all that go to ``out``, are CSV."""
+    if len(sweep.stacks[0].prototype.adapter.output_shape) == 2:
+        raise NnprobeError(
+            "predict gives one answer for each image or row, but this run has one at each position "
+            "of a sequence. In Python, nnp.generate(nnp.load(DIR).best(), tokens, 100) continues "
+            "a sequence, and a data set's encode and decode convert a text."
+        )
     voters = _voters(sweep)
     (stack,) = voters.stacks
     net = stack.prototype

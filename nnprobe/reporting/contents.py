@@ -2,7 +2,7 @@
 
 The page reads ``index`` at once, and the other blocks when a view needs them: ``examples``,
 and for configuration C and seed S ``configuration-C``, ``member-C-S``, ``weights-C-S`` and
-``film-C-S``.
+``film-C-S``. Those of heads and positions begin with ``sequences``.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,8 @@ import numpy as np
 
 import nnprobe
 from nnprobe.data.dataset import Dataset
-from nnprobe.probes.seeds.consensus import THRESHOLD, Consensus
+from nnprobe.probes.deeper.attribution import line_points
+from nnprobe.probes.seeds.consensus import THRESHOLD
 from nnprobe.reporting import examples
 from nnprobe.reporting.data_check import difference, scored_elsewhere
 from nnprobe.reporting.data_description import describe_data
@@ -20,6 +21,7 @@ from nnprobe.reporting.embedding import embed
 from nnprobe.reporting.films import films
 from nnprobe.reporting.overview import overview
 from nnprobe.reporting.probing import probe_all
+from nnprobe.reporting.sequences import sequences
 from nnprobe.reporting.weights import is_runnable
 from nnprobe.results.sweep import Sweep
 from nnprobe.web.blocks import pack
@@ -36,9 +38,11 @@ def contents(
     sweep: Sweep,
     data: Dataset,
     advance: Callable[[int, int], object],
-    on_consensus: Callable[[Consensus], object],
+    on_probe: Callable[[Any], object],
 ) -> dict[str, str]:
-    """The blocks. ``advance`` gets the progress, and ``on_consensus`` the best configuration's."""
+    """The blocks. ``advance`` gets the progress, and ``on_probe`` the best configuration's
+    consensus and head scores.
+    """
     stages = len(sweep.stacks) + 1
     advance(0, stages)
     was_scored, sweep = sweep.is_scored, _scored(sweep, data)
@@ -50,9 +54,10 @@ def contents(
     by_seed = len(sweep) * values_per_seed <= _MOST_SEED_ANSWERS
 
     limits = index["plane"] and np.array(index["plane"]["limits"])
-    embedded = embed(stacks, fitting, limits, _room_for_weights(index, len(fitting), data))
+    blocks, views = sequences(stacks, ranking, data, on_probe)
+    embedded = embed(stacks, fitting, limits, _room_for_weights(index, blocks, len(fitting), data))
     rows = {at: list(embedded[at]) for at in fitting}
-    blocks, trees, splits = {}, {}, examples.shown_splits(sweep, data, index["classes"])
+    trees, splits = {}, examples.shown_splits(sweep, data, index["classes"])
     probes = probe_all(stacks, rows, data, splits, by_seed=by_seed)
     for done, (at, probed) in enumerate(probes, 1):
         seeds = stacks[at].members.seeds[list(embedded[at])].tolist()
@@ -64,9 +69,10 @@ def contents(
             "fitsData": at in rows,
             "isRunnable": is_runnable(stacks[at]),
             "hasUnits": bool(probed.consensus or any(each["layers"] for each in probed.members)),
+            **views.get(at, {}),
         }
         if at == ranking[0] and probed.consensus:
-            on_consensus(probed.consensus)
+            on_probe(probed.consensus)
         advance(done, stages)
 
     choices = examples.choices(data) if has_views else np.arange(1)
@@ -91,6 +97,7 @@ def contents(
         "wasScoredHere": not was_scored,
         "hasEverySeedsAnswers": by_seed and len(fitting) == len(stacks),
         "threshold": THRESHOLD,
+        "linePoints": line_points().tolist(),
         "environment": sweep.environment,
         "version": nnprobe.__version__,
     }
@@ -107,10 +114,12 @@ def _scored(sweep: Sweep, data: Dataset) -> Sweep:
     return Sweep([part.stacks[0] for part in each], sweep.timings, sweep.environment)
 
 
-def _room_for_weights(index: dict[str, Any], configurations: int, data: Dataset) -> int:
+def _room_for_weights(
+    index: dict[str, Any], blocks: dict[str, str], configurations: int, data: Dataset
+) -> int:
     votes = 15_000 + 4 * min(len(data.test.y), 10_000)  # About one configuration's, with its cells.
     room = _FOR_SCORES_AND_WEIGHTS - len(pack(index)) - configurations * votes
-    return max(room, _LEAST_FOR_WEIGHTS)
+    return max(room - sum(map(len, blocks.values())), _LEAST_FOR_WEIGHTS)
 
 
 def _room_left(blocks: dict[str, str]) -> int:

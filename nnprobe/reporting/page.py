@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError
-from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.probes.shared.members import one_blas_thread
 from nnprobe.reporting.contents import contents
 from nnprobe.reporting.data_check import check_data
@@ -49,11 +49,11 @@ def render_report(
     data: Dataset,
     *,
     advance: Callable[[int, int], object] = lambda done, total: None,
-    on_consensus: Callable[[Consensus], object] = lambda found: None,
+    on_probe: Callable[[Any], object] = lambda found: None,
 ) -> bytes:
-    """The page. The command shows its progress, and draws the best one's consensus too."""
+    """The page. The command shows its progress, and draws what ``on_probe`` is given."""
     data = check_data(sweep, data)
     title = "Sweep" if data.source == "arrays" else Path(data.source).name or data.source
     with one_blas_thread():
-        blocks = contents(sweep, data, advance, on_consensus)
+        blocks = contents(sweep, data, advance, on_probe)
     return page("report", blocks, title=title).encode(errors="replace")

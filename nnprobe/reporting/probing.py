@@ -14,6 +14,7 @@ from nnprobe.reporting.data_description import derived_training_points
 from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
 from nnprobe.reporting.regression import errors
 from nnprobe.reporting.units import input_spread, units
+from nnprobe.reporting.weights import is_runnable
 from nnprobe.results.stack import Stack
 
 _CONSENSUS_BYTES = 1_000_000  # Of the page, shared among the configurations.
@@ -84,6 +85,7 @@ def _probe(
     together |= {
         "trainingPoints": derived_training_points(stack, data),
         "spread": input_spread(stack.prototype),
+        "inputMean": stack.prototype.input_mean if is_runnable(stack) else None,
         "consensus": consensus
         and recurring_units(consensus, data, _CONSENSUS_BYTES // configurations),
     }

@@ -183,7 +183,7 @@ def test_a_planted_vote_on_rows_without_a_header(nnprobe, tmp_path):
         (["--width", "0"], "width must be a whole number"),
         (["--learning-rate", "0,001"], "numbers such as 0.001"),
         (["--learning-rate", "nan"], "learning_rate must be a finite number"),
-        (["--model", "transformer"], "Choose from: mlp, linear, cnn"),
+        (["--model", "forest"], "Choose from: mlp, linear, cnn"),
         (["--model", "linear", "--width", "8"], "takes no --width"),
         (["--optimizer", "newton", "--learning-rate", "1"], "Unknown optimizer 'newton'"),
         (["--label", "y"], "The option --label does not apply"),
@@ -246,3 +246,22 @@ def test_a_users_module_is_imported_only_when_it_is_named(nnprobe, undrawn, tmp_
     answers = pd.read_csv(io.StringIO(nnprobe("predict", "run", "new.csv", *named)[1]))
     assert answers["class"].tolist() == [1, 0]
     assert "no attribute 'Big'" in nnprobe("report", "run", "--model", "my_models:Big")[0]
+
+
+@pytest.mark.slow
+def test_a_text_trains_a_transformer_and_gets_the_figures_of_heads(nnprobe, tmp_path):
+    text, run = tmp_path / "menu.txt", tmp_path / "run"
+    text.write_text('<thé> "$1$"\n' * 30, "cp1252")
+    sizes = ["--context", 14, "--width", 4, "--depth", 1, "--heads", 2, "--seeds", 2, "--steps", 4]
+    words = ["train", "--text", text, *sizes, "--out", run]
+    assert "--encoding cp1252" in nnprobe(*words)[0]
+    status, out = nnprobe(*words, "--encoding", "cp1252")
+    assert status == 0 and "test loss" in out and "induction" in out and "0 of 2" in out
+    net = nnp.load(run).network(seed=0)
+    assert (net.model.heads, net.model.context) == (2, 14) and "é" in net.classes
+    figures = sorted(path.stem for path in (run / "figures").iterdir())
+    assert figures == ["accuracy", "attention", "curves", "head_scores"]
+    assert outputs.data_of(nnp.load(run), None).classes == net.classes
+    assert "nnp.generate" in nnprobe("predict", run, text)[0]
+    assert "Leave DATA" in nnprobe(*words, "xor")[0]
+    assert "--model transformer" in nnprobe("train", "xor", "--heads", 2, "--out", run)[0]

@@ -150,12 +150,12 @@ class Bigram(nn.Module):
         return nn.Embed(5, 5)(tokens)
 
 
-def test_a_label_at_each_position_leaves_the_scores(write, visit):
+def test_a_label_at_each_position_needs_no_attention(write, visit):
     x = np.random.default_rng(0).integers(0, 5, (40, 6))
     data = nnp.Dataset.from_arrays(x, x, task="tokens")
     sweep = nnp.train(data, Bigram(), seeds=2, steps=2, progress=False)
     report = visit(write(sweep, data), "metric=test_accuracy")
-    assert report.views == ["sweep"]
+    assert report.views == ["sweep", "positions"]
     row = sweep.summary("test_accuracy").iloc[0]
     assert report.texts(".figures b")[:2] == [f"{row['mean']:.2%}", f"{row.guessing:.2%}"]
 

@@ -34,7 +34,7 @@ METHODS = {
     "occlusion": "occlusion",
 }
 _EXAMPLES_AT_ONCE, _VALUES_AT_ONCE = 128, 2**21
-_PATCHES_ACROSS = 8
+_PATCHES_ACROSS, _STEPS = 8, 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +90,7 @@ def attribution(
     target: Any = None,
     method: str = "integrated_gradients",
     baseline: ArrayLike | None = None,
-    steps: int = 50,
+    steps: int = _STEPS,
     window: int | None = None,
     position: int = -1,
     progress: bool = True,
@@ -224,6 +224,12 @@ def _maps(
     return terms.sum(0), whole - logit(start)
 
 
+def line_points(steps: int = _STEPS) -> Float[np.ndarray, "point 2"]:
+    """Gauss and Legendre's places from 0 to 1, each with its weight."""
+    nodes, twice = np.polynomial.legendre.leggauss(steps)
+    return np.stack([(nodes + 1) / 2, twice / 2], 1)
+
+
 def _points(
     net: Network, method: str, shape: tuple[int, ...], steps: int, window: int | None
 ) -> tuple[Float[np.ndarray, "point 2"], Int[np.ndarray, "*input"]]:
@@ -238,8 +244,7 @@ def _points(
     elif method == "gradient":
         places = weights = np.ones(1)
     else:
-        nodes, twice = np.polynomial.legendre.leggauss(whole_number("steps", steps))
-        places, weights = (nodes + 1) / 2, twice / 2
+        places, weights = line_points(whole_number("steps", steps)).T
     return np.stack([places, weights], 1, dtype=np.float32), groups.reshape(shape)
 
 

@@ -6,6 +6,7 @@ import { buttonGroup, facts, h, note, table } from "../shared/elements.js";
 import { capital } from "../shared/names.js";
 import { amount, exact, number, plural, shortest, sum } from "../shared/numbers.js";
 import { contextOf } from "../shared/pictures.js";
+import { attributionMap } from "./attribution.js";
 import { cellText, inputFacts, MOST_COLUMNS } from "./columns.js";
 import { chooser, panel } from "./controls.js";
 import { splitName } from "./names.js";
@@ -36,6 +37,12 @@ export const filledIn = (store, position) => store.filled && row(store.filled, s
 /** The split that an example is from, as "test", "training" or "validation", and its position there. */
 export function placeOf(position, [[name, size], ...later] = index.splits) {
   return position < size ? { name, split: splitName(name), within: position } : placeOf(position - size, later);
+}
+
+/** An example as a batch of one, in Python. */
+export function inputCode(position) {
+  const { name, within } = placeOf(position);
+  return `data.${name}.x[[${within}]]`;
 }
 
 export const exampleTitle = (position) => (index.isTruthTable ? `Row ${position}` : `${capital(placeOf(position).split)} example ${placeOf(position).within}`);
@@ -118,13 +125,14 @@ export async function examplePanel(chosen, moreFacts) {
   return panel(exampleTitle(position),
     h("div.lead", index.image && examplePicture(store, position), facts([...(moreFacts?.(position) ?? []), ...exampleFacts(store, position), ...inputs])),
     followLink(chosen, input),
+    input && (await attributionMap(chosen, input, store.labels[slot], inputCode(position))),
     agreement && ballot(agreement, slot, store.labels[slot]));
 }
 
 /** The way to an example's calculation in the trained network, or the reason why there is none. */
 function followLink({ config, seed }, input) {
   const refusal = (reason) => h("p.note.cannot-follow", `It cannot be followed through the network here: ${reason}`);
-  if (!config.isRunnable) return refusal(`${RUNNABLE}. In Python, nnp.trace does it for any model.`);
+  if (!config.isRunnable) return refusal(`${RUNNABLE}. In Python, nnp.trace does it for any model, and nnp.attribution says which inputs counted.`);
   if (seed === null ? !config.embedded.length : !config.embedded.includes(seed)) return refusal("the page has no room for these weights.");
   if (!input) return refusal(`the page is full at 15 MB, and has ${index.image ? "at most a preview of this image" : "no room for its inputs"}.`);
   const changes = index.plane ? { view: "boundary", step: null, point: Array.from(input, shortest).join() } : { view: "run", row: null };

@@ -12,6 +12,8 @@ import { agreementView } from "./view-agreement.js";
 import { boundaryView } from "./view-boundary.js";
 import { confusionView } from "./view-confusion.js";
 import { errorsView } from "./view-errors.js";
+import { headsView } from "./view-heads.js";
+import { positionsView } from "./view-positions.js";
 import { sweepView } from "./view-sweep.js";
 import { trainingView } from "./view-training.js";
 import { tryView } from "./view-try.js";
@@ -28,6 +30,8 @@ function views() {
   const canRun = any((config) => config.isRunnable && config.embedded.length);
   return [
     ["sweep", "Sweep", sweepView],
+    index.configurations.some((config) => config.hasHeads) && ["heads", "Heads", headsView],
+    index.configurations.some((config) => config.hasPositions) && ["positions", "Loss by position", positionsView],
     index.plane && any((config) => config.embedded.length) && ["boundary", index.classes ? "Boundary" : "Surface", boundaryView],
     any((config) => config.filmed.length) && ["training", "Training", trainingView],
     any((config) => config.hasUnits) && ["units", "Units", unitsView],
@@ -114,7 +118,7 @@ function buildFrame() {
   fill(byId("views"), views().map(([name, label]) => h("a", { "data-view": name }, label)));
 
   const list = (name, label, options) =>
-    h("select", { id: `pick-${name}`, "aria-label": label, onchange: (event) => go({ [name]: event.target.value, unit: null }) }, options);
+    h("select", { id: `pick-${name}`, "aria-label": label, onchange: (event) => go({ [name]: event.target.value, unit: null, head: null }) }, options);
   fill(
     byId("pickers"),
     list("config", "Configuration", configurations.map((c, at) => h("option", { value: at }, c.name, bestRemark(at) && " (best)"))),
@@ -123,7 +127,7 @@ function buildFrame() {
   const versions = Object.entries(environment.versions ?? {}).map((entry) => entry.join(" "));
   fill(
     byId("footer"),
-    !index.classes && !index.targets ? h("p", "For this task the page has scores and curves only. In Python, the probes look inside.") : embedded < networks - diverged && h("p", { id: "selection" },
+    (index.classes || index.targets) && embedded < networks - diverged && h("p", { id: "selection" },
       `This page holds the weights of ${amount(embedded)} of the ${plural(networks, "network")}: the first seeds of `,
       "each configuration, as far as there is room. ",
       index.hasEverySeedsAnswers ? `Every seed has its scores and its ${index.classes ? "confusion counts" : "errors"}.` : "Every seed has its scores."),

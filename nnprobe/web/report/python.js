@@ -14,6 +14,8 @@ export function python(...lines) {
 /** A string as Python writes it. JSON's escapes are all Python's too. */
 export const quoted = (text) => JSON.stringify(text);
 export const seedsCode = ({ config }) => `seeds = ${config.code}`;
+export const someSeedsCode = ({ config }, seeds, name = "seeds") =>
+  `${name} = ${config.code}${seeds.length < config.seeds.length ? `.select(seed=[${seeds.join(", ")}])` : ""}`;
 export const netCode = ({ config }, seed, step = null) => `net = ${config.code}.network(seed=${seed})${step === null ? "" : `.at(${step})`}`;
 
 /** The line that makes `subject` one seed's network, or all the seeds. */

@@ -51,12 +51,18 @@ export function selection() {
   return { at, config, seed, okCount: config.seeds.length - sum(config.diverged) };
 }
 
-/** Why the page has no network for the selection, or null if it has. */
-export function absence({ config, seed, okCount }) {
+/** The notice that the selection diverged, or null if it did not. */
+export function divergence({ config, seed, okCount }) {
   if (seed !== null && config.diverged[config.seeds.indexOf(seed)]) {
     return notice(`Seed ${seed} diverged: its loss or weights stopped being finite. Choose another seed.`);
   }
-  if (!okCount) return notice(`${allDiverged(config)}. Try a lower learning rate.`);
+  return okCount ? null : notice(`${allDiverged(config)}. Try a lower learning rate.`);
+}
+
+/** Why the page has no network for the selection, or null if it has. */
+export function absence(chosen) {
+  const { config, seed } = chosen;
+  if (divergence(chosen)) return divergence(chosen);
   if (!config.fitsData) return notice("This configuration was trained on other inputs or classes. To look inside it, write a report of it with its own data.");
   if (seed === null ? config.embedded.length : config.embedded.includes(seed)) return null;
   const held = config.embedded.length ? `It holds seeds ${runs(config.embedded)} of this configuration. ` : "";

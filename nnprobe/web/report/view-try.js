@@ -10,10 +10,10 @@ import { argmax, foremost, largest, number, percent, range, sum } from "../share
 import { templatePicture } from "../shared/pictures.js";
 import { rowForm } from "./columns.js";
 import { landing } from "./controls.js";
-import { exampleFacts, examplePicture, exampleTitle, filledIn, gallery, inputOf, labelOf, loadExamples, placeOf } from "./examples.js";
+import { exampleFacts, examplePicture, exampleTitle, filledIn, gallery, inputCode, inputOf, labelOf, loadExamples } from "./examples.js";
 import { namesIn, outputNames } from "./names.js";
 import { asDrawn, inputPicture, weightsKey, weightsSwitch } from "./pictures.js";
-import { netCode, python } from "./python.js";
+import { netCode, python, someSeedsCode } from "./python.js";
 import { absence, go, index, loadNetworks, numbersIn, remember, RUNNABLE, state } from "./state.js";
 
 const MOST_UNITS_SHOWN = 512;
@@ -83,16 +83,10 @@ export async function tryView(chosen) {
       : layers.map(({ grid }, depth) => card(`Activations of Dense_${depth}, seed ${seed}`, depth === 0 && index.image && weightsSwitch(spread), grid)));
 }
 
-function inputCode(position) {
-  const { name, within } = placeOf(position);
-  return `data.${name}.x[[${within}]]`;
-}
-
 function answerCode(chosen, input) {
   const answer = `net.${index.classes ? "probabilities" : "predict"}(${input})[0]`;
   if (chosen.seed !== null) return python(netCode(chosen, chosen.seed), answer);
-  const { code, embedded, seeds } = chosen.config;
-  return python(`seeds = ${code}${embedded.length < seeds.length ? `.select(seed=[${embedded.join(", ")}])` : ""}`, `np.mean([${answer} for net in seeds], axis=0)`);
+  return python(someSeedsCode(chosen, chosen.config.embedded), `np.mean([${answer} for net in seeds], axis=0)`);
 }
 
 /** The answer as `[value, what it is]` pairs, and the outputs as bars. */
