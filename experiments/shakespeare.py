@@ -43,6 +43,10 @@ def main(ex: Experiment, text: str | None) -> None:
     )
     loss = ex.record("test loss", sweep.members.test_loss, PUBLISHED)
     ex.record("test accuracy (%)", 100 * sweep.members.test_accuracy)
+    # The published figure is a mean of 20 batches, so it has this sampling error.
+    x, y = (part[:-1] for part in data.test)  # The last window is padded.
+    losses = optax.softmax_cross_entropy_with_integer_labels(sweep.network(seed=0).logits(x), y)
+    ex.record("95% margin of 20 batches", 1.96 * losses.mean(1).std() / np.sqrt(20 * BATCH))
     sample = data.decode(
         nnp.generate(sweep.network(seed=0), data.encode("\n"), 400, temperature=0.8)
     )
