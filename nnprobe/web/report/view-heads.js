@@ -126,6 +126,7 @@ function scoresCard(chosen, { together, seed, member }, kinds) {
     h("div.charts.head-scores", kinds.map((kind) => h("figure", { "data-kind": kind.kind }, figures(verdict(kind)), bars(kind)))),
     note("The previous-token score is a head's mean attention to the position before. ",
       kinds.length > 1 ? "The induction score is its mean attention from a token that has occurred before to what followed it then. " : "No token is repeated, so there is no induction score. ",
+      kinds.length > 1 && "A head in layer 0 cannot look that up, and scores only by guessing the distance. ",
       `A head counts as one of its kind from ${threshold}. Scores are over the first ${plural(together.scored, "test example")}. `,
       member === null && "A bar is the mean of the matched heads, and a mark is one seed. ",
       kinds[0].mean.length > MOST_BARS && `These are the best ${MOST_BARS} heads.`),
