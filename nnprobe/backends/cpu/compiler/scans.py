@@ -30,12 +30,12 @@ def scan(builder: Builder, eqn: Any, views: list[View], body: Body) -> list[View
     fixed = whole - carried
     given = [View.new(like.dtype, like.shape) for like in program.in_avals[fixed:]]
     results = [View.new(like.dtype, like.shape) for like in program.out_avals]
-    steps: list[Any]
     steps, found = body([*views[:fixed], *given])
     steps += map(copy, found, results)
     before = independent_of(steps, {view.buffer for view in (*given, *results)})
     steps = fused([step for step in steps if step not in before], {v.buffer for v in results})
-    if not all(isinstance(step, NativeStep) for step in steps):
+    native = [step for step in steps if isinstance(step, NativeStep)]
+    if len(native) < len(steps):
         return None
 
     builder.steps += before
@@ -47,18 +47,18 @@ def scan(builder: Builder, eqn: Any, views: list[View], body: Body) -> list[View
     places = {turn.buffer: stack for turn, stack in zip(turns, stacks, strict=True)}
     last = []
     for old, new in zip(carries, results, strict=False):
-        if can_overwrite(steps, old.buffer, new.buffer):
+        if can_overwrite(native, old.buffer, new.buffer):
             places[new.buffer] = _flat(old.buffer)
         else:
             last.append(copy(new, old))
-    steps += last
-    inside = {v.buffer for step in steps for v in step.writes} - {v.buffer for v in carries}
-    for buffer in (view.buffer for step in steps for view in (*step.reads, *step.writes)):
+    native += last
+    inside = {v.buffer for step in native for v in step.writes} - {v.buffer for v in carries}
+    for buffer in (view.buffer for step in native for view in (*step.reads, *step.writes)):
         if buffer not in inside and buffer.constant is None and buffer.values is None:
             places.setdefault(buffer, _flat(buffer))
     strides = [buffer.size * any(buffer is turn.buffer for turn in turns) for buffer in places]
     written = [*carries, *outputs]
-    builder.steps.append(_Scan(steps, places, strides, written, length, eqn.params["reverse"]))
+    builder.steps.append(_Scan(native, places, strides, written, length, eqn.params["reverse"]))
     return written
 
 
