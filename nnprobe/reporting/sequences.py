@@ -33,8 +33,6 @@ _ROOM, _LEAST_ROOM_EACH = 4_000_000, 500_000  # Bytes of the page.
 _TOKENS_SCORED = 2**15
 _MOST_EXAMPLES, _MOST_SEEDS, _MOST_POSITIONS = 6, 16, 128
 _SEED_CURVES, _MOST_SEED_CURVES_EACH = 300, 64
-# Among fewer tokens, attention that is shared out evenly scores near the usual threshold.
-_SHORT, _THRESHOLD_IF_SHORT = 6, 0.8
 _BITS, _BYTES_PER_WEIGHT = 9, 2
 _MOST_WEIGHTS_AT_ONCE = 2**26  # Of attention, before it is cut to the positions that are shown.
 
@@ -111,8 +109,7 @@ def _configuration(
         means["losses"] = singles["losses"][: max(count, 1)].mean(0)
     if shape:
         with contextlib.suppress(NotApplicable):  # The inputs are no tokens.
-            is_short = x[0].size < _SHORT
-            scores = head_scores(seeds, x, **{"threshold": _THRESHOLD_IF_SHORT} if is_short else {})
+            scores = head_scores(seeds, x)
             together["scores"] = _scores(scores, curves)
             singles["history"] = np.stack([scores.history[k][:count] for k in KINDS], 1)
     if shape and count:

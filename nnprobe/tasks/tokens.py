@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.class_indices import NO_LABEL, ClassIndices
 from nnprobe.data.dataset import Dataset
-from nnprobe.errors import NnprobeError
+from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.tasks.classification import Classification
 from nnprobe.tasks.losses import Loss
 from nnprobe.tasks.task import WEIGHT, Task
@@ -82,6 +82,11 @@ class Tokens(Task):
 
     def guessing(self, y: np.ndarray) -> float:
         return self.each.guessing(y[y != NO_LABEL])
+
+    def representatives(self, y: np.ndarray, k: int) -> np.ndarray:
+        raise NotApplicable(
+            "Sequences have no picture. Read some with data.decode(data.train.x[:5])."
+        )
 
     def label_shape(self, examples: int) -> jax.ShapeDtypeStruct:
         return jax.ShapeDtypeStruct((examples, self.positions), np.int32)

@@ -96,7 +96,7 @@ def test_kills_in_the_middle_of_writes_and_ctrl_c_change_no_bit(tmp_path, unbrok
     assert finish(start(tmp_path))[0] == 0
     assert_identical(members(tmp_path), unbroken.stacks[0].members)
     assert not list(tmp_path.rglob("*partial"))
-    assert len(list(tmp_path.rglob("*.safetensors"))) == 1
+    assert len(list(tmp_path.rglob("*.safetensors"))) == 2  # The weights, and the learned examples.
 
 
 def test_two_processes_make_one_run_with_the_same_members(tmp_path, unbroken):

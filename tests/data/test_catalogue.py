@@ -74,7 +74,7 @@ def test_a_download_shows_progress_and_is_cached(sandbox, server, capfd):
     )
     again = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert again.stdout.split()[0] == data.fingerprint
-    assert "tensorflow" not in again.stdout
+    assert not {"tensorflow", "tensorflow_datasets"} & set(again.stdout.split())
 
     server.asked.clear()
     (sandbox.cache / "fashion_mnist.npz").write_bytes(b"damaged")

@@ -116,7 +116,7 @@ def test_a_regression_leads_with_its_errors_under_the_targets_name(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_command_replaces_its_own_figures_and_leaves_the_users(study, circle, tmp_path, capsys):
+def test_the_command_draws_its_figures_and_leaves_the_users(study, circle, tmp_path, capsys):
     study.save(tmp_path)
     (tmp_path / "figures").mkdir()
     for name in ("residuals", "mine"):
@@ -124,6 +124,6 @@ def test_the_command_replaces_its_own_figures_and_leaves_the_users(study, circle
     outputs.write(study, outputs.data_of(nnp.load(tmp_path), None), tmp_path)
     assert {path.stem for path in (tmp_path / "figures").iterdir()} == {
         *("accuracy", "curves", "samples", "templates", "readout", "boundary", "diagram"),
-        *("confusion", "exemplars", "mistakes", "consensus", "mine"),
+        *("confusion", "exemplars", "mistakes", "consensus", "mine", "residuals"),
     }
     assert (tmp_path / "report.html").exists() and "Figures and report" in capsys.readouterr().err

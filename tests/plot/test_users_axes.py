@@ -8,6 +8,7 @@ import pickle
 import matplotlib as mpl
 import numpy as np
 import pytest
+import sequence_models
 from disguises import seeds_of
 from drawn import texts_shown, words
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -31,12 +32,31 @@ def trained(value, shift=0.0):
     return stack_of(NETS, {ODD: value}, scores=scores, history=history)
 
 
+def circuits():
+    return nnp.Sweep.from_networks(map(sequence_models.random_network, range(2)))
+
+
+TOKENS = np.array([[1, 2, 3, 1, 2, 4]])
 SEEDS, SWEEP = seeds_of(NETS), sweep_of(trained(ODD), trained("b", 0.1))
 ARGUMENTS = {
     "ablation": lambda: nnp.ablate(NETS[0], X, Y),
     "accuracy": lambda: SWEEP,
     "agreement": lambda: nnp.agreement(SEEDS, X, Y),
     "alignment": lambda: (NETS[1], NETS[0]),
+    "attention": lambda: nnp.attention(circuits(), TOKENS),
+    "attribution": lambda: nnp.attribution(NETS[0], X[:2], baseline=X[2], progress=False),
+    "dictionary": lambda: nnp.dictionary(
+        NETS[0], X, site="Dense_1/input", size=4, k=1, seeds=2, steps=5, progress=False
+    ),
+    "generate": lambda: (nnp.generate(circuits().network(seed=0), TOKENS[0, :3], 3),),
+    "head_scores": lambda: nnp.head_scores(circuits(), TOKENS),
+    "landscape": lambda: nnp.landscape(NETS[0], X, Y, points=3),
+    "linear_probe": lambda: nnp.linear_probe(NETS[0], X, Y),
+    "logit_lens": lambda: nnp.logit_lens(circuits(), TOKENS),
+    "patch": lambda: nnp.patch(
+        circuits(), TOKENS, TOKENS[:, ::-1], lambda logits: logits[0, -1, 0]
+    ),
+    "sharpness": lambda: nnp.sharpness(SEEDS, X, Y),
     "barrier": lambda: nnp.barrier(*NETS[:2], X, Y, points=3),
     "boundary": lambda: nnp.boundary(NETS[0], X, Y, resolution=8),
     "cka": lambda: nnp.cka_matrix({ODD: NETS[0], "b": NETS[1]}, X),

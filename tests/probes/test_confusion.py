@@ -99,7 +99,6 @@ def test_labels_may_be_names_floats_or_a_column():
     [
         (network(), X, Y - 1, r"is -1\. Expected .* 0 to 2"),
         (network(), X, Y + 0.5, "Expected a class's name"),
-        (network(), X, np.eye(3)[Y], "argmax"),
         (network(), X[:0], Y[:0], "empty"),
         (network(), X * np.nan, Y, "finite answers"),
         (network(outputs=1, output="linear"), X, Y, "regression"),
@@ -110,3 +109,9 @@ def test_labels_may_be_names_floats_or_a_column():
 def test_refusals_name_the_cause(net, x, y, message):
     with pytest.raises(nnp.NnprobeError, match=message):
         nnp.confusion(net, x, y)
+
+
+def test_soft_labels_count_as_their_likeliest_class():
+    soft = 0.1 + 0.7 * np.eye(3)[Y]
+    expected = nnp.confusion(network(), X, Y).counts
+    np.testing.assert_array_equal(nnp.confusion(network(), X, soft).counts, expected)

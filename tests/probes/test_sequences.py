@@ -167,3 +167,11 @@ def test_what_cannot_be_probed_is_named():
     ]:
         with pytest.raises(nnp.NnprobeError, match=message):
             call()
+
+
+@pytest.mark.parametrize("length", [2, 3, 4, 6])
+def test_even_attention_is_no_head_of_any_kind(length):
+    net = random_network()
+    even = net.replace(params=jax.tree.map(np.zeros_like, net.params))
+    found = nnp.head_scores(even, np.ones((1, length), int))
+    assert max(found.previous_token.max(), found.induction.max()) < found.threshold

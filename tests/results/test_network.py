@@ -63,7 +63,7 @@ def test_replace_keeps_all_else():
         (lambda net: net.replace(classes=["a", "b"]), "3 classes, but 2 are named"),
         (lambda net: net.replace(model=nnp.MLP(5)), "disagree at Dense_0/"),
         (lambda net: net.replace(scaling="standard"), "a Network has none"),
-        (lambda net: nnp.Network.from_weights([(np.ones((3, 2)), np.ones(3))]), "transposing"),
+        (lambda net: nnp.Network.from_weights([(np.ones((3, 2)), np.ones(3))]), "from_torch"),
         (lambda net: nnp.MLP((4, 2)), r"hidden=\(4, 2\)"),
         (lambda net: nnp.MLP(activation="swoosh"), "Choose from: relu"),
         (lambda net: nnp.MLP(0), "width must be"),

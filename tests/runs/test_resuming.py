@@ -180,7 +180,7 @@ def test_after_a_full_disk_it_carries_on_in_the_same_chunks(tmp_path, monkeypatc
 
     epochs_trained.clear()
     resumed = train(blobs(), **request, out=tmp_path / "run")
-    assert len(epochs_trained) == 3 * 6 - 11  # One write was the manifest.
+    assert len(epochs_trained) == 3 * 6 - 10  # The manifest and the learned examples took two.
     assert_identical(resumed.stacks[0].members, whole.stacks[0].members)
 
 

@@ -54,7 +54,8 @@ def landscape(
     for (u, v), name in zip(result.corners, result.names, strict=False):
         above = v + 0.05 * np.ptp(result.v)
         write(panels[0], u, above, name, 7.5, color="white", path_effects=outline)
-    panels[0].set_box_aspect(np.clip(np.ptp(result.v) / np.ptp(result.u), 0.4, 1.5))
+    if ax is None:
+        panels[0].set_box_aspect(np.clip(np.ptp(result.v) / np.ptp(result.u), 0.4, 1.5))
     panels[0].locator_params(nbins=5)
     label_axes(panels[0], "first direction", "second direction")
     canvas.colour_bar(panels[0], ScalarMappable(scale, shades), "loss", extend="neither")

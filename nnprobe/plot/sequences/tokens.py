@@ -109,6 +109,7 @@ def generate(
     grid(panel, np.where(np.indices(shown.shape)[1] < given, 0.3, 0.03), "Blues", (0, 1), texts)
     label_axes(panel, "position")
     note = sentences(
+        "Each row is one sequence.",
         given > 0 and "The prompt is shaded.",
         shown.size < rows.size and f"Shown: the first {shown.size:,} of {rows.size:,} tokens.",
     )

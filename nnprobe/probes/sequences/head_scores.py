@@ -20,6 +20,7 @@ from nnprobe.results.sweep import Sweep
 from nnprobe.trees import Weights, stacked, take_rows
 
 KINDS = ("previous_token", "induction")
+_THRESHOLD = 0.4
 _TOKENS_FOR_SNAPSHOTS = 1024
 
 
@@ -89,14 +90,17 @@ class HeadScores(SeedResult):
         return self.summary.round(3).to_string(index=False)
 
 
-def head_scores(net: Network | Sweep, x: ArrayLike, *, threshold: float = 0.4) -> HeadScores:
+def head_scores(
+    net: Network | Sweep, x: ArrayLike, *, threshold: float | None = None
+) -> HeadScores:
     """Score each head as a previous-token head and as an induction head (Olsson et al., 2022).
 
     Args:
         net: A `Transformer`, a module with Flax's attention, or a sweep of one configuration.
         x: Sequences in which some tokens come again. Snapshots are scored on the first few that
             have a repeat, about 1,000 tokens in all.
-        threshold: The score from which a head counts as one of its kind.
+        threshold: The score from which a head counts as one of its kind. By default 0.4, or more
+            in sequences so short that evenly spread attention would come near that.
 
     Returns:
         The scores, and from snapshots also the scores through training.
@@ -105,7 +109,7 @@ def head_scores(net: Network | Sweep, x: ArrayLike, *, threshold: float = 0.4) -
         >>> nnp.head_scores(transformer, tokens).induction.shape
         (2, 2)
     """
-    if not isinstance(threshold, int | float) or not 0 < threshold <= 1:
+    if threshold is not None and not (isinstance(threshold, int | float) and 0 < threshold <= 1):
         raise NnprobeError(f"threshold is a share of the attention, up to 1, not {threshold!r}.")
     found = Members(net, x, "head_scores")
     first, tokens = found.prototype, found.tokens
@@ -128,10 +132,17 @@ def head_scores(net: Network | Sweep, x: ArrayLike, *, threshold: float = 0.4) -
     history = history if found.is_sweep else history[0]
     return HeadScores(
         **found.fields(**by_kind, order=matched_heads(found)),
-        threshold=float(threshold),
+        threshold=float(threshold or _default_threshold(keys)),
         steps=np.array(list(snapshots), int),
         history={kind: history[..., n, :, :] for n, kind in enumerate(KINDS)},
     )
+
+
+def _default_threshold(keys: np.ndarray) -> float:
+    """At least twice what even, causal attention scores, or else halfway from that to 1."""
+    even = np.broadcast_to(1 / np.arange(1, keys.shape[1] + 1), keys.shape)
+    chance = max(even[:, 1:].mean(), even[keys >= 0].mean() if (keys >= 0).any() else 0)
+    return max(_THRESHOLD, round(min(2 * chance, (1 + chance) / 2), 2))
 
 
 def _snapshots(source: Network | Sweep, found: Members) -> dict[int, Weights]:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +23,7 @@ from nnprobe.tasks.losses import UNSAVED_LOSS
 _MOST_HISTORY_ROWS = 250_000
 _MOST_TOKEN_ANSWERS = 64
 _FILES_AT_ONCE = 2  # Each is in memory while it is written.
+_SHARED_FILE = threading.Lock()  # Chunks that end at once would write the same learned examples.
 
 
 def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
@@ -101,6 +103,8 @@ def _write_arrays(folder: Path, prefix: str, tree: Mapping[str, Any]) -> dict[st
 def describe(stack: Stack, folder: Path) -> dict[str, Any]:
     """A configuration's entry. It writes the file of learned examples, which others may share."""
     hashes = stack.prototype.learned
+    with _SHARED_FILE:
+        learned = None if hashes is None else _write_arrays(folder, "learned", {"hashes": hashes})
     net = stack.network(int(np.argmin(stack.members.diverged)))
     settings = stack.settings.to_json() if stack.settings else {}
     model = settings.get("model") or description.describe(net.model)
@@ -108,7 +112,7 @@ def describe(stack: Stack, folder: Path) -> dict[str, Any]:
         "coordinates": stack.coordinates,
         "settings": settings,
         "guessing": stack.guessing,
-        "learned": None if hashes is None else _write_arrays(folder, "learned", {"hashes": hashes}),
+        "learned": learned,
         "test_set": stack.test_set and stack.test_set._asdict(),
         "network": {
             "model": model,
