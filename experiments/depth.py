@@ -1,5 +1,7 @@
 """Do more layers help, do convolutions, and what becomes of a CNN's 3×3 filters?"""
 
+from typing import Any
+
 import numpy as np
 from experiment import Experiment, cosine_adam_l2, page, run, strip
 from matplotlib.axes import Axes
@@ -14,17 +16,26 @@ def edge_share(filters: np.ndarray) -> float:
     return np.square(np.einsum("rij,fijc->rfc", RAMPS, filters)).sum() / np.square(filters).sum()
 
 
+def fit(
+    ex: Experiment, name: str, data: nnp.Dataset, model: Any, recipe: tuple, seeds: int
+) -> nnp.Sweep:
+    """Train by a recipe: the learning rate, the L2 weight and the epochs."""
+    learning_rate, l2, epochs = recipe
+    optimizer = nnp.grid(cosine_adam_l2, learning_rate=learning_rate, l2=l2)
+    settings = {"seeds": ex.size(seeds, 2), "epochs": ex.size(epochs, 1), "snapshots": [0]}
+    return ex.train(name, data, model, optimizer, **settings)
+
+
 def train(ex: Experiment, name: str, data: nnp.Dataset, recipes: dict) -> nnp.Sweep:
     """Both kinds of network at each depth, joined along the axis ``model``."""
     models = {
         "MLP": nnp.grid(nnp.MLP, width=32, depth=ex.size([0, 1, 2, 4, 8, 16], [1]), init="he"),
         "CNN": nnp.grid(nnp.CNN, width=8, depth=ex.size([1, 2, 3], [1]), kernel_size=3),
     }
-    sweeps = {}
-    for kind, (learning_rate, l2, epochs) in recipes.items():
-        optimizer = nnp.grid(cosine_adam_l2, learning_rate=learning_rate, l2=l2)
-        settings = {"seeds": ex.size(4, 2), "epochs": ex.size(epochs, 1), "snapshots": [0]}
-        sweeps[kind] = ex.train(f"{name}-{kind}", data, models[kind], optimizer, **settings)
+    sweeps = {
+        kind: fit(ex, f"{name}-{kind}", data, models[kind], recipe, seeds=4)
+        for kind, recipe in recipes.items()
+    }
     return nnp.concat(sweeps, "model")
 
 
@@ -66,7 +77,7 @@ def main(ex: Experiment, digits: str | None, photos: str | None) -> None:
         "digits": (ex.digits(digits), {"MLP": (3e-3, 1e-4, 12), "CNN": (1e-2, 1e-4, 4)}),
         "photos": (ex.photos(photos), {"MLP": (1e-3, 1e-2, 12), "CNN": (1e-2, 1e-3, 6)}),
     }
-    accuracy, filters = page(8.0, 5.8), page(7.4, 3.9)
+    accuracy, filters = page(8.0, 5.8), page(7.4, 4.8)
     rows = zip(
         tasks, accuracy.subplots(2, 2, sharey="row"), filters.subplots(4).reshape(2, 2), strict=True
     )
@@ -75,17 +86,19 @@ def main(ex: Experiment, digits: str | None, photos: str | None) -> None:
         sweep = train(ex, name, data, recipes)
         draw_accuracy(ex, name, sweep, charts)
 
-        convolutions = sweep.select(model="CNN").configurations
-        chosen = max(convolutions, key=lambda each: each.members.validation_accuracy.mean())
-        ex.record(f"depth of the best CNN by validation, {name}", chosen.members.depth[0])
+        model = nnp.CNN(8, depth=ex.size(3, 1), kernel_size=3)
+        chosen = fit(ex, f"{name}-filters", data, model, recipes["CNN"], seeds=16)
         moments = {"before": [net.at(0) for net in chosen], "after": list(chosen)}
         for ax, (moment, nets) in zip(strips, moments.items(), strict=True):
             weights = [nnp.templates(net).weights for net in nets]
             shares = [100 * edge_share(each) for each in weights]
             ex.record(f"edge share of the filters (%), {name}, {moment}", shares)
             strip(ax, weights[0])
-            title = f"{name.capitalize()}, {moment} training: edge share {shares[0]:.0f}% in seed 0"
-            nnp.plot.heading(ax, title)
+            note = (
+                f"Seed 0, whose edge share is {shares[0]:.0f}%. Those of {len(shares)} seeds go "
+                f"from {min(shares):.0f}% to {max(shares):.0f}%."
+            )
+            nnp.plot.heading(ax, f"{name.capitalize()}, {moment} training", note)
         maps = nnp.feature_maps(chosen.network(seed=0), data.test.x[0])
         ex.save(f"feature_maps_{name}", nnp.plot.feature_maps(maps))
     ex.save("depth", accuracy)
