@@ -1,5 +1,7 @@
 """What the probes of sequences share: the networks sized for some inputs, and shares of seeds."""
 
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,14 @@ class Members(EachSeed):
             raise NnprobeError("There are no examples: x is empty.")
         is_tokens = self.x.ndim == 2 and self.prototype.adapter.reads_tokens
         self.tokens = self.x.astype(np.int32) if is_tokens else None
+
+    def __iter__(self) -> Iterator[Network]:
+        return iter(self._networks)
+
+    @functools.cached_property
+    def _networks(self) -> list[Network]:
+        """Made once, since matching the heads goes over them again. Their weights are views."""
+        return list(super().__iter__())
 
     def text_fields(self) -> dict[str, Any]:
         """What a figure needs to write the inputs."""

@@ -291,7 +291,9 @@ def in_blocks(
 
     apply = model.compiled((measure, scaling, settings), measure_block)
     rows = forward.rows_at_once(net, len(x))
-    variables = jax.device_put((net.params, net.state))
+    variables = net.params, net.state
+    if rows < len(x):  # For one block, the call itself moves them sooner.
+        variables = jax.device_put(variables)
     for part, result in forward.over_blocks(
         functools.partial(apply, *variables), [x, *along], rows
     ):
