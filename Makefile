@@ -11,20 +11,19 @@ else
 PYTHONS = $(PYTHON)
 endif
 
-.PHONY: demo test test-examples lint reference benchmark run-benchmark
+.PHONY: demo test test-slow lint reference benchmark run-benchmark
 
 demo: $(VENV)/installed-core
 	$(BIN)/nnprobe playground --out runs/playground.html
 	$(BIN)/nnprobe train --width 8,32,128 --seeds 8 --epochs 30 --out runs/demo
 
-PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 $(PYTEST_ARGS)
-EXAMPLES = tests/test_docs.py tests/test_docstrings.py tests/experiments
+PYTEST = $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
 test: $(VENV)/installed-test
-	$(PYTEST) --dist loadfile $(addprefix --ignore=,$(EXAMPLES))
+	$(PYTEST) -m 'not slow'
 
-test-examples: $(VENV)/installed-test
-	$(PYTEST) --dist loadfile $(EXAMPLES)
+test-slow: $(VENV)/installed-test
+	$(PYTEST) -m slow
 
 lint: $(VENV)/installed-lint node_modules/installed
 	$(BIN)/ruff check .

@@ -32,11 +32,12 @@ def main(ex: Experiment, data: str | None) -> None:
     chosen, sure = {}, {}
     for activation, loss in itertools.product(ACTIVATIONS, LOSSES):
         best = tried.select(activation=activation, loss=loss).best_configuration()
-        model = nnp.MLP(16, depth=2, activation=activation)
-        optimizer = nnp.grid(cosine_adam_l2, learning_rate=best.members.learning_rate[0], l2=1e-5)
+        model, rate = nnp.MLP(16, depth=2, activation=activation), best.members.learning_rate[0]
+        optimizer = nnp.grid(cosine_adam_l2, learning_rate=rate, l2=1e-5)
         settings = {"seeds": ex.size(64, 2), **recipes[loss]}
         sweep = ex.train(f"{activation}-{loss}", digits, model, optimizer, **settings)
         chosen[activation, loss], name = sweep, f"{activation}, {loss}"
+        ex.record(f"learning rate, {name}", rate)
         published = 96 if (activation, loss) == ("sigmoid", "squared_error") else np.nan
         ex.record(f"test accuracy (%), {name}", 100 * sweep.members.test_accuracy, published)
         sure[name] = [100 * np.mean(net.probabilities(noise).max(1) > SURE) for net in sweep]

@@ -11,6 +11,8 @@ import pytest
 
 import nnprobe as nnp
 
+pytestmark = pytest.mark.slow
+
 MODULES = [
     module.name
     for module in pkgutil.walk_packages(nnp.__path__, "nnprobe.")
