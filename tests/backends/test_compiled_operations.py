@@ -66,6 +66,7 @@ def test_random_numbers_are_jaxs_to_the_last_bit(partitionable):
         assert_identical(*(jax.jit(jax.vmap(f))(seeds) for f in (drawn, rewritten(drawn))))
 
 
+@pytest.mark.slow
 def test_a_members_first_weights_are_flaxs_to_the_last_bit():
     model = nnp.MLP(50, outputs=3)
     for net, seed in zip(train(blobs(), model, seeds=3, snapshots=[0]), range(3), strict=True):
@@ -105,6 +106,7 @@ def check_product(product, seed, **options):
     np.testing.assert_allclose(found, multiplied(a.astype(float), b, np), 1e-5, 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("product", PRODUCTS)
 def test_a_product_is_numpys_however_its_operands_are_stored(product, any_registers):
     for seed in range(3):

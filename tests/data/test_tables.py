@@ -174,6 +174,7 @@ def test_a_late_odd_cell_does_not_change_the_numbers_before_it(load, monkeypatch
     assert data.features[2:4] == ("column 3: 00", "column 3: 01")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["kaggle", "no header", "label last", "sorted names"])
 def test_kaggles_mnist_layout_is_read_as_images(load, layout):
     x, y = (array[:20] for array in nnp.load_dataset("mnist-5k").train)

@@ -115,6 +115,7 @@ def test_every_figure_takes_the_same_options_and_is_tried_here():
     assert others == {"animation", "caption", "heading", "styled", "subplots"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_two_panels_in_a_column_keep_the_users_font_and_do_not_collide(name):
     arguments = ARGUMENTS[name]()

@@ -182,6 +182,7 @@ USERS_MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", USERS_MODELS)
 def test_a_users_model_is_put_back_in_order_and_keeps_its_function(name):
     (model, groups), x = USERS_MODELS[name], np.random.default_rng(0).normal(size=(32, 4, 4, 2))

@@ -153,6 +153,7 @@ def test_a_second_writer_is_refused(run):
         train(blobs(), **settings(seeds=3), out=run)
 
 
+@pytest.mark.slow
 def test_after_a_full_disk_it_carries_on_in_the_same_chunks(tmp_path, monkeypatch, epochs_trained):
     request = {"model": Regularised(3), "seeds": 7, "epochs": 6, "batch_size": 45}
     request |= {"snapshots": [0, 4, 12]}
@@ -204,6 +205,7 @@ def test_an_extended_run_keeps_no_picture_of_what_it_was_but_the_users_own(run):
     assert [(run / name).exists() for name in names] == [False, False, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "plain"])
 def test_a_study_that_ends_inside_a_row_is_extended_bit_for_bit(tmp_path, backend):
     request = {

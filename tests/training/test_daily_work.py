@@ -34,6 +34,7 @@ def by_sklearn(net, x, y):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("classes", "outputs", "backend"), [(2, 2, "auto"), (2, 1, "plain"), (3, 3, "auto")]
 )
@@ -74,6 +75,7 @@ def test_class_weights_train_as_a_weighted_loss_does():
     assert_close(sweep.network(seed=0).params, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("monitor", "mode", "best"),
     [("auc", None, "idxmax"), ("validation_error", None, "idxmax"), ("sure", "min", "idxmin")],
@@ -113,6 +115,7 @@ def test_bad_requests_are_named(request_, message):
         train(skewed(2), **request_)
 
 
+@pytest.mark.slow
 def test_folds_are_pooled_with_the_corrected_interval(tmp_path):
     data = blobs(200)
     sweep = train(data.folds(4), nnp.grid(nnp.MLP, depth=[0, 1]), optax.adam(0.03), seeds=1)
@@ -127,6 +130,7 @@ def test_folds_are_pooled_with_the_corrected_interval(tmp_path):
     assert sweep.score(data).members.test_accuracy.equals(sweep.members.test_accuracy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "plain"])
 def test_a_new_head_trains_on_frozen_layers(backend):
     start = train(blobs(), nnp.grid(Regularised, rate=0.0), optax.adam(0.03))

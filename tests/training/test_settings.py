@@ -24,6 +24,7 @@ def compilations():
     jax.monitoring.unregister_event_duration_listener(listen)
 
 
+@pytest.mark.slow
 def test_a_grid_over_learning_rates_compiles_once_per_shape(compilations):
     data = blobs(120)
     train(data, nnp.MLP(2), nnp.grid(nnp.adam_l2, learning_rate=[0.1]), batch_size=54)
@@ -176,6 +177,7 @@ def test_bfloat16_rounds_the_products_and_keeps_float32_weights():
     assert 1e-6 < np.abs(kernels[0] - kernels[1]).max() < 2e-3
 
 
+@pytest.mark.slow
 def test_both_backends_round_a_convolution_to_bfloat16():
     data, model = noise_images(64, (28, 28, 1)), nnp.CNN(4, activation="tanh")
     exact, tuned, plain = (

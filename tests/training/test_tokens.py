@@ -70,6 +70,7 @@ def test_training_and_scores_are_means_over_the_labelled_positions(backend, loss
     assert net.predict(X).shape == X.shape
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "plain"])
 def test_an_nnx_module_learns_as_in_flaxs_own_loop(backend):
     sweep = train(

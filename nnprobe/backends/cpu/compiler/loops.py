@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -75,9 +75,16 @@ class Loop(NativeStep):
     def write_code(self, code: Code, at: Addresses) -> None:
         at = self._merged(at)
         *outer, last = range(len(at[0].view.shape))
+        # LLVM would load these again after each store, such as an optimizer's constants.
+        scalars = {
+            view: code.load(address, 1)
+            for view, address in zip(self.reads, at, strict=False)
+            if not any(address.view.strides) and view.buffer.constant is None
+        }
 
         def tile(at: Addresses, width: int, _: Vectors) -> Vectors:
-            code.store(at[-1], self._values(code, at, width))
+            known = {view: code.shuffle(one, 0, [0] * width) for view, one in scalars.items()}
+            code.store(at[-1], self._values(code, at, width, known))
             return ()
 
         def row(at: Addresses, _: Vectors) -> Vectors:
@@ -97,14 +104,16 @@ class Loop(NativeStep):
             views = [view.broadcast((*view.shape, 1), range(len(view.shape))) for view in views]
         return [address._replace(view=view) for address, view in zip(at, views, strict=True)]
 
-    def _values(self, code: Code, at: Addresses, width: int) -> Vector:
+    def _values(
+        self, code: Code, at: Addresses, width: int, known: Mapping[View, Vector]
+    ) -> Vector:
         """Compute the last statement. Loads precede stores, which may overwrite an input.
 
         ``at`` has the places to read, those in ``stored``, and then those that were looked up.
         """
         views = [*self.reads, *self.stored]
         places, tables = dict(zip(views, at, strict=False)), iter(at[len(views) :])
-        values: dict[View, Vector] = {}
+        values = dict(known)
         for operation, inputs, result, stride in self.statements:
             if stride is not None:
                 values[result] = code.spread(next(tables), width)
@@ -132,7 +141,7 @@ class Reduction(Loop):
 
         def total(at: Addresses, tiles: int, width: int) -> Vector:
             def add(at: Addresses, totals: Vectors) -> Vectors:
-                return [self.combine(code, totals[0], self._values(code, at, width))]
+                return [self.combine(code, totals[0], self._values(code, at, width, {}))]
 
             def add_row(at: Addresses, totals: Vectors) -> Vectors:
                 return code.along(last, tiles, width, at, add, totals)
