@@ -46,6 +46,8 @@ def reads_tokens(program: ClosedJaxpr) -> bool:
 
     def rule(eqn: JaxprEqn, is_input: list[Any]) -> list[bool]:
         name, is_input = eqn.primitive.name, [value is True for value in is_input]
+        if name == "scan":
+            return _follow(eqn.params["jaxpr"], is_input, rule)
         cast = name == "convert_element_type" and np.dtype(eqn.params["new_dtype"]).kind in "iu"
         one_hot = name == "eq" and eqn.outvars[0].aval.size > min(  # type: ignore[attr-defined]
             var.aval.size if from_input else math.inf  # type: ignore[attr-defined]
@@ -56,21 +58,32 @@ def reads_tokens(program: ClosedJaxpr) -> bool:
         return [moved] * len(eqn.outvars)
 
     inputs = [False] * (len(program.jaxpr.invars) - 1) + [True]
-    tracing.run(program, inputs, rule, inline=tracing.ALL_CALLS, constant=lambda _: False)
+    _follow(program, inputs, rule)
     return any(found)
 
 
 def vocabularies(program: ClosedJaxpr) -> np.ndarray:
     """For each value of an example, the rows of the smallest table that it indexes, or infinity."""
-    shape = program.in_avals[-1].shape  # type: ignore[attr-defined]
-    sizes = np.full(1 + math.prod(shape[1:]), np.inf)
+    return _table_sizes(program, len(program.jaxpr.invars) - 1).min(0)
 
-    # What comes from the input is a list, with an array of its places in an example, from 1.
+
+def _table_sizes(program: Any, argument: int) -> np.ndarray:
+    """`vocabularies` for each value of one of a program's arguments."""
+    arguments = getattr(program, "jaxpr", program).invars
+    shape = arguments[argument].aval.shape
+    sizes = np.full(1 + math.prod(shape), np.inf)
+
+    # What comes from the argument is a list, with an array of its places there, from 1.
     def rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         name, places = eqn.primitive.name, [v[0] if type(v) is list else None for v in inputs]
         if name == "gather" and places[1] is not None and places[1].shape[-1] == 1:
             (axis,) = eqn.params["dimension_numbers"].start_index_map
             np.minimum.at(sizes, places[1], eqn.invars[0].aval.shape[axis])  # type: ignore[attr-defined]
+        elif name == "scan":  # A sequence's first axis is the step, which the sizes broadcast over.
+            for at, each in enumerate(places):
+                if each is not None:
+                    inner = _table_sizes(eqn.params["jaxpr"], at)
+                    np.minimum.at(sizes, each, np.broadcast_to(inner, each.shape))
         elif name == "add" and places[0] is not None:
             return ["shifted"]
         elif name == "select_n" and isinstance(inputs[-1], str):  # JAX wraps negative indices.
@@ -86,10 +99,10 @@ def vocabularies(program: ClosedJaxpr) -> np.ndarray:
                 return [[np.asarray(eqn.primitive.bind(*given, **eqn.params))]]
         return [None] * len(eqn.outvars)
 
-    start = np.broadcast_to(np.arange(1, len(sizes), dtype=np.int32).reshape(shape[1:]), shape)
-    inputs = [*[None] * (len(program.jaxpr.invars) - 1), [start]]
-    tracing.run(program, inputs, rule, inline=tracing.ALL_CALLS)
-    return sizes[1:].reshape(shape[1:])
+    inputs: list[Any] = [None] * len(arguments)
+    inputs[argument] = [np.arange(1, len(sizes), dtype=np.int32).reshape(shape)]
+    _follow(program, inputs, rule)
+    return sizes[1:].reshape(shape)
 
 
 def ending(program: ClosedJaxpr) -> str | None:
@@ -105,8 +118,19 @@ def ending(program: ClosedJaxpr) -> str | None:
         return [kind] * len(eqn.outvars)
 
     inputs = [None] * len(program.jaxpr.invars)
-    kind = tracing.run(program, inputs, rule, inline=tracing.ALL_CALLS)[0]
+    kind = _follow(program, inputs, rule)[0]
     return kind if isinstance(kind, str) and kind in ("softmax", "sigmoid") else None
+
+
+def _follow(program: Any, inputs: list[Any], rule: tracing.Rule) -> list[Any]:
+    """A program's outputs under ``rule``, which also sees the operations in calls and ``remat``."""
+
+    def inside_remat(eqn: JaxprEqn, given: list[Any]) -> list[Any]:
+        is_remat = eqn.primitive.name == "remat2"
+        return _follow(eqn.params["jaxpr"], given, rule) if is_remat else rule(eqn, given)
+
+    closed = program if isinstance(program, ClosedJaxpr) else ClosedJaxpr(program, ())
+    return tracing.run(closed, inputs, inside_remat, inline=tracing.ALL_CALLS)
 
 
 def _counts(jaxpr: Any) -> np.ndarray:

@@ -44,3 +44,48 @@ def test_what_cannot_be_tokens_is_refused():
         train(nnp.Dataset.from_arrays(PAIRS / 2, PAIRS.sum(1) % 7), Embedding())
     with pytest.raises(nnp.NnprobeError, match="label at each position"):
         train(DATA, Embedding("each"))
+
+
+class Step(nn.Module):
+    @nn.compact
+    def __call__(self, total, token):
+        return total + nn.Embed(5, 2)(token.astype(int)), None
+
+
+class Wrapped(nn.Module):
+    """It embeds all columns but the first."""
+
+    how: str
+
+    @nn.compact
+    def __call__(self, x):
+        total, tokens = x[:, :1] * np.ones((1, 2)), x[:, 1:]
+        step = nn.remat(Step) if "remat" in self.how else Step
+        if self.how == "remat":
+            step = step()
+            return step(step(total, tokens[:, 0])[0], tokens[:, 1])[0]
+        if self.how == "stacked":
+            separate = {"variable_axes": {"params": 0}, "split_rngs": {"params": True}}
+            stack = nn.scan(step, in_axes=nn.broadcast, length=2, **separate)()
+            return stack(stack(total, tokens[:, 0])[0], tokens[:, 1])[0]
+        shared = {"variable_broadcast": "params", "split_rngs": {"params": False}}
+        return nn.scan(step, in_axes=1, **shared)()(total, tokens)[0]
+
+
+@pytest.mark.parametrize("how", ["remat", "scan", "remat in scan", "stacked"])
+def test_tokens_are_checked_inside_scan_and_remat(how):
+    model, x = Wrapped(how), np.array([[-70.0, 0, 4], [70, 4, 0]])
+    weights = model.init(jax.random.key(0), x)
+    net = nnp.Network(model, weights, (3,))
+    assert_close(net.logits(x), model.apply(weights, x))
+    for row, token in ([0, 5, 0], 5), ([0, 0, 5], 5), ([0, 0, -1], -1):
+        with pytest.raises(nnp.NnprobeError, match=rf"token {token} is outside .* from 0 to 4"):
+            net.logits([row])
+    with pytest.raises(nnp.NnprobeError, match="token 6 is outside"):
+        train(nnp.Dataset.from_arrays(np.c_[PAIRS[:, 0], PAIRS], PAIRS.sum(1) % 2), model)
+
+
+def test_a_last_softmax_is_noticed_inside_remat():
+    model = nn.remat(nn.Sequential)([nn.Dense(7), nn.softmax])
+    with pytest.raises(nnp.NnprobeError, match="ends in a softmax"):
+        train(DATA, model)
