@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError
-from nnprobe.models import description, edits, inspection, sites, tracing
+from nnprobe.models import description, edits, executables, inspection, sites, tracing
 from nnprobe.models.graph import Change, Graph
 from nnprobe.models.linen import LinenModule
 from nnprobe.models.modes import MODE_NAMES, Mode
@@ -244,9 +244,9 @@ class Adapter:
         )
 
     def compiled(self, key: Hashable, function: Callable) -> Callable:
-        """``jax.jit(function)``, or what was compiled before under the same key."""
+        """`executables.jit` of the function, or what was compiled before under the same key."""
         if key not in self._compiled:
-            self._compiled[key] = jax.jit(function)
+            self._compiled[key] = executables.jit(function)
         return self._compiled[key]
 
     def check_mode(self) -> None:

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 import jax
 import numpy as np
-from jax.extend.core import get_opaque_trace_state
 from jaxtyping import Float
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.models.adapter import Adapter
+from nnprobe.models.executables import is_transforming
 from nnprobe.models.graph import Change
 from nnprobe.trees import Tree, take_rows
 
@@ -63,7 +63,7 @@ def run(
     The arrays are NumPy's, or inside ``jit``, ``vmap`` or ``grad`` JAX's.
     """
     function, x = _stacked_pass(net, x, read, edit)
-    if _is_transforming():
+    if is_transforming():
         return function(params, state, x)
     # An edit gets all the examples, which it may average or replace by an array.
     is_whole = edit or any(net.adapter.site(name).axes[:1] != ("example",) for name in read)
@@ -134,10 +134,3 @@ def _blocks(
 
 def _count(params: Tree) -> int:
     return len(jax.tree.leaves(params)[0])
-
-
-def _is_transforming() -> bool:
-    """Whether this runs inside ``jit``, ``vmap``, ``grad`` or their like."""
-    current = get_opaque_trace_state()
-    with jax.core.eval_context():
-        return current != get_opaque_trace_state()

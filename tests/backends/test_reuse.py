@@ -14,8 +14,8 @@ import pytest
 from plain import assert_close, blobs, cross_entropy, plain_loop, train
 
 import nnprobe as nnp
-from nnprobe.backends.cpu.compiler import disk_cache, machine
-from nnprobe.models import executables
+from nnprobe.backends.cpu.compiler import machine
+from nnprobe.models import disk_cache, executables
 from nnprobe.training.optimizer import Optimizer
 
 FACTORS = {"module": 1.0, "loss": 1.0, "optimizer": 1.0}
@@ -120,7 +120,8 @@ jax.monitoring.register_event_duration_secs_listener(
 )
 sweep = plain.train(plain.blobs(), nnp.MLP(3), batch_size=45)
 assert jax.config.values == before and sweep.environment["backend"] == "cpu"
-print(json.dumps([sorted(set(seen)), sweep.members.test_loss.tolist()]))
+values = nnp.activations(sweep.best(), plain.blobs().test.x)
+print(json.dumps([sorted(set(seen)), [sweep.members.test_loss.tolist(), values.tolist()]]))
 """
 on_unix = pytest.mark.skipif(sys.platform == "win32", reason="nothing is kept on Windows")
 
@@ -136,9 +137,9 @@ def test_a_second_process_compiles_nothing_and_gets_the_same_bits(tmp_path):
         assert (child.returncode, child.stderr) == (0, "")
         return json.loads(child.stdout)
 
-    compilers, losses = run()
+    compilers, results = run()
     assert compilers == ["LLVM", "XLA"]
-    assert run() == [[], losses]
+    assert run() == [[], results]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import saved_executables, tuning
+from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler
@@ -84,8 +84,7 @@ class CpuProgram(Program):
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
         handler.load(self._sources.pop(id(lowered)))
         options = tuning.compiler_options(name)
-        build = functools.partial(saved_executables.compiled, lowered, options, self.hardware)
-        compiled = executables.compiled(lowered, self.hardware.mesh, build, **options)
+        compiled = executables.compiled(lowered, self.hardware.mesh, **options)
         self.compiled[name] = compiled
         if name == "train":
             buffers = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from llvmlite import binding as llvm
 
-from nnprobe.backends.cpu.compiler import disk_cache
+from nnprobe.models import disk_cache
 
 
 class Machine(NamedTuple):
