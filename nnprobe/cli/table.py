@@ -10,7 +10,7 @@ import pandas as pd
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note
 from nnprobe.probes.sequences.head_scores import HeadScores
-from nnprobe.results import metrics, tables
+from nnprobe.results import display, metrics
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.split_metrics import SPLIT_METRICS
 
@@ -33,10 +33,9 @@ def summary(sweep: Sweep, data: Dataset | None = None) -> str:
     for metric in _further_metrics(sweep):
         (shown[_heading(metric, sweep)],) = _as_text(metric, sweep.summary(metric)["mean"])
     shown["seeds"], shown["diverged"] = table["count"], table["diverged"]
-    if not table.get("beats_guessing", pd.Series()).all():
-        shown[""] = np.where(table.beats_guessing.fillna(True), "", "*")
+    shown = display.starred(shown, table)
     note = interval_note(sweep, data) if table["count"].any() else ""
-    note = f"{tables.guessing_note(sweep.stacks, lead, '{:.2%}')} {note}".strip()
+    note = f"{display.guessing_note(sweep.stacks, lead, '{:.2%}')} {note}".strip()
     return _with_note(shown, note)
 
 

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from nnprobe.checks import whole_number
-from nnprobe.data.arrays import RawData, Split
+from nnprobe.data.arrays import Split
+from nnprobe.data.assembling import from_user, split_fields
 from nnprobe.data.derived import Alternatives, fold_numbers, noisy_labels, stratified_order
-from nnprobe.data.labels import TaskName, by_name
-from nnprobe.data.rows import copied
+from nnprobe.data.labels import TaskName
 from nnprobe.data.sequences import decode_tokens, encode_text
-from nnprobe.data.split_data import SplitData, pick, strata
-from nnprobe.data.splitting import choose_splits
+from nnprobe.data.split_data import SplitData, strata
 from nnprobe.errors import DataError, DataWarning
 from nnprobe.notebooks import facts_table, listed
 
@@ -42,7 +41,7 @@ class Dataset(SplitData):
         files: For image folders, each example's file, by the name of its split.
         source, options: ``load_dataset(source, **options)`` gives the same data again.
             The source of data made from arrays is ``"arrays"``.
-        derivation: The calls of `subset` and `with_label_noise` that followed, for `derive`.
+        derivation: The calls of `subset`, `with_label_noise` and `folds` since then, for `derive`.
         parent: The data set that the last of those calls was made on.
         groups: The name of each example's group, such as a patient, by split. A group is in one.
         split_copies: Whether equal examples are split and counted like any others.
@@ -84,7 +83,7 @@ class Dataset(SplitData):
             validation: ``(x, y)``.
             classes: The classes in order, absent ones included. Labels are matched by value.
                 Numbers that name no class are positions among names given as strings.
-            features: The columns' names. By default a pandas table's own.
+            features: The columns' names. By default those of a pandas table.
             task: ``"classification"`` or ``"regression"``, where whole numbers leave it open.
                 With ``"tokens"``, ``x`` and ``y`` are ``(example, position)``, and -1 in ``y``
                 means no label. With ``"soft"``, ``y`` is ``(example, class)`` probabilities.
@@ -101,19 +100,9 @@ class Dataset(SplitData):
             >>> nnp.Dataset.from_arrays(x, np.where(x[:, 0] > 0, "up", "down"))
             <Dataset 'arrays': 80 train, 20 test; inputs 3 float32; 2 classes>
         """
-        given = {"train": (x, y), "test": test, "validation": validation}
-        pairs = {name: pair for name, pair in given.items() if pair is not None}
-        for name, pair in pairs.items():
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise DataError(f"{name} must be a pair (x, y), not {type(pair).__name__}.")
-            if hasattr(x, "columns") and list(getattr(pair[0], "columns", x)) != list(x):
-                raise DataError(f"The {name} columns must be {list(x)}, not {list(pair[0])}.")
-        if features is None and hasattr(x, "columns"):
-            features = x.columns
-        if task in (None, "classification"):
-            labels = by_name({name: pair[1] for name, pair in pairs.items()}, classes)
-            pairs = {name: (pair[0], labels[name]) for name, pair in pairs.items()}
-        data = assemble(RawData(pairs, classes, task, features, groups=groups), split_copies)
+        others = {"test": test, "validation": validation}
+        raw = from_user(x, y, others, classes, features, task, groups)
+        data = Dataset(**split_fields(raw, split_copies))
         heading = getattr(y, "name", None)
         names = getattr(y, "columns", [heading] if isinstance(heading, str) else [])
         announce(data)
@@ -361,47 +350,6 @@ class Dataset(SplitData):
             "notes": " ".join(self.notes),
         }
         return facts_table(f"Dataset {Path(self.source).name}", facts)
-
-
-def assemble(raw: RawData, split_copies: bool = False) -> Dataset:
-    """Build a `Dataset`, with no copies across its splits and with a test split."""
-    given, classes = raw.converted()
-    named = None if raw.groups is None else _group_names(raw.groups, given)
-    labelled = {name: (x, strata(y, classes)) for name, (x, y) in given.items()}
-    positions, notes = choose_splits(labelled, split_copies, named)
-    splits, files, groups = {}, {}, {}
-    for name, at in positions.items():
-        source = name if name in given else "train"
-        x, y = given[source]
-        splits[name] = Split(x, y) if len(at) == len(y) else Split(copied(x, at), y[at])
-        if raw.files is not None:
-            files[name] = pick(raw.files[source], at)
-        if named is not None:
-            groups[name] = named[source][at]
-    return Dataset(
-        splits["train"],
-        splits["test"],
-        splits.get("validation"),
-        classes,
-        features=None if raw.features is None else tuple(map(str, raw.features)),
-        files=files or None,
-        groups=groups or None,
-        notes=tuple(notes),
-        white_level=raw.white_level,
-        split_copies=split_copies,
-    )
-
-
-def _group_names(groups: Any, given: Mapping[str, Split]) -> dict[str, np.ndarray]:
-    """The user's names for the training examples. Each other example is a group of its own."""
-    names, count = np.asarray(groups).astype(str), len(given["train"].y)
-    if names.shape != (count,) or np.isin(names, ("nan", "None", "<NA>")).any():
-        raise DataError(f"groups needs a name for each of the {count:,} examples, with no gaps.")
-    others = {
-        n: np.char.add(f"{n} example ", np.arange(len(y)).astype(str))
-        for n, (_, y) in given.items()
-    }
-    return others | {"train": names}
 
 
 def announce(data: Dataset) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nnprobe.data.splitting import ranks_in_class
 from nnprobe.errors import DataError
 
 
@@ -12,9 +13,7 @@ def stratified_order(y: np.ndarray, seed: int) -> np.ndarray:
     keys = _random(b"subset", seed, len(y))
     if y.dtype.kind == "f" or y.ndim > 1:
         return np.argsort(keys, kind="stable")
-    by_class, counts = np.lexsort((keys, y)), np.bincount(y)
-    rank = np.empty(len(y))
-    rank[by_class] = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
+    rank, counts = ranks_in_class(y, keys), np.bincount(y)
     return np.lexsort((keys, (rank + 0.5) / counts[y], rank > 0))
 
 

@@ -162,7 +162,7 @@ def _deviation_of_bytes(x: np.ndarray) -> np.ndarray:
 
     def mean(power: int) -> np.ndarray:
         sums = ((block.astype(np.uint16) ** power).sum(0, np.uint32) for block in _blocks(x))
-        return np.asarray(sum(own.astype(np.float64) for own in sums)) / len(x)
+        return np.asarray(sum(each.astype(np.float64) for each in sums)) / len(x)
 
     return np.sqrt(np.maximum(mean(2) - np.square(mean(1)), 0))
 

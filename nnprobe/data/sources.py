@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.arrays import RawData
-from nnprobe.data.dataset import Dataset, announce, assemble
+from nnprobe.data.assembling import split_fields
+from nnprobe.data.dataset import Dataset, announce
 from nnprobe.data.options import on_command_line, option_name
 from nnprobe.data.readers import tokens
 from nnprobe.data.readers.catalogue import NAME, ORIGINALS, NotInCatalogue, load_by_name
@@ -102,7 +103,7 @@ def load_dataset(source: str | os.PathLike[str], **options: Any) -> Dataset:
     try:
         data = reader(**{key: options[key] for key in allowed if key in options})
         if isinstance(data, RawData):
-            data = assemble(data, options.get("split_copies", False))
+            data = Dataset(**split_fields(data, options.get("split_copies", False)))
     except NotInCatalogue as error:
         raise _unknown(source, error.names) from None
     except DataError as error:

@@ -87,10 +87,15 @@ def stratified_holdout(y: np.ndarray, share: float, *, stratify: bool) -> Positi
     for _ in range(min(wanted, int((counts - 1).sum())) - taken.sum()):
         taken[np.argmax(np.where(taken < counts - 1, share * counts - taken, -np.inf))] += 1
 
-    order = np.lexsort((sort_keys(len(y)), groups))
-    rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
-    held = rank < np.repeat(taken, counts)
-    return np.sort(order[~held]), np.sort(order[held])
+    held = ranks_in_class(groups, sort_keys(len(y))) < taken[groups]
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def ranks_in_class(y: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each example's place, from 0, when those of its class are sorted by ``keys``."""
+    counts, ranks = np.bincount(y), np.empty(len(y), int)
+    ranks[np.lexsort((keys, y))] = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return ranks
 
 
 def sort_keys(count: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import flax.linen as nn
 import numpy as np
 from flax.linen.kw_only_dataclasses import field
 from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
@@ -17,6 +18,7 @@ from nnprobe.models.initialisers import (
     layer_initialisers,
     output_initialisers,
 )
+from nnprobe.trees import Tree
 
 
 class MLP(BuiltIn):
@@ -90,3 +92,23 @@ class MLP(BuiltIn):
             x = activation_function(self.activation)(nn.Dense(size, **initialisers)(x))
         width = self.sizes[-1] if self.sizes else MUP_BASE_WIDTH
         return nn.Dense(self.outputs, **output_initialisers(self.initialiser, width))(x)
+
+
+def mlp_from_layers(
+    layers: Sequence[tuple[ArrayLike, ArrayLike]], activation: str, *, thresholds: bool
+) -> tuple[MLP, Tree]:
+    """The model and its parameters for `Network.from_weights`."""
+    params: Tree = {}
+    for index, (weights, offsets) in enumerate(layers):
+        kernel, bias = np.array(weights, np.float32), np.array(offsets, np.float32, ndmin=1)
+        kernel = kernel[:, None] if kernel.ndim == 1 else kernel
+        if kernel.ndim != 2 or bias.shape != kernel.shape[1:]:
+            raise NnprobeError(
+                f"Layer {index} has W of shape {kernel.shape} and b of shape {bias.shape}. "
+                "Expected (inputs, units) and (units,). For PyTorch, use Network.from_torch."
+            )
+        params[f"Dense_{index}"] = {"kernel": kernel, "bias": 0 - bias if thresholds else bias}
+    if not params:
+        raise NnprobeError("from_weights needs at least one (W, b).")
+    *hidden, last = (len(layer["bias"]) for layer in params.values())
+    return MLP(activation=activation, hidden=tuple(hidden), outputs=last), params

@@ -34,7 +34,6 @@ class Layer:
         sources: The index of each layer that it reads directly, or -1 for the network's input.
         is_last: Whether its values reach the logits through no other layer.
         site, sums_site, input_site: The sites of its activations, weighted sums and input.
-        has_weights: False for a site, True for a Dense or Conv layer.
         unit: What one of its units is: ``"unit"``, ``"filter"``, ``"channel"`` or ``"head"``.
 
     Example:
@@ -52,7 +51,6 @@ class Layer:
     site: str
     sums_site: str
     input_site: str
-    has_weights: bool = True
     unit: str = "unit"
 
     @property
@@ -108,14 +106,12 @@ class Wiring:
         name, path = site.name, tuple(site.name.split("/"))
         for layer in self.layers:
             if self.unmarked(self.values[layer.site]) == self.unmarked(self.values[name]):
-                return dataclasses.replace(layer, path=path, site=name, has_weights=False)
+                return dataclasses.replace(layer, path=path, site=name)
         unit, within = unit_axes(site.read_axes)
         order = [n for n in range(len(site.read_axes)) if n not in (unit, *within)] + [unit]
         shape = tuple(size for n in order if (size := site.read_shape[n]) is not None)
         index, kind = len(self.values), site.read_axes[unit]
-        return Layer(
-            index, path, False, shape, shape, frozenset(), False, name, name, name, False, kind
-        )
+        return Layer(index, path, False, shape, shape, frozenset(), False, name, name, name, kind)
 
     def unmarked(self, value: int) -> int:
         """The value that some marks have passed on as this one."""

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from nnprobe.results import metrics
 from nnprobe.results.intervals import interval
 from nnprobe.results.stack import Stack
+from nnprobe.results.tables import scores_or_nan
 
 # Pairs of configurations: in the default metric, and in all the others together.
 _PAIRS_IN_DEFAULT, _PAIRS_IN_OTHERS = 40_000, 40_000
@@ -29,7 +30,7 @@ def comparisons(
     for name in names:
         table = np.full((all_seeds.shape[1], len(stacks)), np.nan)
         for column, stack, stack_rows in zip(table.T, stacks, rows, strict=True):
-            values, ok = scores_of(stack, name), ~stack.members.diverged
+            values, ok = scores_or_nan(stack, name), ~stack.members.diverged
             can_pair = len(set(stack_rows[ok])) == ok.sum() and not np.isnan(values[ok]).any()
             column[stack_rows[ok]] = values[ok] if can_pair else np.nan
         low, high = metrics.bounds(name)
@@ -44,13 +45,6 @@ def comparisons(
             )
             found[name].append(np.stack([mean, *ends], axis=1))
     return found
-
-
-def scores_of(stack: Stack, metric: str) -> Float[np.ndarray, " member"]:
-    """The members' scores, which are NaN in a metric that only other configurations have."""
-    if metrics.look_up(metric, stack.members.scores) is None:
-        return np.full(len(stack.members.seeds), np.nan)
-    return stack.scores(metric).astype(float)
 
 
 def _same_test_set(stacks: Sequence[Stack]) -> np.ndarray:

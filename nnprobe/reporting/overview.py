@@ -11,13 +11,14 @@ import numpy as np
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
 from nnprobe.probes.shared.members import distinguish
-from nnprobe.reporting.comparisons import comparisons, scores_of
+from nnprobe.reporting.comparisons import comparisons
 from nnprobe.reporting.regression import guessing_errors
 from nnprobe.reporting.settings import model_name, selection_code, settings, value_text
 from nnprobe.results import metrics
 from nnprobe.results.ranking import deciding_metric, has_validation
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
+from nnprobe.results.tables import scores_or_nan
 from nnprobe.tasks.choosing import data_task
 from nnprobe.web.blocks import Exact
 
@@ -32,7 +33,7 @@ def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[
     scored = [*sweep.metrics, *["test_error"] * ("test_accuracy" in sweep.metrics)]
     if data.is_truth_table:  # Its training and test scores are the same.
         scored = [name for name in scored if not name.startswith("train_")]
-    scored = [m for m in scored if any(np.isfinite(scores_of(s, m)).any() for s in stacks)]
+    scored = [m for m in scored if any(np.isfinite(scores_or_nan(s, m)).any() for s in stacks)]
     names = metrics.in_order([*scored, *(name for stack in stacks for name in stack.curves)])
     axes = [axis for name in sweep.axes if len((axis := _axis(sweep, name))["values"]) > 1]
     seed_curves = int(np.clip(_SEED_CURVES // len(stacks), 1, _MOST_SEED_CURVES_EACH))
@@ -81,7 +82,7 @@ def _ranked_by(stacks: Sequence[Stack]) -> dict[str, str | None]:
 
 def _metric(sweep: Sweep, data: Dataset | None, name: str, *, is_scored: bool) -> dict[str, Any]:
     low, high = metrics.bounds(name)
-    if any((scores_of(stack, name) < low).any() for stack in sweep.stacks):
+    if any((scores_or_nan(stack, name) < low).any() for stack in sweep.stacks):
         low = -math.inf  # A user's loss may be negative.
     # A regression's sampling error takes a pass over the data, too much for every target's metrics.
     data = data if name in ("test_rmse", "test_mae", "test_r2") else None
@@ -155,7 +156,7 @@ def _scores(stack: Stack, names: Sequence[str], data: Dataset | None) -> dict[st
         stack = stack.replace(guessing={"test": share})  # Runs of formats 1 and 2 have none.
     alone, found = Sweep([stack]), {}
     for name in names:
-        values = scores_of(stack, name)
+        values = scores_or_nan(stack, name)
         mean, std, low, high = stack.interval(values, name)
         found[name] = {"values": Exact(values), "mean": mean, "std": std, "low": low, "high": high}
         found[name]["guess"] = guesses.get(name, stack.guessed(name))

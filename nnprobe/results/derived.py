@@ -82,8 +82,8 @@ def at(stack: Stack, step: int) -> Stack:
 
 def mapped(stack: Stack, function: Callable[[Network], Network]) -> Stack:
     """Its members put through a function. The diverged ones are spared that."""
-    members, rows = stack.members, np.flatnonzero(~stack.members.diverged)
-    results = [function(stack.network(row)) for row in rows.tolist()] or [stack.network(0)]
+    members, ok = stack.members, np.flatnonzero(~stack.members.diverged)
+    results = [function(stack.network(member)) for member in ok.tolist()] or [stack.network(0)]
     results = list(running.with_shared_edits(results))
     first = _check_alike(results, "map")
     weights = stacked([(net.params, net.state) for net in results])
@@ -130,12 +130,12 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     score = net.adapter.compiled(key, function) if is_ours else jax.jit(function)
 
     count = len(members.seeds)
-    rows = scoring.block_size(measures, examples)
-    cost = rows * net.adapter.values_per_example
+    block = scoring.block_size(measures, examples)
+    cost = block * net.adapter.values_per_example
     size = math.ceil(count / math.ceil(count / max(1, _VALUES_AT_ONCE // cost)))
     groups = (slice(first, min(first + size, count)) for first in range(0, count, size))
     weights = (jax.device_put(padded((members.params, members.state), g, size)) for g in groups)
-    parts = [scoring.scores(measures, score, rows, group, examples) for group in weights]
+    parts = [scoring.scores(measures, score, block, group, examples) for group in weights]
     scores = {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
     kept = {
         name: values for name, values in members.scores.items() if not metrics.is_of_split(name)
@@ -161,13 +161,13 @@ def _metrics(stack: Stack) -> Mapping[str, Callable]:
 def measured(stack: Stack, functions: Mapping[str, Callable[[Network], float]]) -> Stack:
     """The stack with further metrics. The diverged members get NaN."""
     found = {name: np.full(len(stack.members.seeds), np.nan) for name in functions}
-    for row in np.flatnonzero(~stack.members.diverged).tolist():
-        net = stack.network(row)
+    for member in np.flatnonzero(~stack.members.diverged).tolist():
+        net = stack.network(member)
         for name, function in functions.items():
             value = np.asarray(function(net))
             if value.size != 1 or not isinstance(value.item(), Real):
                 raise NnprobeError(f"The metric {name!r} must give one number, not {value!r:.60}.")
-            found[name][row] = value.item()
+            found[name][member] = value.item()
     members = stack.members._replace(scores=stack.members.scores | found)
     return stack.replace(members=members, settings=_noted(stack, "measure"))
 

@@ -208,8 +208,8 @@ def values(spec: Any, role: str) -> list[GridPoint]:
 def _signature(factory: Callable[..., Any]) -> inspect.Signature:
     """An NNX class's metaclass hides its arguments."""
     if isinstance(factory, functools.partial) and isinstance(factory.func, type):
-        own = functools.partial(factory.func.__init__, None, *factory.args, **factory.keywords)  # type: ignore[misc]
-        return inspect.signature(own)
+        bound = functools.partial(factory.func.__init__, None, *factory.args, **factory.keywords)  # type: ignore[misc]
+        return inspect.signature(bound)
     if isinstance(factory, type) and type(factory).__call__ is not type.__call__:
         return inspect.signature(functools.partial(factory.__init__, None))  # type: ignore[misc]
     return inspect.signature(factory)

@@ -147,9 +147,9 @@ def mean_squares(values: Float[np.ndarray, "member column"], seeds: Seeds) -> Me
     if freedom.min() < 1:
         return None
     squares, repeats = [], []
-    for own, other in (indicators, indicators[::-1]):
+    for kind, other in (indicators, indicators[::-1]):
         squares.append(np.maximum(_unexplained(deviations, other)[0] - interaction, 0))
-        repeats.append(_unexplained(own, other)[0].sum())
+        repeats.append(_unexplained(kind, other)[0].sum())
     sums = np.stack([*squares, interaction])
     return MeanSquares(sums / freedom[:, None], freedom, np.array(repeats) / freedom[:2])
 

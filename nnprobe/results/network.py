@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -11,7 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax.traverse_util import flatten_dict, unflatten_dict
+from flax.traverse_util import flatten_dict
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
@@ -23,10 +22,12 @@ from nnprobe.models.adapter import Adapter, adapt, seed_key
 from nnprobe.models.built_in import BuiltIn
 from nnprobe.models.from_torch import Conversion
 from nnprobe.models.gpt2 import read_gpt2
-from nnprobe.models.mlp import MLP
+from nnprobe.models.mlp import mlp_from_layers
 from nnprobe.models.nnx import copies_of
 from nnprobe.notebooks import facts_table, listed
-from nnprobe.results import forward, pixels, running, scoring
+from nnprobe.results import forward, running, scoring
+from nnprobe.results.inputs import checked_inputs, example_shape
+from nnprobe.results.weights import check_shapes, on_host
 from nnprobe.tasks.choosing import network_task
 from nnprobe.tasks.losses import UNSAVED_LOSS, Loss
 from nnprobe.tasks.task import Task
@@ -91,8 +92,8 @@ class Network:
     def __post_init__(self) -> None:
         settle = functools.partial(object.__setattr__, self)
         settle("input_shape", tuple(int(size) for size in np.atleast_1d(self.input_shape)))
-        settle("params", _on_host(self.params))
-        settle("state", _on_host(self.state or {}))
+        settle("params", on_host(self.params))
+        settle("state", on_host(self.state or {}))
         if isinstance(self.model, BuiltIn):
             settle("model", self.model.for_params(self.params))
         given = self.adapter
@@ -102,8 +103,8 @@ class Network:
         expected = self.adapter
         if list(expected.state) == ["batch_stats"] and "batch_stats" not in self.state:
             settle("state", {"batch_stats": self.state})
-        _check_shapes("params", expected.params, self.params)
-        _check_shapes("state", expected.state, self.state)
+        check_shapes("params", expected.params, self.params)
+        check_shapes("state", expected.state, self.state)
         if self.scaling is not None:
             scaling = resolve_scaling(self.scaling)
             scaling.check_fits(self.input_shape)
@@ -128,7 +129,7 @@ class Network:
             activation: That of the hidden layers.
             thresholds: Whether each ``b`` is a threshold, the negated bias.
             input_shape: That of an image. By default the inputs are flat.
-            **settings: `Network`'s own, such as ``classes``, ``scaling`` and ``output``.
+            **settings: Further fields of `Network`, such as ``classes`` and ``output``.
 
         Returns:
             The network.
@@ -138,22 +139,9 @@ class Network:
             >>> both.predict([[0, 1], [1, 1]]).tolist()
             [0, 1]
         """
-        params: Tree = {}
-        for index, (weights, offsets) in enumerate(layers):
-            kernel, bias = np.array(weights, np.float32), np.array(offsets, np.float32, ndmin=1)
-            kernel = kernel[:, None] if kernel.ndim == 1 else kernel
-            if kernel.ndim != 2 or bias.shape != kernel.shape[1:]:
-                raise NnprobeError(
-                    f"Layer {index} has W of shape {kernel.shape} and b of shape {bias.shape}. "
-                    "Expected (inputs, units) and (units,). For PyTorch, use Network.from_torch."
-                )
-            params[f"Dense_{index}"] = {"kernel": kernel, "bias": 0 - bias if thresholds else bias}
-        if not params:
-            raise NnprobeError("from_weights needs at least one (W, b).")
-        *hidden, last = (len(layer["bias"]) for layer in params.values())
-        if activation == "step" and last == 1:
+        model, params = mlp_from_layers(layers, activation, thresholds=thresholds)
+        if activation == "step" and model.outputs == 1:
             settings.setdefault("output", "step")
-        model = MLP(activation=activation, hidden=tuple(hidden), outputs=last)
         return cls(model, params, input_shape or params["Dense_0"]["kernel"].shape[:1], **settings)
 
     @classmethod
@@ -163,7 +151,7 @@ class Network:
         Args:
             module: The module itself, with its weights.
             input_shape: The shape of one example.
-            **settings: `Network`'s own, such as ``classes`` and ``scaling``.
+            **settings: Further fields of `Network`, such as ``classes`` and ``scaling``.
 
         Returns:
             A network with a copy of those weights.
@@ -201,7 +189,7 @@ class Network:
         Args:
             module: The module, which stays as it is. A last softmax or sigmoid becomes ``output``.
             input_shape: The shape of one example, with the channels last, as its inputs will be.
-            **settings: `Network`'s own, such as ``classes`` and ``scaling``.
+            **settings: Further fields of `Network`, such as ``classes`` and ``scaling``.
 
         Returns:
             A network that needs no PyTorch, and whose answers were checked against the module's.
@@ -256,52 +244,15 @@ class Network:
 
     def inputs(self, x: Any) -> np.ndarray:
         """``x`` checked and shaped as ``(example, *input_shape)``, not yet scaled."""
-        is_traced = isinstance(x, jax.core.Tracer)
-        x = x if is_traced else np.asarray(self._by_name(x))
-        if x.dtype == np.uint8 and self.scaling is None and not self.adapter.reads_tokens:
-            raise NnprobeError(
-                "The inputs are uint8, but this Network does not know how its pixels were scaled. "
-                "Give it scaling='unit' (pixels / 255), 'none' or Scaling(offset, scale)."
-            )
-        shape = self._shape_for(x)
-        found, wanted = ([n for n in each if n != 1] for each in (x.shape[1:], shape))
-        flattened = min(len(found), len(wanted)) <= 1 and math.prod(found) == math.prod(wanted)
-        if x.dtype.kind not in "biuf" or x.ndim == 0 or not (found == wanted or flattened):
-            raise NnprobeError(
-                f"Expected numbers of shape (example, {', '.join(map(str, self.input_shape))}), "
-                f"but got {x.dtype} of shape {x.shape}. For one example, pass x[None]."
-            )
-        x = x.reshape(len(x), *shape)
-        if not is_traced:
-            self.adapter.check_tokens(x, self.scaling)
-            if not self.adapter.reads_tokens:
-                pixels.check_range(x, self.scaling, self.input_spread)
-        return x
-
-    def _shape_for(self, x: Any) -> tuple[int, ...]:
-        if not isinstance(self.model, BuiltIn) or not self.model.longest_input or np.ndim(x) != 2:
-            return self.input_shape
-        self.model.check_length(np.shape(x)[1])
-        return np.shape(x)[1:]
+        return checked_inputs(self, x)
 
     def sized_for(self, x: Any) -> "Network":
         """Itself, or a `Transformer` whose ``input_shape`` is the length of these sequences."""
-        if (shape := self._shape_for(x)) == self.input_shape:
+        if (shape := example_shape(self, x)) == self.input_shape:
             return self
         adapter = adapt(self.model, shape)
         adapter = adapter.edited(self.adapter.edits) if self.adapter.edits else adapter
         return self.replace(input_shape=shape, adapter=adapter, input_spread=None, input_mean=None)
-
-    def _by_name(self, x: Any) -> Any:
-        """A pandas table's columns in the order of ``features``."""
-        given = getattr(x, "columns", None)
-        if self.encoding is not None and given is not None:
-            return self.encoding.encode(x)
-        if self.features is None or given is None or not all(isinstance(n, str) for n in given):
-            return x
-        if missing := [name for name in self.features if name not in given]:
-            raise NnprobeError(f"The table lacks the features {missing}. It has {list(given)}.")
-        return x if tuple(given) == self.features else x[list(self.features)]
 
     def scaled(self, x: ArrayLike) -> Float[np.ndarray, "example *input"]:
         """The inputs as the first layer sees them.
@@ -496,25 +447,3 @@ class Network:
         return (
             f"Network({description.name(self.model)}, {self.parameters:,} parameters{coordinates})"
         )
-
-
-def _on_host(tree: Mapping) -> Tree:
-    """Plain nested dicts of NumPy arrays, with Flax's outer ``"params"`` taken off."""
-    flat = flatten_dict(tree["params"] if list(tree) == ["params"] else tree)
-    arrays = {p: a if isinstance(a, jax.core.Tracer) else np.asarray(a) for p, a in flat.items()}
-    return unflatten_dict(
-        {path: a.astype(np.float32) if a.dtype == np.float64 else a for path, a in arrays.items()}
-    )
-
-
-def _check_shapes(what: str, expected: Tree, found: Tree) -> None:
-    wanted, given = (
-        {path: leaf.shape for path, leaf in flatten_dict(tree, sep="/").items()}
-        for tree in (expected, found)
-    )
-    for path in {**wanted, **given}:
-        if wanted.get(path) != given.get(path):
-            raise NnprobeError(
-                f"The model and its {what} disagree at {path}: the model expects "
-                f"{wanted.get(path, 'nothing')}, but got {given.get(path, 'nothing')}."
-            )

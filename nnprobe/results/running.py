@@ -72,8 +72,8 @@ def with_shared_edits(networks: Sequence[Any]) -> Sequence[Any]:
     places = {edit.site.name: edit.site for each, _ in members for edit in each}
     switches = [edits.Switch(site, members) for site in places.values()]
     shared = []
-    for row, net in enumerate(networks):
-        number = {edits.MEMBER: np.asarray(row, np.int32)}
+    for member, net in enumerate(networks):
+        number = {edits.MEMBER: np.asarray(member, np.int32)}
         snapshots = {step: (p, state | number) for step, (p, state) in net.snapshots.items()}
         adapter = net.adapter.edited(switches)
         shared.append(net.replace(adapter=adapter, state=net.state | number, snapshots=snapshots))

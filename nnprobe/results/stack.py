@@ -199,15 +199,16 @@ class Stack:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
-    def network(self, row: int) -> Network:
+    def network(self, member: int) -> Network:
         """One member."""
         members = self.members
         params, state, snapshots = jax.tree.map(
-            lambda leaf: leaf[row].copy(), (members.params, members.state, members.snapshots)
+            lambda leaf: leaf[member].copy(), (members.params, members.state, members.snapshots)
         )
-        seeds = {"seed": members.seeds[row]}
+        seeds = {"seed": members.seeds[member]}
         if members.are_crossed:
-            seeds |= {"init_seed": members.init_seeds[row], "order_seed": members.order_seeds[row]}
+            seeds["init_seed"] = members.init_seeds[member]
+            seeds["order_seed"] = members.order_seeds[member]
         axes = self.axes | {name: int(seed) for name, seed in seeds.items()}
         return self.prototype.replace(params=params, state=state, axes=axes, snapshots=snapshots)
 

@@ -12,15 +12,13 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.errors import NnprobeError, NotApplicable
-from nnprobe.results import derived, folds, forward, ranking, running, tables
-from nnprobe.results.coordinates import label, same
+from nnprobe.results import derived, display, folds, forward, ranking, running, selecting, tables
+from nnprobe.results.coordinates import label
 from nnprobe.results.metrics import RESERVED, in_order
 from nnprobe.results.network import Network
 from nnprobe.results.stack import UNSCORED, Stack
 from nnprobe.results.storage import saving
 from nnprobe.trees import Tree
-
-_SEEDS = ("seed", "init_seed", "order_seed")
 
 
 class Sweep:
@@ -137,27 +135,11 @@ class Sweep:
             >>> len(sweep.select(width=8, seed=[0, 1]))
             2
         """
-        wanted = {
-            name: [label(v) for v in (value if _is_many(value) else [value])]
-            for name, value in axes.items()
-        }
-        for name in wanted.keys() - {*self.axes, *_SEEDS, "status"}:
+        for name in axes.keys() - {*self.axes, *selecting.OF_MEMBERS}:
             raise NnprobeError(
                 f"This sweep has no axis {name!r}. It has: {', '.join([*self.axes, 'seed'])}."
             )
-        of_members = {name: wanted.pop(name) for name in (*_SEEDS, "status") if name in wanted}
-        chosen = []
-        for stack in self.stacks:
-            coordinates = tuple(each for each in stack.coordinates if _matches(each, wanted))
-            keep = np.ones(len(stack.members.seeds), bool)
-            for name, values in of_members.items():
-                own = (
-                    tables.status(stack) if name == "status" else getattr(stack.members, f"{name}s")
-                )
-                keep &= np.isin(own, values)
-            if coordinates and keep.any():
-                members = stack.members if keep.all() else stack.members.take(keep)
-                chosen.append(stack.replace(coordinates=coordinates, members=members))
+        chosen = selecting.selected(self.stacks, axes)
         if not chosen:
             columns = {name: self.members.get(name, self.members.seed) for name in axes}
             known = "; ".join(f"{n}: {c.unique()[:12].tolist()}" for n, c in columns.items())
@@ -173,7 +155,8 @@ class Sweep:
         """
         found = self.select(**axes)
         if len(found) > 1:
-            names = [*self.axes, *(_SEEDS[1:] if "init_seed" in found.members else _SEEDS[:1])]
+            seeds = ["init_seed", "order_seed"] if "init_seed" in found.members else ["seed"]
+            names = [*self.axes, *seeds]
             open_axes = [name for name in names if found.members[name].nunique(dropna=False) > 1]
             raise NnprobeError(f"{len(found)} members match. Also give: {', '.join(open_axes)}.")
         return found.stacks[0].network(0)
@@ -201,9 +184,10 @@ class Sweep:
                 "best() chooses by validation data, and this sweep held none out. Train with "
                 "validation=0.1, or pick a member with network(...)."
             )
-        rows = [(stack, row) for stack in stacks for row in range(len(stack.members.seeds))]
+        members = [(stack, at) for stack in stacks for at in range(len(stack.members.seeds))]
         first = np.lexsort(np.hstack(ranking.badness(stacks, "validation", metric, mode))[::-1])[0]
-        return rows[first][0].network(rows[first][1])
+        stack, member = members[first]
+        return stack.network(member)
 
     def ranking(self, metric: str | None = None, *, mode: str | None = None) -> list[int]:
         """The positions in `configurations`, best first, by the mean of what `best` looks at.
@@ -275,7 +259,7 @@ class Sweep:
 
         Args:
             data: What to score on. Members that trained on it, or on a subset or a noisy copy of
-                it, are scored on their own training and validation rows.
+                it, are scored on the same training and validation rows.
 
         Returns:
             A sweep whose earlier scores on data, if it had any, are replaced.
@@ -366,30 +350,12 @@ class Sweep:
             yield from map(stack.network, range(len(stack.members.seeds)))
 
     def __repr__(self) -> str:
-        title, table, note = self._shown()
+        title, table, note = display.sweep_summary(self)
         return f"{title}\n{table.to_string(index=False)}\n{note}".strip()
 
     def _repr_html_(self) -> str:
-        title, table, note = self._shown()
+        title, table, note = display.sweep_summary(self)
         return f"<p>{title}</p>{table.to_html(index=False, max_rows=60)}<p>{note}</p>"
-
-    def _shown(self) -> tuple[str, pd.DataFrame, str]:
-        title = f"Sweep of {len(self):,} networks"
-        if not self.is_scored:
-            return (
-                f"{title}, with no scores until .score(data)",
-                tables.sizes(self.stacks, self.axes),
-                "",
-            )
-        table = self.summary()
-        notes = (
-            tables.guessing_note(self.stacks, self.default_metric),
-            tables.summary_note(self.stacks, table),
-        )
-        shown = table.drop(columns=["guessing", "beats_guessing"], errors="ignore")
-        if not table.get("beats_guessing", pd.Series()).all():
-            shown[""] = np.where(table.beats_guessing.fillna(True), "", "*")
-        return f"{title}: {self.default_metric} over seeds", shown, "\n".join(filter(None, notes))
 
     def _rankable(self) -> "Sweep":
         if not self.is_scored:
@@ -428,16 +394,3 @@ def concat(sweeps: Mapping[Any, Sweep], axis: str) -> Sweep:
     first = next(iter(sweeps.values()))
     timings = {key: sum(sweep.timings[key] for sweep in sweeps.values()) for key in first.timings}
     return Sweep(stacks, timings, first.environment)
-
-
-def _is_many(value: Any) -> bool:
-    return isinstance(value, list | range | set) or (
-        isinstance(value, np.ndarray) and value.ndim > 0
-    )
-
-
-def _matches(coordinates: Mapping[str, Any], wanted: Mapping[str, list[Any]]) -> bool:
-    return all(
-        name in coordinates and any(same(coordinates[name], value) for value in values)
-        for name, values in wanted.items()
-    )

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from nnprobe.results import metrics
-from nnprobe.results.intervals import wilson_interval
 from nnprobe.results.stack import Stack, unknown_metric
 
 # The columns that every table has, measured or not.
@@ -29,7 +28,7 @@ def members(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:
             **seeds,
             "status": status(stack),
             "parameters": np.full(len(stack.members.seeds), stack.parameters),
-            **{name: _scores(stack, name) for name in names},
+            **{name: scores_or_nan(stack, name) for name in names},
         }
         for stack, seeds in zip(stacks, _seed_columns(stacks), strict=True)
     ]
@@ -67,7 +66,7 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
         raise unknown_metric(metric, known)
     parts = []
     for stack in stacks:
-        values = _scores(stack, metric) if stack.test_set else stack.scores(metric)
+        values = scores_or_nan(stack, metric) if stack.test_set else stack.scores(metric)
         ok = ~stack.members.diverged
         row = stack.interval(values, metric)._asdict() | {
             "count": (~np.isnan(values)).sum() or stack.has_scores.sum(),
@@ -80,35 +79,6 @@ def summary(stacks: Sequence[Stack], axes: Sequence[str], metric: str) -> pd.Dat
         table["beats_guessing"] = pd.array([s.beats_guessing(metric) for s in stacks], "boolean")
     table.attrs["metric"] = metric
     return table
-
-
-def guessing_note(stacks: Sequence[Stack], metric: str, write: str = "{:.4g}") -> str:
-    """What guessing scores, and the meaning of the star on configurations that do no better."""
-    shares = sorted(share for stack in stacks if not np.isnan(share := stack.guessed(metric)))
-    if not shares:
-        return ""
-    ends = " to ".join(dict.fromkeys(map(write.format, (shares[0], shares[-1]))))
-    is_marked = any(stack.beats_guessing(metric) is False for stack in stacks)
-    return (
-        f"Always guessing the commonest class scores {ends}."
-        + " A * marks what does no better." * is_marked
-    )
-
-
-def summary_note(stacks: Sequence[Stack], table: pd.DataFrame) -> str:
-    """What the intervals in a `summary` of test scores leave out."""
-    tests = [stack.test_set for stack in stacks if stack.test_set]
-    if all(test.is_training_rows for test in tests):
-        return "The scores are on the training rows, which are all the rows there are."
-    opening = "Intervals are over seeds, on one test set."
-    if not metrics.is_share(table.attrs["metric"]):
-        return f"{opening} sampling_error(sweep, data) gives that set's own error."
-    ends = [
-        wilson_interval(mean, test.effective or test.examples)
-        for mean, test in zip(table["mean"], tests, strict=True)
-    ]
-    margin = pd.Series([high - low for low, high in ends]).max() / 2
-    return "" if np.isnan(margin) else f"{opening} Its own sampling error is up to ±{margin:.2g}."
 
 
 def sizes(stacks: Sequence[Stack], axes: Sequence[str]) -> pd.DataFrame:
@@ -128,10 +98,11 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def _scores(stack: Stack, metric: str) -> np.ndarray:
+def scores_or_nan(stack: Stack, metric: str) -> np.ndarray:
+    """The members' scores, which are NaN in a metric that only other configurations have."""
     if metrics.look_up(metric, stack.members.scores) is None:
         return np.full(len(stack.members.seeds), np.nan)
-    return stack.scores(metric)
+    return stack.scores(metric).astype(float)
 
 
 def _seed_columns(stacks: Sequence[Stack]) -> list[dict[str, np.ndarray]]:

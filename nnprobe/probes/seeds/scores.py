@@ -18,11 +18,11 @@ from nnprobe.probes.shared.members import (
     target_names,
 )
 from nnprobe.probes.shared.notes import over_seeds
+from nnprobe.results.display import guessing_note
 from nnprobe.results.intervals import Interval
 from nnprobe.results.metrics import with_errors
 from nnprobe.results.stack import Stack, unknown_metric
 from nnprobe.results.sweep import Sweep
-from nnprobe.results.tables import guessing_note
 
 
 class Curve(NamedTuple):
