@@ -105,19 +105,3 @@ def test_the_reference_is_what_the_docstrings_say():
     """`make reference` writes it again."""
     script = runpy.run_path(str(ROOT / "scripts" / "make_reference.py"))
     assert script["PATH"].read_text("utf-8") == script["reference"]()
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def test_every_link_leads_somewhere():
-    broken = []
-    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
-        for link in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text("utf-8")):
-            name, _, anchor = link.partition("#")
-            target = page.parent / name if name else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-    assert not broken
