@@ -36,7 +36,7 @@ def main(ex: Experiment, data: str | None) -> None:
     left.set(xscale="log", xlabel="features in a dictionary", ylabel="recur, %", ylim=(0, 100))
     ticks(left.xaxis, sizes)
     left.legend(loc="upper right")
-    nnp.plot.heading(left, "The share that another seed has too")
+    nnp.plot.heading(left, "The share in any one other seed")
     ex.save("dictionary_features", figure)
 
 

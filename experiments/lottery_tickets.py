@@ -42,7 +42,7 @@ def main(ex: Experiment, data: str | None) -> None:
     nnp.plot.heading(left, "Pruned, then trained again", f"Mean and 95% interval, {seeds} seeds.")
     right.axhline(0, color=GREY, linewidth=0.6)
     right.set(ylabel="points of test accuracy")
-    nnp.plot.heading(right, "The own start's lead", "Paired: the same mask and data order.")
+    nnp.plot.heading(right, "The lead over a fresh start", "Paired: the same mask and data order.")
     for ax in (left, right):
         ax.set_xlabel("hidden layers' weights kept (%)")
         ticks(ax.xaxis, kept)

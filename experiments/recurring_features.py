@@ -51,7 +51,7 @@ def draw_overall(ax: Axes, rows: dict[str, Row]) -> None:
     ax.set(xlim=(0, 100), ylim=(2.6, -0.6))
     ax.xaxis.set_major_formatter("{x:.0f}%")
     ax.tick_params("y", length=0, labelsize=9)
-    nnp.plot.heading(ax, "The share of units that another seed has too, with 95% intervals")
+    nnp.plot.heading(ax, "The share of units in any one other seed, with 95% intervals")
 
 
 def main(ex: Experiment, data: str | None) -> None:

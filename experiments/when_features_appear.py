@@ -36,7 +36,7 @@ def main(ex: Experiment, data: str | None) -> None:
     nnp.plot.heading(left, "Accuracy", f"Mean and 95% interval, {len(sweep)} seeds of width 32.")
     for (name, rows), colour in zip(recurrence.items(), ("C0", "C1", GREY), strict=True):
         band(right, steps, rows, color=colour, label=name)
-    right.set(ylabel="units that another seed has too (%)")
+    right.set(ylabel="units in any one other seed (%)")
     right.legend(loc="upper left")
     nnp.plot.heading(right, "Recurrence", "A rotation keeps what a layer holds, but not its units.")
     for ax in (left, right):
