@@ -94,3 +94,29 @@ def test_an_nnx_module_gives_what_the_same_weights_give_in_linen():
     ):
         np.testing.assert_allclose(measure(list(sweep)), measure(twins), atol=1e-4)
     assert nnp.consensus(sweep, x).untrained is not None
+
+
+class Normalised(nn.Module):
+    """Its first layer applies other weights than those that it stores."""
+
+    kind: str
+
+    @nn.compact
+    def __call__(self, x):
+        if self.kind == "mask":
+            hidden = nn.Conv(4, (2, 2), mask=np.triu(np.ones((2, 2, 3, 4))), padding="VALID")(x)
+        elif self.kind == "WeightNorm":
+            both = {"kernel", "bias"}
+            hidden = nn.WeightNorm(nn.Dense(4), variable_filter=both)(x.reshape(len(x), -1))
+        else:
+            hidden = nn.SpectralNorm(nn.Dense(4))(x.reshape(len(x), -1), update_stats=False)
+        return nn.Dense(3)(nn.tanh(hidden).reshape(len(x), -1))
+
+
+@pytest.mark.parametrize("kind", ["WeightNorm", "SpectralNorm", "mask"])
+def test_templates_are_the_weights_that_a_layer_applies(kind):
+    net, x = random_network(Normalised(kind), (2, 2, 3)), RNG.normal(size=(20, 2, 2, 3))
+    found = nnp.templates(net)
+    sums = nnp.activations(net, x, site=found.layer.sums_site).reshape(20, 4)
+    by_hand = np.einsum("ehwc,uhwc->eu", x, found.weights) + found.bias
+    np.testing.assert_allclose(by_hand, sums, atol=1e-5)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nnprobe.probes.seeds import search
-from nnprobe.probes.seeds.recurrence import overall_recurrence
+from nnprobe.probes.seeds.recurrence import OverallRecurrence, overall_recurrence
 from nnprobe.probes.seeds.rotation import rotated
 
 POOL = np.linspace(0.95, 0.05, 24)  # The chance that a seed learns each feature.
@@ -93,3 +93,16 @@ def test_a_rotation_gives_equal_inputs_equal_activations():
     sums[:120] = 0.5
     mixed = rotated(sums, np.tanh(sums), rng)
     assert (mixed[:120] == mixed[0]).all() and mixed[120:].std(0).all()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((0.5, 0.41, 0.59), "50% (41% to 59%)"),
+        ((0.002, 0, 0.004), "0.2% (0.0% to 0.4%)"),
+        ((0, 0, 0), "0%"),
+        ((0.25, np.nan, np.nan), "25%"),
+    ],
+)
+def test_an_interval_is_written_only_with_ends_that_differ(numbers, text):
+    assert str(OverallRecurrence(*numbers, np.arange(3), np.zeros(3))) == text

@@ -87,12 +87,8 @@ def recurrence(
 
 def headline(result: Consensus) -> str:
     """The recurrence over all references beside both nulls, and what the brackets mean."""
-    has_interval = np.isfinite(result.overall.ci_low)
-    return sentences(
-        result.headline,
-        "Brackets are 95% intervals." * bool(has_interval),
-        result.note,
-    )
+    brackets = "Brackets are 95% intervals." * ("(" in result.headline)
+    return sentences(result.headline, brackets, result.note)
 
 
 def searched(result: Consensus) -> str:

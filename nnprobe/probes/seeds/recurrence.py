@@ -107,8 +107,11 @@ class OverallRecurrence(Result):
     def __str__(self) -> str:
         if np.isnan(self.mean):
             return "unknown"
-        ends = "" if np.isnan(self.ci_low) else f" ({self.ci_low:.0%} to {self.ci_high:.0%})"
-        return f"{self.mean:.0%}{ends}"
+        for style in (".0%", ".1%"):
+            mean, low, high = (format(n, style) for n in (self.mean, self.ci_low, self.ci_high))
+            if low != high:
+                return f"{mean} ({low} to {high})"
+        return f"{self.mean:.0%}"  # There is no interval, or all the pairs agree.
 
 
 def overall_recurrence(

@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 
 from nnprobe.data.scaling import Scaling
 from nnprobe.errors import NnprobeError, NotApplicable
+from nnprobe.models import edits
 from nnprobe.models.adapter import Adapter
+from nnprobe.models.graph import Operation
 from nnprobe.models.sites import Site, matching, nearest
 from nnprobe.models.wiring import INPUT, Layer, unit_axes
 from nnprobe.results import forward
@@ -24,6 +26,7 @@ from nnprobe.trees import Tree, stacked
 
 # What ``layer=`` takes: an index in call order, or a path as "Block_0/Dense_1" or as a tuple.
 LayerName = int | str | tuple[str, ...]
+_PRODUCTS = ("dot_general", "conv_general_dilated")
 
 
 class Values(NamedTuple):
@@ -264,10 +267,38 @@ def _only(candidates: list[Layer], role: str) -> Layer:
 
 
 def weights(net: Network, layer: Layer) -> tuple[np.ndarray, Float[np.ndarray, " unit"]]:
-    """Copies of a layer's kernel and bias, in Flax's layout. A missing bias is zero."""
-    found = functools.reduce(lambda tree, name: tree[name], layer.path, net.params)
-    bias = found.get("bias", np.zeros(layer.units))
-    return np.array(found["kernel"], np.float32), np.array(bias, np.float32)
+    """Copies of the kernel and bias that a layer applies, in Flax's layout. No bias is zero.
+
+    They are not the stored ones under ``WeightNorm`` or ``SpectralNorm``, or with a mask.
+    """
+    stored = functools.reduce(lambda tree, name: tree[name], layer.path, net.params)
+    kernel, bias = stored["kernel"], stored.get("bias", np.zeros(layer.units))
+    if (product := _product_with_computed_kernel(net.adapter, layer)) is not None:
+        model, sums = net.adapter, net.adapter.wiring.values[layer.sums_site]
+
+        def applied(params: Tree, state: Tree) -> tuple[jax.Array, jax.Array]:
+            state = {name: tree for name, tree in state.items() if name != edits.MEMBER}
+            x, computed = jnp.zeros((2, *model.input_shape)), product.inputs[1]
+            only_bias = {product.outputs[0]: [lambda value, _: jnp.zeros_like(value)]}
+            found = model.wiring.graph.run((params, state, x), {computed, sums}, only_bias)[1]
+            return found[computed], found[sums].reshape(-1, layer.units)[0]
+
+        found, bias = model.compiled(("weights", sums), applied)(net.params, net.state)
+        kernel = np.reshape(found, kernel.shape)
+    return np.array(kernel, np.float32), np.array(bias, np.float32)
+
+
+def _product_with_computed_kernel(model: Adapter, layer: Layer) -> Operation | None:
+    """The layer's product or convolution, unless its kernel is a parameter as it is stored."""
+    top, stored = model.wiring.graph.top, set(model.wiring.graph.top.inputs)
+    first, last = (model.wiring.values[name] for name in (layer.input_site, layer.sums_site))
+    for operation in top.operations:
+        name = operation.eqn and operation.eqn.primitive.name
+        if name == "convert_element_type" and operation.inputs[0] in stored:
+            stored.update(operation.outputs)
+        elif name in _PRODUCTS and first < operation.outputs[0] < last:
+            return None if operation.inputs[1] in stored else operation
+    return None
 
 
 def in_blocks(
