@@ -121,6 +121,11 @@ class Program(abc.ABC):
         """A stored carry in Flax's axis order. It is valid until the next call."""
         return carry
 
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """Whether products in bfloat16 can be faster than those in float32."""
+        return not self.hardware.on_cpu
+
     def rewritten(self, function: Callable) -> Callable:
         """A function of one member, made faster if this backend can do so with the same bits."""
         return function
@@ -132,7 +137,7 @@ class Program(abc.ABC):
         return score, scoring.block_size(measures, splits)
 
     def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        """Everything to compile, the slowest first."""
+        """Everything to compile. ``start`` is quick to trace, and compiles while the rest is."""
         first, seeds = self.configurations[0], self.per_member(INTEGER)
         score, block_size = self.scorer()
         x, y, split = first.scaling.value.splits["train"]
@@ -152,7 +157,7 @@ class Program(abc.ABC):
             functions["weights"] = Function(
                 self.over_members(self.loop.weights, 1), (self.carry.network,)
             )
-        return {**self.training_functions(spans), **functions}
+        return {"start": functions["start"], **self.training_functions(spans), **functions}
 
     def lower(self, function: Function, **options: Any) -> jax.stages.Lowered:
         """Trace a function. ``options`` can name other ``lowering_platforms``."""

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
@@ -143,6 +143,7 @@ class Runner:
             splits = [each.scaling.value.splits for each in self.configurations]
             self._data = self._data or put_on_device(splits, self.hardware)
             programs = self._programs(waiting)
+            _note_slow_bfloat16(programs.values())
             self.timings["compile"] += time.perf_counter() - began
             bar.set_description_str(f"Training {networks}", refresh=False)
             bar.reset()
@@ -267,3 +268,12 @@ class Runner:
             if self._watch and self._new_rows:  # Here, so that it runs in the caller's thread.
                 self._watch([self._new_rows.popleft() for _ in range(len(self._new_rows))])
             self.cluster.check()
+
+
+def _note_slow_bfloat16(programs: Iterable[Program]) -> None:
+    if any(each.loop.precision == "bfloat16" and not each.gains_from_bfloat16 for each in programs):
+        warnings.warn(
+            "precision='bfloat16' gains no speed here: it only rounds. On a CPU it is faster only "
+            "with AMD's bfloat16 instructions (Zen 4 or later), and not with the plain backend.",
+            stacklevel=5,
+        )

@@ -33,13 +33,11 @@ def run(
     rule: Rule = bind,
     *,
     inline: Collection[str] = (),
-    wanted: Sequence[Any] | None = None,
     constant: Callable[[Any], Any] = lambda value: value,
 ) -> list[Any]:
     """Run a program's operations through ``rule``, stepping into the calls named in ``inline``.
 
-    The result holds the variables ``wanted``, by default the program's outputs. Each constant
-    outside the calls passes through ``constant``, in the same order on every run.
+    Each constant outside the calls passes through ``constant``, in the same order on every run.
     """
     jaxpr = program.jaxpr
     given = [*map(constant, program.consts), *inputs]
@@ -55,7 +53,7 @@ def run(
         else:
             results = rule(eqn, read(eqn.invars))
         values.update(zip(eqn.outvars, results, strict=True))
-    return read(jaxpr.outvars if wanted is None else wanted)
+    return read(jaxpr.outvars)
 
 
 def rewritten(

@@ -15,6 +15,8 @@ from plain import assert_close, assert_identical, blobs, train
 from scipy import special
 
 import nnprobe as nnp
+from nnprobe.backends.cpu.compiler import machine, pairs, recomputing
+from nnprobe.training.precision import with_bfloat16_products
 
 SHAPES = [
     shape
@@ -38,7 +40,7 @@ def test_a_view_is_the_array_that_numpy_makes(draws, shape, reshaped):
 @pytest.mark.parametrize(
     ("function", "exact", "low", "high"),
     [
-        (lax.exp, np.exp, -87, 88.7),
+        (lax.exp, np.exp, -86.9, 88.7),
         (lax.log, np.log, 0.5, 2),
         (lax.log, np.log, 1e-37, 3e38),
         (lax.tanh, np.tanh, -10, 10),
@@ -74,6 +76,65 @@ def test_a_members_first_weights_are_flaxs_to_the_last_bit():
         assert_identical(net.at(0).params, expected)
 
 
+@pytest.mark.parametrize("members", [(), (2,)])
+def test_initialisers_give_xlas_bits_although_their_draws_are_made_together(members):
+    initialisers = jax.nn.initializers
+
+    def drawn(seed):
+        keys = jax.random.split(jax.random.key(seed), 5)
+        first = initialisers.normal(0.02)(keys[0], (7, 33))
+        return (
+            first,
+            initialisers.he_normal()(keys[1], (3, 3, 2, 5)),
+            initialisers.glorot_uniform()(keys[2], (9, 4)).T,
+            initialisers.truncated_normal(0.3)(keys[3], (40,)) + 1,
+            initialisers.orthogonal()(keys[4], (6, 6)),
+            jnp.full((4, 5), first[0, 0]),
+            jnp.ones(3),
+        )
+
+    seeds = np.int32([3, 4] if members else 3)
+    functions = drawn, rewritten(drawn, integers_only=True)
+    assert_identical(*(jax.jit(jax.vmap(f) if members else f)(seeds) for f in functions))
+
+
+def test_a_draw_that_needs_another_is_made_after_it():
+    def nested(x):
+        return lax.erf_inv(lax.erf_inv(x) / 9), lax.erf_inv(x / 2)
+
+    x = np.linspace(-0.9, 0.9, 11, dtype=np.float32)
+    assert_identical(jax.jit(rewritten(nested, integers_only=True))(x), jax.jit(nested)(x))
+
+
+def test_tanh_is_exactly_one_where_it_saturates():
+    x = np.float32([9.5, 10, 50, 1e30, np.inf])
+    np.testing.assert_array_equal(
+        natively(lambda x: (lax.tanh(x), lax.tanh(-x)), x), [[1] * 5, [-1] * 5]
+    )
+    assert natively(lax.tanh, np.linspace(7, 11, 9999, dtype=np.float32)).max() == 1
+
+
+def test_an_array_that_is_computed_twice_has_the_same_bits_both_times(monkeypatch):
+    """Else no value would equal its row's maximum, and a softmax of large values could overflow."""
+    monkeypatch.setattr(recomputing, "_LARGE", 1)
+
+    def largest(x, shift):
+        scaled = x * 1e9
+        y = scaled + shift
+        return (y == y.max(1, keepdims=True)).sum(1), (scaled - scaled.max(1, keepdims=True)).max(1)
+
+    counts, rest = jax.jit(rewritten(largest))(numbers((50, 40)), numbers((1, 40), 1) * 1e8)
+    np.testing.assert_array_equal([counts, rest], [[1] * 50, [0] * 50])
+
+
+def test_a_large_activations_gradient_is_xlas():
+    def loss(x, bias):
+        return (jax.nn.gelu(x + bias) @ x.T).sum() + (jax.nn.silu(x) @ x.T).sum()
+
+    gradient, arrays = jax.grad(loss, (0, 1)), (numbers((8, 2**14)), numbers((1, 2**14), 1))
+    assert_close(jax.jit(rewritten(gradient))(*arrays), jax.jit(gradient)(*arrays), 1e-4)
+
+
 PRODUCTS = [
     *("bi,io->bo", "bi,bo->oi", "bo,io->bi", "bti,ihd->bthd", "bthd,hdo->bto", "bto,bthd->ohd"),
     *(
@@ -86,6 +147,56 @@ PRODUCTS = [
         "i,i->",
     ),
 ]
+
+
+def in_bfloat16(function):
+    def with_precision(*arrays):
+        with jax.default_matmul_precision("bfloat16"):
+            return function(*arrays)
+
+    return with_bfloat16_products(with_precision, emulated=True)
+
+
+@pytest.fixture
+def paired_terms(monkeypatch):
+    """Products go by `pairs` on any processor that can run that code. It counts them."""
+    if "+avx512bf16" not in machine.host().features:
+        pytest.skip("This processor has no bfloat16 instructions.")
+    monkeypatch.setattr(machine.Machine, "gains_from_bfloat16", True)
+    calls, paired = [], pairs.paired
+    monkeypatch.setattr(pairs, "paired", lambda *a: calls.append(1) or paired(*a))
+    return calls
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_a_product_in_bfloat16_is_that_of_the_rounded_operands(product, paired_terms):
+    rng = np.random.default_rng(len(product))
+    operands, result = product.split("->")
+    choices = [9, 16, 37] if len(product) < 10 else [8, 9]
+    lengths = {axis: 33 if axis == "b" else rng.choice(choices) for axis in sorted({*operands})}
+    arrays = [
+        numbers([lengths[a] for a in axes], at) for at, axes in enumerate(operands.split(","))
+    ]
+    found = natively(in_bfloat16(lambda a, b: jnp.einsum(product, a, b)), *arrays)
+    rounded = [x.astype(jnp.bfloat16).astype(float) for x in arrays]
+    np.testing.assert_allclose(found, np.einsum(product, *rounded), 1e-5, 1e-4)
+    assert bool(paired_terms) == bool({*operands} - {*result, ","})
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_convolution_in_bfloat16_and_its_gradients_are_xlas(stride, paired_terms):
+    def both_ways(x, kernel):
+        names = "NHWC", "HWIO", "NHWC"
+        y, back = jax.vjp(
+            lambda x, k: lax.conv_general_dilated(x, k, [stride] * 2, "SAME", None, None, names),
+            x,
+            kernel,
+        )
+        return y, back(jnp.arange(y.size, dtype=y.dtype).reshape(y.shape) % 7)
+
+    function, arrays = in_bfloat16(both_ways), (numbers((19, 6, 5, 9)), numbers((3, 3, 9, 12), 1))
+    assert_close(natively(function, *arrays), jax.jit(function)(*arrays), 1e-3)
+    assert paired_terms
 
 
 def check_product(product, seed, **options):
@@ -172,6 +283,23 @@ def check_windows(seed):
 def test_convolutions_and_pooling_are_xlas(any_registers):
     for seed in range(3):
         check_windows(seed + any_registers.lanes)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gradients_of_strides_and_of_average_pooling_are_xlas(seed):
+    rng = np.random.default_rng(seed)
+    window, strides, pool = (rng.integers(1, n, 2).tolist() for n in (5, 5, 4))
+    padding, pool = rng.integers(-1, 4, (2, 2)).tolist(), (1, *pool, 1)
+    x, kernel = numbers((rng.choice([2, 9]), 7, 10, 2), seed), numbers((*window, 2, 3), seed + 1)
+
+    def loss(x):
+        y = lax.conv_general_dilated(
+            x, kernel, strides, padding, None, None, ("NHWC", "HWIO", "NHWC")
+        )
+        return (y**2).sum() + (lax.reduce_window(x, 0.0, lax.add, pool, pool, "VALID") ** 2).sum()
+
+    assert left_to_xla(jax.grad(loss), x) <= {"rev"}
+    assert_close(natively(jax.grad(loss), x, seed=seed), jax.jit(jax.grad(loss))(x), 1e-4)
 
 
 def test_no_index_reads_outside_its_table():

@@ -14,6 +14,8 @@ import numpy as np
 from compiling import rewritten, with_odd_values
 from jax import lax
 
+from nnprobe.backends.cpu.compiler import recomputing
+
 LENGTHS = [1, 2, 3, 4, 4, 8, 17, 33]
 
 
@@ -165,7 +167,8 @@ def check_program(seed):
         np.testing.assert_array_equal(ours, xlas, f"program {seed}", strict=True)
 
 
-def test_random_programs(any_registers):
+def test_random_programs(any_registers, monkeypatch):
     count = int(os.environ.get("NNPROBE_TEST_PROGRAMS", 10))
     for number in range(count):
+        monkeypatch.setattr(recomputing, "_LARGE", 2**15 if number % 4 < 2 else 1)
         check_program(any_registers.lanes * 100_000 + number)

@@ -9,6 +9,8 @@ import pytest
 from jax import lax
 from plain import assert_close, blobs, train
 
+import nnprobe as nnp
+from nnprobe.backends.cpu.compiler import machine
 from nnprobe.training.precision import with_bfloat16_products
 
 
@@ -81,3 +83,18 @@ def test_layers_in_a_scan_train_as_they_do_unrolled(backend):
     scanned = kernels(True, "bfloat16")
     unrolled, exact = kernels(False, "bfloat16"), kernels(True, "float32")
     assert abs(scanned - unrolled).mean() < abs(scanned - exact).mean() / 10
+
+
+@pytest.mark.parametrize(("backend", "gains"), [("auto", False), ("plain", True)])
+def test_a_cpu_says_where_bfloat16_gains_no_speed(backend, gains, monkeypatch):
+    monkeypatch.setattr(machine.Machine, "gains_from_bfloat16", gains)
+    with pytest.warns(UserWarning, match="gains no speed") as caught:
+        nnp.train(
+            nnp.load_dataset("xor"),
+            nnp.MLP(2),
+            seeds=1,
+            steps=1,
+            precision="bfloat16",
+            backend=backend,
+        )
+    assert len(caught) == 1

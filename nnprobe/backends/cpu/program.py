@@ -18,7 +18,7 @@ from jaxtyping import Array
 from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
-from nnprobe.backends.cpu.compiler import handler
+from nnprobe.backends.cpu.compiler import handler, machine
 from nnprobe.backends.cpu.compiler.kernel_writer import Source
 from nnprobe.backends.cpu.compiler.translation import compiled
 from nnprobe.backends.cpu.scores import Scorer
@@ -90,6 +90,10 @@ class CpuProgram(Program):
             buffers = getattr(compiled.memory_analysis(), "temp_size_in_bytes", 0)
             short = tuning.seconds_per_call(self.hardware.workers, buffers)
             self.seconds_per_call = min(self.seconds_per_call, short)
+
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        return machine.host().gains_from_bfloat16
 
     def rewritten(self, function: Callable) -> Callable:
         if not tuning.HAS_STABLE_ROUNDING:

@@ -26,6 +26,11 @@ _TESTS = ("eq", "ne", "lt", "le", "gt", "ge")
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2 = round(math.log(2) * 2**12) / 2**12
 _LN2_REST = math.log(2) - _LN2
+# tanh(x) / x as a ratio of two polynomials in x², fitted for the least relative error up to x = 9.
+_TANH = (
+    (1, 0.1338398, 0.0034989961, 2.0661266e-05, 1.3419826e-08),
+    (1, 0.467173, 0.025890207, 0.00032910387, 7.804731e-07),
+)
 
 
 def find(
@@ -55,10 +60,25 @@ def find(
         is_known = name in ("and", "or", "xor") or (name in ("add", "sub", "mul") and dtype != BOOL)
         return (lambda code, a, b: code.binary(name, a, b)) if is_known else _OF_INTEGERS.get(name)
     if name in _ON_FLOATS:
-        return lambda code, a, b: code.binary(f"{_ON_FLOATS[name]} contract", a, b)
+        return lambda code, a, b: code.contractible(_ON_FLOATS[name], a, b)
     if name == "integer_pow":
         return functools.partial(_power, settings["y"])
     return _OF_FLOATS.get(name)
+
+
+def combining(name: str, dtype: np.dtype) -> Operation | None:
+    """The operation with which a reduction combines two values."""
+    if name in ("max", "min") and dtype != BFLOAT:
+        return functools.partial(_quick_extreme, name)
+    return find(name, {}, [dtype] * 2, dtype)
+
+
+def repeatable(operation: Operation, code: Code, *operands: Vector) -> Vector:
+    """The operation, rounded in the same way whatever stands around it."""
+    code.may_contract = False
+    result = operation(code, *operands)
+    code.may_contract = True
+    return result
 
 
 def unchanged(code: Code, a: Vector) -> Vector:
@@ -108,7 +128,13 @@ def _compare(test: str, code: Code, a: Vector, b: Any) -> Vector:
 def _extreme(name: str, code: Code, a: Vector, b: Vector) -> Vector:
     if a.dtype == FLOAT:
         return code.call(f"{name}imum", a, b)
-    return code.select(_compare("gt" if name == "max" else "lt", code, b, a), b, a)
+    return _quick_extreme(name, code, a, b)
+
+
+def _quick_extreme(name: str, code: Code, a: Vector, b: Vector) -> Vector:
+    """It takes −0 and 0 as equal, which saves most of the instructions."""
+    chosen = code.select(_compare("gt" if name == "max" else "lt", code, a, b), a, b)
+    return code.select(code.compare("uno", a, a), a, chosen) if a.dtype == FLOAT else chosen
 
 
 def _power(exponent: int, code: Code, a: Vector) -> Vector:
@@ -117,8 +143,8 @@ def _power(exponent: int, code: Code, a: Vector) -> Vector:
     if exponent < 2:
         return a if exponent else constant(1, FLOAT, a.width)
     half = _power(exponent // 2, code, a)
-    even = code.binary("fmul contract", half, half)
-    return code.binary("fmul contract", even, a) if exponent % 2 else even
+    even = code.contractible("fmul", half, half)
+    return code.contractible("fmul", even, a) if exponent % 2 else even
 
 
 def _reciprocal(code: Code, a: Vector) -> Vector:
@@ -137,19 +163,25 @@ def _polynomial(code: Code, x: Vector, coefficients: Sequence[float]) -> Vector:
     return value
 
 
+def _clamped(code: Code, x: Vector, low: float, high: float) -> Vector:
+    """NaN stays NaN."""
+    x = code.select(code.compare("ule", x, high), x, high)
+    return code.select(code.compare("uge", x, low), x, low)
+
+
 def _exp(code: Code, x: Vector) -> Vector:
-    """With x = n ln 2 + r, it is 2ⁿ times the Taylor series at r."""
-    within = code.select(code.compare("ogt", x, -104), x, -104)
-    within = code.select(code.compare("olt", within, 89), within, 89)
-    n = code.call("rint", code.binary("fmul", within, 1 / math.log(2)))
-    r = code.call("fmuladd", n, -_LN2_REST, code.call("fmuladd", n, -_LN2, within))
-    value = _polynomial(code, r, [1 / math.factorial(k) for k in range(8)])
-    whole = code.cast("fptosi", n, INT)
-    half = code.binary("ashr", whole, 1)
-    for part in half, code.binary("sub", whole, half):  # 2ⁿ itself can be too large for a float.
-        bits = code.binary("shl", code.binary("add", part, 127), 23)
-        value = code.binary("fmul", value, code.cast("bitcast", bits, FLOAT))
-    return code.select(code.compare("ord", x, x), value, x)
+    """With x = n ln 2 + r, it is 2ⁿ⁻¹ times twice the Taylor series at r.
+
+    2ⁿ itself can be too large for a float. A result below 1.7e-38 is 0.
+    """
+    x = _clamped(code, x, -87.5, 89)
+    shift = 1.5 * 2**23 + 126  # Adding it rounds to n, and leaves 2ⁿ⁻¹'s exponent in the last bits.
+    shifted = code.call("fmuladd", x, 1 / math.log(2), shift)
+    n = code.binary("fsub", shifted, shift)
+    r = code.call("fmuladd", n, -_LN2_REST, code.call("fmuladd", n, -_LN2, x))
+    series = _polynomial(code, r, [2 / math.factorial(k) for k in range(8)])
+    power = code.binary("shl", code.cast("bitcast", shifted, INT), 23)
+    return code.binary("fmul", series, code.cast("bitcast", power, FLOAT))
 
 
 def _log(code: Code, x: Vector) -> Vector:
@@ -172,13 +204,10 @@ def _logistic(code: Code, x: Vector) -> Vector:
 
 
 def _tanh(code: Code, x: Vector) -> Vector:
-    """Near 0, where 1 − 2 / (e²ˣ + 1) would lose digits, it is the Taylor series."""
-    size = code.call("fabs", x)
-    share = _logistic(code, code.binary("fmul", size, -2))
-    far = code.call("copysign", code.call("fmuladd", share, -2, 1), x)
-    terms = [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835, -1382 / 155925]
-    near = code.binary("fmul", x, _polynomial(code, code.binary("fmul", x, x), terms))
-    return code.select(code.compare("olt", size, 0.35), near, far)
+    x = _clamped(code, x, -10, 10)
+    square = code.binary("fmul", x, x)
+    above, below = (_polynomial(code, square, terms) for terms in _TANH)
+    return _clamped(code, code.binary("fdiv", code.binary("fmul", x, above), below), -1, 1)
 
 
 _OF_FLOATS: dict[str, Operation] = {

@@ -1,16 +1,18 @@
 """Operations on views, each of which adds steps and chooses how its result is stored."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nnprobe.backends.cpu.axis_order import AxisOrder
-from nnprobe.backends.cpu.compiler import arithmetic
+from nnprobe.backends.cpu.compiler import arithmetic, pairs
 from nnprobe.backends.cpu.compiler.arithmetic import Operation
-from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT
+from nnprobe.backends.cpu.compiler.code import BOOL, FLOAT, WORD
 from nnprobe.backends.cpu.compiler.copies import copy
-from nnprobe.backends.cpu.compiler.loops import Loop, Reduction, Statement
+from nnprobe.backends.cpu.compiler.loops import FEW_ROWS, Loop, Reduction, Statement
 from nnprobe.backends.cpu.compiler.sparsity import SparseBatch, Sparsity
 from nnprobe.backends.cpu.compiler.steps import Step
 from nnprobe.backends.cpu.compiler.views import Axes, Buffer, View, matching_axes
@@ -23,6 +25,7 @@ class Builder:
         self.order = order
         self.steps: list[Step] = []
         self.sparse: dict[Buffer, SparseBatch] = {}
+        self.paddings: dict[View, tuple[View, View, Sequence[Sequence[int]]]] = {}  # of `padded`
         self._copies: dict[View, View] = {}
 
     def copied(self, view: View, order: Sequence[int]) -> View:
@@ -88,6 +91,15 @@ class Builder:
         assert operation
         return self.elementwise(operation, views, dtype, order)
 
+    def paired(self, view: View, axis: int) -> View:
+        """The array as `pairs` of bfloat16, and so half as long on this axis."""
+        if view.shape[axis] % 2:
+            widths = [(0, int(each == axis), 0) for each in range(len(view.shape))]
+            view = self.padded(view, View.constant(0, FLOAT), widths) or view
+        half = view.shape[axis] // 2
+        halves = view.sliced(axis, 0, half), view.sliced(axis, half, 2 * half)
+        return self.elementwise(pairs.paired, halves, WORD)
+
     def note_zeros(self, batch: View, sparsity: Sparsity) -> None:
         """Mark a batch's zeros for products to skip. If none does, the step is dropped."""
         if batch.is_whole and batch.is_in_order:
@@ -97,10 +109,17 @@ class Builder:
     def reduced(self, name: str, view: View, axes: Sequence[int]) -> View | None:
         """A reduction over ``axes``. ``name`` is the primitive that combines two values."""
         kept = [axis for axis in range(len(view.shape)) if axis not in axes]
+        inner = {*itertools.takewhile(lambda axis: axis in axes, reversed(view.order))}
+        outer = [axis for axis in axes if axis not in inner]
+        if inner and math.prod(view.shape[axis] for axis in outer) > FEW_ROWS:
+            # Whole rows first, which reads the memory in its order.
+            rows = self.reduced(name, view, outer)
+            left = [axis for axis in range(len(view.shape)) if axis not in outer]
+            return rows and self.reduced(name, rows, [left.index(axis) for axis in sorted(inner)])
         repeated = [axis for axis in axes if axis not in view.order]
         result = View.new(view.dtype, view.shape, [axis for axis in view.order if axis in kept])
         order = (*repeated, *view.order)
-        combine = arithmetic.find(name, {}, [view.dtype] * 2, view.dtype)
+        combine = arithmetic.combining(name, view.dtype)
         if not combine:
             return None
         statement = Statement(
@@ -116,7 +135,7 @@ class Builder:
         largest = max(views, key=lambda view: view.size)
         shape = list(largest.shape)
         shape[axis] = sum(view.shape[axis] for view in views)
-        result, start = View.new(largest.dtype, shape, _whole_order(largest)), 0
+        result, start = View.new(largest.dtype, shape, whole_order(largest)), 0
         for view in views:
             self.steps.append(copy(view, result.sliced(axis, start, start + view.shape[axis])))
             start += view.shape[axis]
@@ -136,14 +155,15 @@ class Builder:
             return view
         spans = [(n - 1) * (pad[2] + 1) + 1 for n, pad in zip(view.shape, widths, strict=True)]
         shape = [span + low + high for span, (low, high, _) in zip(spans, widths, strict=True)]
-        result = inside = View.new(view.dtype, shape, order or _whole_order(view))
+        result = inside = View.new(view.dtype, shape, order or whole_order(view))
         for axis, (span, (low, _, between)) in enumerate(zip(spans, widths, strict=True)):
             inside = inside.sliced(axis, low, low + span, between + 1)
         self.steps += [copy(fill.broadcast(shape, ()), result), copy(view, inside)]
+        self.paddings[result] = view, fill, widths
         return result
 
 
-def _whole_order(view: View) -> Axes:
+def whole_order(view: View) -> Axes:
     """The view's axis order, including the axes along which it is broadcast."""
     every = tuple(range(len(view.shape)))
     lacking = [axis for axis in every if axis not in view.order]

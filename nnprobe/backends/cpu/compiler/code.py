@@ -58,6 +58,7 @@ class Code:
     def __init__(self) -> None:
         self.lines = ["entry:"]
         self.declarations: dict[str, None] = {}
+        self.may_contract = True  # a product and a sum into one instruction, which rounds once
         self._block = "entry"
 
     def add(self, instruction: str) -> str:
@@ -78,6 +79,10 @@ class Code:
 
     def binary(self, instruction: str, a: Vector, b: Any) -> Vector:
         return a._replace(name=self.add(f"{instruction} {a}, {_like(a, b).name}"))
+
+    def contractible(self, instruction: str, a: Vector, b: Any) -> Vector:
+        """Arithmetic on floats that LLVM may join with its neighbour."""
+        return self.binary(instruction + " contract" * self.may_contract, a, b)
 
     def compare(self, test: str, a: Vector, b: Any) -> Vector:
         kind = "fcmp" if a.dtype == FLOAT else "icmp"
@@ -140,6 +145,12 @@ class Code:
     def store(self, at: Address, a: Vector) -> None:
         a = self.cast("zext", a, BYTE) if a.dtype == BOOL else a
         self.lines.append(f"store {a}, ptr {self.pointer(at)}, align {a.dtype.itemsize}")
+
+    def prefetch(self, at: Address, *, level: int) -> None:
+        """Ask for a line in the cache of this level. The address need not be valid."""
+        self.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
+        arguments = f"ptr {self.pointer(at)}, i32 0, i32 {4 - level}, i32 1"
+        self.lines.append(f"call void @llvm.prefetch.p0({arguments})")
 
     def pointer(self, at: Address) -> str:
         if not at.offset:

@@ -43,12 +43,13 @@ def run(
         read = {view.buffer: None for step in stretch for view in step.reads}
         inputs = [b for b in read if b not in written and b.constant is None and b.values is None]
         outputs = [buffer for buffer in written if last_read.get(buffer, 0) >= end]
+        lifetimes = Lifetimes(stretch)
         reused = {
             inputs.index(old): at
             for at, new in enumerate(outputs)
             if (old := overwritten.get(new, new)) in inputs
             and last_read[old] < end
-            and can_overwrite(stretch, old, new)
+            and lifetimes.can_overwrite(old, new)
         }
         kernel = Kernel(stretch, inputs, outputs, reused, (False,) * len(inputs))
         found = _kernel.bind(*(arrays[buffer] for buffer in inputs), kernel=kernel)
@@ -66,14 +67,20 @@ def array(view: View, arrays: Mapping[Buffer, Any]) -> Any:
     return lax.broadcast_in_dim(stored, view.shape, sorted(order))
 
 
-def can_overwrite(steps: Sequence[NativeStep], old: Buffer, new: Buffer) -> bool:
-    """Whether each old value has been read for the last time when a new one takes its place."""
-    first = next(at for at, step in enumerate(steps) if any(v.buffer is new for v in step.writes))
-    reads = [at for at, step in enumerate(steps) if any(v.buffer is old for v in step.reads)]
-    reads = reads or [-1]
-    if reads[-1] == first:
-        return steps[first].can_overwrite(old, new)
-    return reads[-1] < first and (old.dtype, old.size) == (new.dtype, new.size)
+class Lifetimes:
+    """When a row of steps first writes each buffer, and when it last reads it."""
+
+    def __init__(self, steps: Sequence[NativeStep]) -> None:
+        self._steps, backwards = steps, reversed(list(enumerate(steps)))
+        self._first_write = {view.buffer: at for at, step in backwards for view in step.writes}
+        self._last_read = {view.buffer: at for at, step in enumerate(steps) for view in step.reads}
+
+    def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
+        """Whether each old value has been read for the last time when a new one takes its place."""
+        written, read = self._first_write[new], self._last_read.get(old, -1)
+        if read == written:
+            return self._steps[written].can_overwrite(old, new)
+        return read < written and (old.dtype, old.size) == (new.dtype, new.size)
 
 
 _kernel = Primitive("nnprobe_kernel")

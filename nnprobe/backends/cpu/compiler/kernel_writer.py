@@ -4,13 +4,13 @@ import functools
 import hashlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from nnprobe.backends.cpu.compiler import call_frame
 from nnprobe.backends.cpu.compiler.code import CACHE_LINE, Address, Code, Vectors
 from nnprobe.backends.cpu.compiler.memory import scratch_space
-from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.steps import NativeStep, independent_of
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 _SMALL = 16  # values
@@ -43,15 +43,6 @@ class Source(NamedTuple):
 
     text: str
     functions: Mapping[str, str]
-
-
-def independent_of(steps: Sequence[Any], varying: set[Buffer]) -> list[Any]:
-    """The steps that do not depend on these buffers. Those that the others write are added."""
-    left = list(steps)
-    while found := {s for s in left if any(v.buffer in varying for v in (*s.reads, *s.writes))}:
-        varying |= {view.buffer for step in found for view in step.writes}
-        left = [step for step in left if step not in found]
-    return left
 
 
 class KernelWriter:
@@ -130,7 +121,7 @@ class KernelWriter:
         stride = buffer.size if is_outside else self._room // view.dtype.itemsize
         stride *= buffer in self._mapped and (is_outside or self._group > 1)
         if count > 1:
-            view = replace(view, shape=(*view.shape, count), strides=(*view.strides, stride))
+            view = view._replace(shape=(*view.shape, count), strides=(*view.strides, stride))
         return self.code.advanced(self._first(view), member if is_outside else place, stride)
 
     def _first(self, view: View) -> Address:

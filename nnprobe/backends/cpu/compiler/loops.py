@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from nnprobe.backends.cpu.compiler import machine
@@ -11,6 +11,8 @@ from nnprobe.backends.cpu.compiler.arithmetic import Operation
 from nnprobe.backends.cpu.compiler.code import Addresses, Code, Vector, Vectors, constant
 from nnprobe.backends.cpu.compiler.steps import NativeStep
 from nnprobe.backends.cpu.compiler.views import Buffer, View, merged
+
+FEW_ROWS = 16
 
 
 class Statement(NamedTuple):
@@ -63,7 +65,7 @@ class Loop(NativeStep):
     def can_overwrite(self, old: Buffer, new: Buffer) -> bool:
         """Whether the loop reads each old value only at the position where it writes the new."""
         used = (*self.reads, *self.writes)
-        view, *others = {replace(v, buffer=new) for v in used if v.buffer in (old, new)}
+        view, *others = {v._replace(buffer=new) for v in used if v.buffer in (old, new)}
         return (
             not others
             and (old.dtype, old.size) == (new.dtype, new.size)
@@ -75,16 +77,10 @@ class Loop(NativeStep):
     def write_code(self, code: Code, at: Addresses) -> None:
         at = self._merged(at)
         *outer, last = range(len(at[0].view.shape))
-        # LLVM would load these again after each store, such as an optimizer's constants.
-        scalars = {
-            view: code.load(address, 1)
-            for view, address in zip(self.reads, at, strict=False)
-            if not any(address.view.strides) and view.buffer.constant is None
-        }
+        scalars = self._scalars(code, at)
 
         def tile(at: Addresses, width: int, _: Vectors) -> Vectors:
-            known = {view: code.shuffle(one, 0, [0] * width) for view, one in scalars.items()}
-            code.store(at[-1], self._values(code, at, width, known))
+            code.store(at[-1], self._values(code, at, width, scalars))
             return ()
 
         def row(at: Addresses, _: Vectors) -> Vectors:
@@ -104,8 +100,16 @@ class Loop(NativeStep):
             views = [view.broadcast((*view.shape, 1), range(len(view.shape))) for view in views]
         return [address._replace(view=view) for address, view in zip(at, views, strict=True)]
 
+    def _scalars(self, code: Code, at: Addresses) -> dict[View, Vector]:
+        """Such as an optimizer's constants. LLVM would load them again after each store."""
+        return {
+            view: code.load(address, 1)
+            for view, address in zip(self.reads, at, strict=False)
+            if not any(address.view.strides) and view.buffer.constant is None
+        }
+
     def _values(
-        self, code: Code, at: Addresses, width: int, known: Mapping[View, Vector]
+        self, code: Code, at: Addresses, width: int, scalars: Mapping[View, Vector]
     ) -> Vector:
         """Compute the last statement. Loads precede stores, which may overwrite an input.
 
@@ -113,7 +117,7 @@ class Loop(NativeStep):
         """
         views = [*self.reads, *self.stored]
         places, tables = dict(zip(views, at, strict=False)), iter(at[len(views) :])
-        values = dict(known)
+        values = {view: code.shuffle(one, 0, [0] * width) for view, one in scalars.items()}
         for operation, inputs, result, stride in self.statements:
             if stride is not None:
                 values[result] = code.spread(next(tables), width)
@@ -138,10 +142,14 @@ class Reduction(Loop):
         *outer, last = range(len(result.shape))
         summed = [axis for axis in outer if not result.strides[axis]]
         most = 2 * machine.host().lanes  # With two vectors, a sum waits less for its last term.
+        scalars = self._scalars(code, at)
+        terms = math.prod(result.shape[axis] for axis in summed)
+        if result.strides[last] and result.shape[last] > 2 * most and terms > FEW_ROWS:
+            return self._row_by_row(code, at, scalars)
 
         def total(at: Addresses, tiles: int, width: int) -> Vector:
             def add(at: Addresses, totals: Vectors) -> Vectors:
-                return [self.combine(code, totals[0], self._values(code, at, width, {}))]
+                return [self.combine(code, totals[0], self._values(code, at, width, scalars))]
 
             def add_row(at: Addresses, totals: Vectors) -> Vectors:
                 return code.along(last, tiles, width, at, add, totals)
@@ -163,6 +171,23 @@ class Reduction(Loop):
             return ()
 
         code.over([axis for axis in outer if axis not in summed], at, row)
+
+    def _row_by_row(self, code: Code, at: Addresses, scalars: Mapping[View, Vector]) -> None:
+        """Keep the totals in memory. Going down long columns would miss the cache."""
+        *outer, last = range(len(at[-1].view.shape))
+
+        def clear(at: Addresses, width: int, _: Vectors) -> Vectors:
+            code.store(at[-1], self._neutral(width))
+            return ()
+
+        def add(at: Addresses, width: int, _: Vectors) -> Vectors:
+            values = self._values(code, at, width, scalars)
+            code.store(at[-1], self.combine(code, code.load(at[-1], width), values))
+            return ()
+
+        lanes, kept = machine.host().lanes, [axis for axis in outer if at[-1].view.strides[axis]]
+        code.over(kept, at[-1:], lambda at, _: code.in_tiles(last, lanes, at, clear))
+        code.over(outer, at, lambda at, _: code.in_tiles(last, lanes, at, add))
 
     def _across_lanes(self, code: Code, values: Vector) -> Vector:
         while (width := values.width) > 1:

@@ -18,6 +18,11 @@ class Machine(NamedTuple):
     lanes: int
     registers: int
 
+    @property
+    def gains_from_bfloat16(self) -> bool:
+        """Whether it multiplies `pairs` as fast as floats. That is known only of AMD's."""
+        return "+avx512bf16" in self.features and self.name.startswith("znver") and self.lanes == 16
+
 
 # What LLVM may call of its own accord: the C library, and Windows' probe of a large stack frame.
 LIBRARY_CALLS = "powf", "rintf", "sqrtf", "memcpy", "memmove", "memset", "__chkstk"

@@ -40,10 +40,8 @@ class Upcoming(NamedTuple):
         row = code.advanced(rows, code.index(code.binary("udiv", number, pieces)), 1)
         at = code.advanced(table, code.index(code.load(row, 1)), values)
         at = code.advanced(at, code.index(code.binary("urem", number, pieces)), size)
-        code.declarations["declare void @llvm.prefetch.p0(ptr, i32, i32, i32)"] = None
         for offset in (*range(0, size, CACHE_LINE // self.table.dtype.itemsize), size - 1):
-            pointer = code.pointer(at._replace(offset=at.offset + offset))
-            code.lines.append(f"call void @llvm.prefetch.p0(ptr {pointer}, i32 0, i32 3, i32 1)")
+            code.prefetch(at._replace(offset=at.offset + offset), level=1)
         return code.binary("add", number, 1)
 
     @property

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from jax import lax
 
+from nnprobe.backends.cpu.compiler import pairs
 from nnprobe.backends.cpu.compiler.builder import Builder
-from nnprobe.backends.cpu.compiler.code import FLOAT
+from nnprobe.backends.cpu.compiler.code import FLOAT, Code, Vector, constant
 from nnprobe.backends.cpu.compiler.prefetching import Upcoming
+from nnprobe.backends.cpu.compiler.stacked_products import StackedProduct
 from nnprobe.backends.cpu.compiler.steps import Step, XlaStep
 from nnprobe.backends.cpu.compiler.term_lists import TermLists
 from nnprobe.backends.cpu.compiler.tiles import Product
@@ -52,11 +54,17 @@ class _Option(NamedTuple):
 
 
 def product(
-    builder: Builder, a: View, b: View, axes: Sequence[Sequence[Axes]], most: float
+    builder: Builder,
+    a: View,
+    b: View,
+    axes: Sequence[Sequence[Axes]],
+    most: float,
+    transposition: Axes | None,
 ) -> View:
     """As ``lax.dot_general`` with these dimension numbers.
 
-    A product of two matrices is left to XLA if it has more than ``most`` multiplications.
+    A product of two matrices is left to XLA if it has more than ``most`` multiplications. A stack
+    of products is stored in the order of the ``transposition`` that follows it.
     """
     (a_summed, b_summed), (a_stacked, b_stacked) = axes
     a_free = [axis for axis in range(len(a.shape)) if axis not in a_summed + a_stacked]
@@ -75,13 +83,16 @@ def product(
         is_small = math.prod(shape[len(a_stacked) :]) <= _SMALL_MATRICES
         has_examples_last = builder.order.has_examples_last(result_shape) and is_small
         wanted = (*kept[1:], 0) if has_examples_last else tuple(kept)
+        if transposition and not has_examples_last:
+            last = [axis for axis in transposition if shape[axis] > 1][-1:]
+            wanted = transposition if last >= [len(a_stacked)] else wanted
     elif 0 in a_summed and 0 in b_summed:
         # A sum over examples. JAX computes a kernel's gradient as (unit, input), and transposes it.
         is_transposed = builder.order.is_transposed(result_shape[::-1])
         wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
     else:
         wanted = builder.order.of(result_shape)
-    if not a_stacked and math.prod(shape) > most:
+    if not a_stacked and a.dtype == FLOAT and math.prod(shape) > most:
         is_swapped = bool(wanted) and wanted[-1] < len(a_free)
         return _by_xla(builder, a, b, (a_summed, b_summed), is_swapped=is_swapped)
     return contracted(builder, left, right, wanted, range(len(kept), len(shape))).transposed(kept)
@@ -96,11 +107,7 @@ def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) 
             return once.broadcast(shape, range(len(shape)))
     wanted = tuple(axis for axis in wanted if shape[axis] > 1)
     if not wanted or (a.strides[wanted[-1]] and b.strides[wanted[-1]]):
-        ending = [axis for axis in summed if a.strides[axis] or b.strides[axis]]
-        terms = builder.apply("mul", a, b, order=(*ending, *wanted))
-        total = builder.reduced("add", terms, summed)
-        assert total
-        return total.broadcast(shape, range(summed.start))
+        return _side_by_side(builder, a, b, wanted, summed)
 
     options = [
         _Option.of(x, y, way, wanted)
@@ -126,6 +133,27 @@ def contracted(builder: Builder, a: View, b: View, wanted: Axes, summed: range) 
     else:
         builder.steps.append(Product(dense))
     return builder.ending_like(result, wanted)
+
+
+def _side_by_side(builder: Builder, a: View, b: View, wanted: Axes, summed: range) -> View:
+    """As `contracted`, if both operands vary along the result's contiguous axis, or it has none."""
+    ending = [axis for axis in summed if a.strides[axis] or b.strides[axis]]
+    rows, columns = ([axis for axis in wanted if not other.strides[axis]] for other in (b, a))
+    if rows and columns:
+        a, b = (builder.ending_like(view, (*ending, *wanted)) for view in (a, b))
+        result = View.new(FLOAT, a.shape, wanted)
+        builder.steps.append(StackedProduct(a, b, result, rows[-1], columns[-1]))
+        return result
+
+    def multiplied(code: Code, a: Vector, b: Vector) -> Vector:
+        if a.dtype == FLOAT:
+            return code.contractible("fmul", a, b)
+        return pairs.add_products(code, a, b, constant(0, FLOAT, a.width))
+
+    terms = builder.elementwise(multiplied, [a, b], FLOAT, (*ending, *wanted))
+    total = builder.reduced("add", terms, summed)
+    assert total
+    return total.broadcast(a.shape, range(summed.start))
 
 
 def with_prefetching(steps: list[Step], first: int, upcoming: Upcoming) -> list[Step]:
@@ -155,8 +183,8 @@ def _by_xla(
         result = _by_xla(builder, b, a, summed[::-1], is_swapped=False)
         first = len(b.shape) - len(summed[1])
         return result.transposed([*range(first, len(result.shape)), *range(first)])
-    pairs = zip((a, b), summed, strict=True)
-    shape = [n for view, axes in pairs for axis, n in enumerate(view.shape) if axis not in axes]
+    both = zip((a, b), summed, strict=True)
+    shape = [n for view, axes in both for axis, n in enumerate(view.shape) if axis not in axes]
     result = View.new(FLOAT, shape)
 
     def multiplied(operands: list[Any]) -> list[Any]:

@@ -5,7 +5,7 @@ JAX's own functions say what is hashed, so only the hash is written here.
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -16,6 +16,13 @@ from jax.extend.random import threefry_prng_impl as _generator
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.compiler.code import Code, Vector
+from nnprobe.backends.cpu.compiler.steps import (
+    NativeStep,
+    Step,
+    XlaStep,
+    independent_of,
+    with_kind_first,
+)
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _PARITY = 0x1BD11BDA
@@ -59,6 +66,28 @@ def threefry(word: int, code: Code, *operands: Vector) -> Vector:
         a = code.binary("add", a, keys[group % 3])
         b = code.binary("add", code.binary("add", b, keys[(group + 1) % 3]), group)
     return (a, b)[word]
+
+
+def with_draws_together(steps: list[Step], calls: Sequence[XlaStep]) -> list[Step]:
+    """The steps of an initialisation, in an order that is quicker to compile.
+
+    One kernel makes all the random bits, and one call stands for these ``calls`` of ``erf_inv``.
+    """
+    steps = with_kind_first(steps, NativeStep)
+    found = {call.writes[0].buffer for call in calls}
+    before = independent_of(steps, found)
+    if len(calls) < 2 or any(call.reads[0].buffer in found for call in calls):
+        return steps
+
+    def at_once(arrays: list[Any]) -> list[Any]:
+        joined = lax.optimization_barrier(jnp.concatenate([array.ravel() for array in arrays]))
+        results = lax.optimization_barrier(calls[0].function([joined])[0])
+        parts = lax.split(results, [array.size for array in arrays])
+        return [part.reshape(array.shape) for part, array in zip(parts, arrays, strict=True)]
+
+    one = XlaStep(at_once, [call.reads[0] for call in calls], [call.writes[0] for call in calls])
+    placed = {*before, *calls}
+    return [*before, one, *(step for step in steps if step not in placed)]
 
 
 def _counters(shape: tuple[int, ...]) -> tuple[Array, Array]:

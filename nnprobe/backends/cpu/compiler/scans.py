@@ -11,9 +11,9 @@ from nnprobe.backends.cpu.compiler.builder import Builder
 from nnprobe.backends.cpu.compiler.code import BYTE, Addresses, Code, Vectors
 from nnprobe.backends.cpu.compiler.copies import copy
 from nnprobe.backends.cpu.compiler.fusion import fused
-from nnprobe.backends.cpu.compiler.kernel import can_overwrite
-from nnprobe.backends.cpu.compiler.kernel_writer import Kernel, KernelWriter, independent_of
-from nnprobe.backends.cpu.compiler.steps import NativeStep
+from nnprobe.backends.cpu.compiler.kernel import Lifetimes
+from nnprobe.backends.cpu.compiler.kernel_writer import Kernel, KernelWriter
+from nnprobe.backends.cpu.compiler.steps import NativeStep, independent_of
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 # Takes the views for one turn, and gives its steps and the views of its results.
@@ -31,7 +31,14 @@ def scan(builder: Builder, eqn: Any, views: list[View], body: Body) -> list[View
     given = [View.new(like.dtype, like.shape) for like in program.in_avals[fixed:]]
     results = [View.new(like.dtype, like.shape) for like in program.out_avals]
     steps, found = body([*views[:fixed], *given])
-    steps += map(copy, found, results)
+    made = {view.buffer for step in steps for view in step.writes}
+    for at, view in enumerate(found):
+        fits = view.is_whole and view.strides == results[at].strides
+        if at >= carried and view.buffer in made and fits:  # It is computed into the stack.
+            made.remove(view.buffer)
+            results[at] = view
+        else:
+            steps.append(copy(view, results[at]))
     before = independent_of(steps, {view.buffer for view in (*given, *results)})
     steps = fused([step for step in steps if step not in before], {v.buffer for v in results})
     native = [step for step in steps if isinstance(step, NativeStep)]
@@ -45,9 +52,9 @@ def scan(builder: Builder, eqn: Any, views: list[View], body: Body) -> list[View
     builder.steps += map(copy, views[fixed:whole], carries)
     turns, stacks = [*given[carried:], *results[carried:]], [*inputs, *outputs]
     places = {turn.buffer: stack for turn, stack in zip(turns, stacks, strict=True)}
-    last = []
+    last, lifetimes = [], Lifetimes(native)
     for old, new in zip(carries, results, strict=False):
-        if can_overwrite(native, old.buffer, new.buffer):
+        if lifetimes.can_overwrite(old.buffer, new.buffer):
             places[new.buffer] = _flat(old.buffer)
         else:
             last.append(copy(new, old))

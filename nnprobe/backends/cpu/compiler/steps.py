@@ -47,3 +47,18 @@ class XlaStep(Step):
     reads: Sequence[View]
     writes: Sequence[View]
     has_effects: bool = False
+
+
+def independent_of(steps: Sequence[Any], varying: set[Buffer]) -> list[Any]:
+    """The steps that do not depend on these buffers. Those that the others write are added."""
+    left = list(steps)
+    while found := {s for s in left if any(v.buffer in varying for v in (*s.reads, *s.writes))}:
+        varying |= {view.buffer for step in found for view in step.writes}
+        left = [step for step in left if step not in found]
+    return left
+
+
+def with_kind_first(steps: Sequence[Step], kind: type) -> list[Step]:
+    """The steps, beginning with those of one kind that need none of the other."""
+    others = {view.buffer for step in steps if not isinstance(step, kind) for view in step.writes}
+    return list(dict.fromkeys([*independent_of(steps, others), *steps]))

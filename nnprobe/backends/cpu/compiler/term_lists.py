@@ -41,13 +41,13 @@ class TermLists(NativeStep):
         size = left.shape[tiling.rows] * strides[tiling.rows] + room
         self.lists = View(Buffer(INT, size), left.shape, strides)
         table = Buffer(BYTE, _POSITIONS_OF_ONES.size, values=_POSITIONS_OF_ONES.tobytes())
-        self.reads = [replace(left, buffer=nonzero.buffer), View(table, (table.size,), (1,))]
+        self.reads = [left._replace(buffer=nonzero.buffer), View(table, (table.size,), (1,))]
         self.writes = [self.lists]
 
     def write_code(self, code: Code, at: Addresses) -> None:
         (nonzero, table, lists), tiling = at, self.tiling
         as_bytes = replace(nonzero.view.buffer, dtype=BYTE)
-        nonzero = nonzero._replace(view=replace(nonzero.view, buffer=as_bytes))
+        nonzero = nonzero._replace(view=nonzero.view._replace(buffer=as_bytes))
         at_once = _AT_ONCE if nonzero.view.strides[tiling.rows] == 1 else HEIGHT
 
         def block(at: Addresses, terms: int, _: Vectors) -> Vectors:

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Sequence
 
-from nnprobe.backends.cpu.compiler import machine
+from nnprobe.backends.cpu.compiler import machine, pairs
 from nnprobe.backends.cpu.compiler.code import (
     FLOAT,
     INT,
@@ -23,6 +23,8 @@ from nnprobe.backends.cpu.compiler.tiling import Tiling
 from nnprobe.backends.cpu.compiler.views import Buffer, View
 
 _LEAST_TERMS_BETWEEN_FETCHES = 8
+_CACHED = 2**16  # values in an array
+_ROWS_AHEAD = 32
 
 
 class Product(NativeStep):
@@ -87,12 +89,20 @@ class Product(NativeStep):
         terms = left.view.shape[last]
         stretch = self._terms_between_fetches(terms)
 
+        if result.view.size > _CACHED:
+            for place, _ in self._places(result, rows, columns):
+                code.prefetch(place, level=1)
+        # A kernel's gradient goes down the columns of an array that has long left the cache.
+        looks_ahead = left.view.strides[tiling.rows] == 1 and tiling.views[0].size > _CACHED
+
         def add_term(at: Addresses, sums: Vectors) -> Vectors:
+            if looks_ahead:
+                code.prefetch(at[0].moved(tiling.rows, _ROWS_AHEAD), level=2)
             right = [
                 code.resized(code.load(*vector), width) for vector in self._vectors(at[1], columns)
             ]
             left = (code.repeated(at[0].moved(tiling.rows, row), width) for row in range(rows))
-            return _add_products(code, left, right, sums)
+            return add_products(code, left, right, sums)
 
         def add_stretch(at: Addresses, carried: Vectors) -> Vectors:
             number = [self.upcoming.fetch(code, upcoming, carried[0])] if self.upcoming else []
@@ -121,7 +131,7 @@ class Product(NativeStep):
 
             right = [load(at[1].moved(tiling.columns, column)) for column in range(columns)]
             left = (load(at[0].moved(tiling.rows, row)) for row in range(rows))
-            return _add_products(code, left, right, sums)
+            return add_products(code, left, right, sums)
 
         def add_all(at: Addresses, sums: Vectors) -> Vectors:
             return code.in_tiles(last, lanes, at, add_terms, sums)
@@ -133,13 +143,16 @@ class Product(NativeStep):
         return ()
 
     def _store(self, code: Code, at: Address, rows: int, columns: int, totals: Vectors) -> None:
-        starts = (at.moved(self.tiling.rows, row) for row in range(rows))
-        places = (vector for start in starts for vector in self._vectors(start, columns))
-        for (place, width), total in zip(places, totals, strict=True):
+        for (place, width), total in zip(self._places(at, rows, columns), totals, strict=True):
             total = code.resized(total, width)
             if self.tiling.has_blocks:
                 total = code.binary("fadd", total, code.load(place, width))
             code.store(place, total)
+
+    def _places(self, at: Address, rows: int, columns: int) -> list[tuple[Address, int]]:
+        """The address and width of each vector in a tile of the result."""
+        starts = (at.moved(self.tiling.rows, row) for row in range(rows))
+        return [vector for start in starts for vector in self._vectors(start, columns)]
 
     def _vectors(self, at: Address, columns: int) -> list[tuple[Address, int]]:
         """The address and width of each vector in one row of a tile."""
@@ -164,8 +177,11 @@ class Product(NativeStep):
         return next((n for n in range(min(most, terms), least // 2, -1) if terms % n == 0), terms)
 
 
-def _add_products(code: Code, left: Iterable[Vector], right: Vectors, sums: Vectors) -> Vectors:
+def add_products(code: Code, left: Iterable[Vector], right: Vectors, sums: Vectors) -> Vectors:
+    """Add each of ``left`` times each of ``right`` to its sum. They are floats, or `pairs`."""
     totals = iter(sums)
+    if right[0].dtype != FLOAT:
+        return [pairs.add_products(code, a, b, next(totals)) for a in left for b in right]
     return [code.call("fmuladd", a, b, next(totals)) for a in left for b in right]
 
 

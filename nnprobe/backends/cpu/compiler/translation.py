@@ -3,32 +3,32 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Collection, Hashable
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import ClosedJaxpr, JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.compiler import (
     arithmetic,
     indexing,
     kernel,
+    machine,
     prefetching,
     scans,
     sparsity,
     windows,
 )
 from nnprobe.backends.cpu.compiler.builder import Builder
-from nnprobe.backends.cpu.compiler.code import FLOAT, INT, TYPES, WORD
+from nnprobe.backends.cpu.compiler.code import BFLOAT, FLOAT, INT, TYPES, WORD
 from nnprobe.backends.cpu.compiler.fusion import fused
 from nnprobe.backends.cpu.compiler.products import product, with_prefetching
-from nnprobe.backends.cpu.compiler.random_bits import threefry
+from nnprobe.backends.cpu.compiler.random_bits import threefry, with_draws_together
 from nnprobe.backends.cpu.compiler.replacements import replacement
-from nnprobe.backends.cpu.compiler.steps import XlaStep
-from nnprobe.backends.cpu.compiler.views import Buffer, View
+from nnprobe.backends.cpu.compiler.steps import XlaStep, with_kind_first
+from nnprobe.backends.cpu.compiler.views import Axes, Buffer, View
 from nnprobe.models import tracing
 
 _ELEMENTWISE = frozenset(
@@ -42,6 +42,7 @@ _REDUCTIONS = {f"reduce_{kind}": name for kind, name in _COMBINING.items()}
 _POOLS = {f"reduce_window_{kind}": name for kind, name in _COMBINING.items()}
 _BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
 _FEW_VALUES = 4096
+_LEAST_PAIRED = 8  # terms
 
 
 def compiled(
@@ -62,7 +63,7 @@ def compiled(
 
     def call(*arguments: Any) -> Any:
         program, shapes = jax.make_jaxpr(lambda *a: function(*a), return_shape=True)(*arguments)
-        translation = _Translation(order, (INT, WORD) if integers_only else TYPES, largest_product)
+        translation = _Translation(order, integers_only, largest_product)
         results = translation.run(program, *jax.tree.leaves(arguments), in_place=in_place)
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
@@ -72,11 +73,15 @@ def compiled(
 class _Translation:
     """One run through a program, in which views stand for its arrays."""
 
-    def __init__(self, order: AxisOrder, dtypes: Collection[np.dtype], largest: float) -> None:
-        self._builder, self._dtypes, self._largest_product = Builder(order), dtypes, largest
+    def __init__(self, order: AxisOrder, integers_only: bool, largest: float) -> None:
+        self._builder, self._largest_product = Builder(order), largest
+        self._integers_only = integers_only
         self._arrays: dict[Buffer, Any] = {}
         self._computed: dict[Hashable, list[View]] = {}
         self._key_words: dict[View, View] = {}
+        self._unrounded: dict[View, View] = {}  # floats from which these bfloat16 values come
+        self._transposed: dict[Any, Axes] = {}  # how a variable will be transposed
+        self._inverse_errors: list[XlaStep] = []  # the calls of erf_inv
         self._upcoming: tuple[int, prefetching.Upcoming] | None = None
 
     def run(self, program: ClosedJaxpr, *arguments: Any, in_place: bool = False) -> list[Any]:
@@ -86,11 +91,17 @@ class _Translation:
         steps, results = self._builder.steps, {view.buffer for view in outputs}
         if self._upcoming:
             steps = with_prefetching(steps, *self._upcoming)
+        if not any(step.has_effects for step in steps):
+            if self._integers_only:
+                steps = with_draws_together(steps, self._inverse_errors)
+            else:  # XLA's work on the arguments, such as flipping filters, need not split a kernel.
+                steps = with_kind_first(steps, XlaStep)
         pairs = {a.buffer: b.buffer for a, b in zip(outputs, inputs, strict=False) if in_place}
         kernel.run(fused(steps, results), self._arrays, results, pairs)
         return [kernel.array(view, self._arrays) for view in outputs]
 
     def _through(self, program: ClosedJaxpr, inputs: list[View]) -> list[Any]:
+        self._transposed |= _transpositions(program.jaxpr)
         closed = zip(program.consts, program.jaxpr.constvars, strict=True)
         views = {id(value): self._view(value, var.aval) for value, var in closed}
         return tracing.run(
@@ -101,10 +112,6 @@ class _Translation:
             constant=lambda value: views.get(id(value), value),
         )
 
-    def _is_native(self, array: Any) -> bool:
-        """Whether native steps can read and write an array of this type and shape."""
-        return getattr(array, "dtype", None) in self._dtypes and 0 not in array.shape
-
     def _argument(self, array: Any, like: Any) -> View:
         view = View.new(like.dtype, like.shape)
         self._arrays[view.buffer] = array
@@ -113,7 +120,7 @@ class _Translation:
     def _view(self, value: Any, like: Any) -> View:
         if isinstance(value, View):
             return value
-        is_known = self._is_native(like) and not isinstance(value, jax.core.Tracer)
+        is_known = _is_native(like) and not isinstance(value, jax.core.Tracer)
         if is_known and like.size == 1:
             return View.constant(value, like.dtype).broadcast(like.shape, ())
         view = self._argument(value, like)
@@ -123,14 +130,14 @@ class _Translation:
 
     def _row_major(self, view: View) -> View:
         """The array in row-major order, unless copying it is better left to XLA."""
-        if not self._is_native(view) or view.buffer.size == 1:
-            return view
-        return self._builder.copied(view, range(len(view.shape)))
+        if _is_native(view) and max(math.prod(view.shape), view.buffer.size) > 1:
+            return self._builder.copied(view, range(len(view.shape)))
+        return view
 
     def _rule(self, eqn: JaxprEqn, inputs: list[Any]) -> list[View]:
         views = [self._view(value, var.aval) for value, var in zip(inputs, eqn.invars, strict=True)]
         results: list[Any] = [var.aval for var in eqn.outvars]
-        is_native = all(map(self._is_native, [*views, *results]))
+        is_native = all(map(_is_native, [*views, *results]))
         if eqn.primitive.name in _UNCHANGED:
             return views
         if simpler := replacement(eqn):
@@ -151,10 +158,15 @@ class _Translation:
             if not found and eqn.primitive.name == "threefry2x32":
                 words = (functools.partial(threefry, word) for word in (0, 1))
                 found = [self._builder.elementwise(word, views, WORD) for word in words]
-            if not found and eqn.primitive.name == "scan":
+            may_compute = not self._integers_only or all(
+                each.dtype in (INT, WORD) for each in (*views, *results)
+            )
+            if not found and may_compute and eqn.primitive.name == "scan":
                 found = self._scan(eqn, views)
-            if not found and (result := self._as_steps(eqn, views, results[0])):
+            if not found and may_compute and (result := self._as_steps(eqn, views, results[0])):
                 found = [result]
+            if not found and eqn.primitive.name in (*_ELEMENTWISE, "nextafter"):
+                found = self._by_xla(eqn, views, results)
             if found:
                 return self._computed.setdefault(key, found)
         found = self._by_xla(eqn, views, results)
@@ -207,10 +219,12 @@ class _Translation:
             case name if name in _POOLS and has_floats:
                 return windows.pooled(builder, _POOLS[name], views[0], settings)
             case "conv_general_dilated" if has_floats:
-                return windows.convolved(builder, views[0], views[1], settings)
+                channels = [each[1:2] for each in settings["dimension_numbers"][:2]]
+                return windows.convolved(builder, *self._operands(views, channels), settings)
             case "dot_general" if has_floats:
-                axes = settings["dimension_numbers"]
-                return product(builder, views[0], views[1], axes, self._largest_product)
+                axes, order = settings["dimension_numbers"], self._transposed.get(eqn.outvars[0])
+                a, b = self._operands(views, axes[0])
+                return product(builder, a, b, axes, self._largest_product, order)
             case "concatenate":
                 return builder.joined(views, settings["dimension"])
             case "stack":
@@ -227,10 +241,20 @@ class _Translation:
                 return indexing.scatter_add(builder, views[0], views[1], views[2], settings)
         return None
 
+    def _operands(self, views: list[View], summed: Sequence[Axes]) -> tuple[View, View]:
+        """A product's operands, as `pairs` if they were rounded to bfloat16 and that is faster."""
+        a, b = views
+        if machine.host().gains_from_bfloat16 and a in self._unrounded and b in self._unrounded:
+            axes = [pair for pair in zip(*summed, strict=True) if a.shape[pair[0]] >= _LEAST_PAIRED]
+            for of_a, of_b in sorted(axes, key=lambda pair: a.shape[pair[0]] % 2)[:1]:
+                paired = self._builder.paired
+                return paired(self._unrounded[a], of_a), paired(self._unrounded[b], of_b)
+        return a, b
+
     def _scan(self, eqn: JaxprEqn, views: list[View]) -> list[View] | None:
         def body(given: list[View]) -> tuple[list[Any], list[View]]:
             program = eqn.params["jaxpr"]
-            inner = _Translation(self._builder.order, self._dtypes, self._largest_product)
+            inner = _Translation(self._builder.order, self._integers_only, self._largest_product)
             inner._arrays = self._arrays
             found = map(inner._view, inner._through(program, given), program.out_avals)
             return inner._builder.steps, list(found)
@@ -250,7 +274,13 @@ class _Translation:
                 return views[0]
             name, views = "mul", [views[0], inverse]
         operation = arithmetic.find(name, settings, [view.dtype for view in views], result.dtype)
-        return self._builder.elementwise(operation, views, result.dtype) if operation else None
+        found = self._builder.elementwise(operation, views, result.dtype) if operation else None
+        if found and name == "convert_element_type" and BFLOAT in (views[0].dtype, result.dtype):
+            is_widened = views[0].dtype == BFLOAT
+            self._unrounded[found] = (
+                self._unrounded.get(views[0], found) if is_widened else views[0]
+            )
+        return found
 
     def _inverse(self, view: View) -> View | None:
         """The reciprocal of a divisor that is known at compile time. XLA multiplies by it too."""
@@ -259,7 +289,7 @@ class _Translation:
             return None
         with np.errstate(all="ignore"):
             inverse = np.asarray(1 / np.asarray(known), FLOAT)
-        return replace(view, buffer=self._view(inverse, inverse).buffer)
+        return view._replace(buffer=self._view(inverse, inverse).buffer)
 
     def _by_xla(self, eqn: JaxprEqn, views: list[View], results: list[Any]) -> list[View]:
         """Leave an operation to XLA. An elementwise one gets its arrays in their stored order."""
@@ -277,16 +307,36 @@ class _Translation:
         if name := _BODIES.get(eqn.primitive.name):
             eqn = eqn.replace(params=eqn.params | {name: self._body(eqn.params[name])})
         run = functools.partial(tracing.bind, eqn)
-        builder.steps.append(XlaStep(run, views, writes, bool(eqn.effects)))
+        builder.steps.append(step := XlaStep(run, views, writes, bool(eqn.effects)))
+        if eqn.primitive.name == "erf_inv" and results[0].dtype == FLOAT:
+            self._inverse_errors.append(step)
         return found
 
     def _body(self, program: Any) -> Any:
         """Compile the body of a loop, or each branch of a condition."""
         if isinstance(program, tuple):
             return tuple(map(self._body, program))
-        inner = _Translation(self._builder.order, self._dtypes, self._largest_product)
+        inner = _Translation(self._builder.order, self._integers_only, self._largest_product)
         run = functools.partial(inner.run, program)
         return jax.make_jaxpr(run)(*program.in_avals)
+
+
+def _transpositions(program: Jaxpr) -> dict[Any, Axes]:
+    """The permutation of each product that is transposed at once, as `einsum` and gradients do."""
+    found: dict[Any, Axes] = {}
+    for eqn, following in itertools.pairwise([*program.eqns, None]):
+        assert eqn
+        if eqn.primitive.name == "jit":
+            found |= _transpositions(eqn.params["jaxpr"].jaxpr)
+        is_transposed = following and following.primitive.name == "transpose"
+        if following and is_transposed and eqn.outvars and following.invars[0] is eqn.outvars[0]:
+            found[eqn.outvars[0]] = following.params["permutation"]
+    return found
+
+
+def _is_native(array: Any) -> bool:
+    """Whether native steps can read and write an array of this type and shape."""
+    return getattr(array, "dtype", None) in TYPES and 0 not in array.shape
 
 
 def _is_like(view: View, result: Any) -> bool:

@@ -1,10 +1,11 @@
 """Arrays as NumPy has them: a block of memory, and views of it with strides."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ class Buffer:
     values: bytes | None = None
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """An array in a buffer. Strides and offset count values; an axis of length 1 has stride 0."""
 
     buffer: Buffer
@@ -50,13 +50,12 @@ class View:
     @property
     def order(self) -> Axes:
         """The axes along which it varies, from the longest stride to the shortest."""
-        varying = [axis for axis, stride in enumerate(self.strides) if stride]
-        return tuple(sorted(varying, key=lambda axis: -self.strides[axis]))
+        return _order(self.strides)
 
     @property
     def size(self) -> int:
         """How many values it reads, without repeats."""
-        return math.prod(self.shape[axis] for axis in self.order)
+        return math.prod(itertools.compress(self.shape, self.strides))
 
     @property
     def last(self) -> int:
@@ -75,16 +74,16 @@ class View:
 
     def transposed(self, axes: Sequence[int]) -> "View":
         """With these axes, in this order. An axis that is left out is fixed at position 0."""
-        shape, strides = (
-            tuple(numbers[axis] for axis in axes) for numbers in (self.shape, self.strides)
+        buffer, shape, strides, offset = self
+        return View(
+            buffer, tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]), offset
         )
-        return replace(self, shape=shape, strides=strides)
 
     def broadcast(self, shape: Sequence[int], places: Sequence[int]) -> "View":
         """As ``lax.broadcast_in_dim``, but ``places`` can have any order."""
         strides = dict(zip(places, self.strides, strict=True))
         spread = tuple(strides.get(axis, 0) for axis in range(len(shape)))
-        return replace(self, shape=tuple(map(int, shape)), strides=spread)
+        return self._replace(shape=tuple(map(int, shape)), strides=spread)
 
     def sliced(self, axis: int, start: int, stop: int, step: int = 1) -> "View":
         shape, strides, kept = list(self.shape), list(self.strides), range(start, stop, step)
@@ -96,13 +95,21 @@ class View:
     def reshaped(self, shape: Sequence[int]) -> "View | None":
         """The view in another shape, or None if that needs a copy."""
         shape, strides = tuple(map(int, shape)), [0] * len(shape)
+        if shape == self.shape:
+            return self
         for old, new in matching_axes(self.shape, shape):
             if len(merged([self.transposed(old)])[0].shape) > 1:
                 return None
             stride = self.strides[old[-1]]
             for axis in reversed(new):
                 strides[axis], stride = stride, stride * shape[axis]
-        return replace(self, shape=shape, strides=tuple(strides))
+        return self._replace(shape=shape, strides=tuple(strides))
+
+
+@functools.lru_cache(4096)
+def _order(strides: tuple[int, ...]) -> Axes:
+    varying = [axis for axis, stride in enumerate(strides) if stride]
+    return tuple(sorted(varying, key=lambda axis: -strides[axis]))
 
 
 @functools.lru_cache(1024)
@@ -122,7 +129,7 @@ def merged(views: Sequence[View]) -> list[View]:
         else:
             shape.append(length)
             kept.append(axis)
-    return [replace(view.transposed(kept), shape=tuple(shape)) for view in views]
+    return [view.transposed(kept)._replace(shape=tuple(shape)) for view in views]
 
 
 def matching_axes(old: Sequence[int], new: Sequence[int]) -> list[tuple[Axes, Axes]]:

@@ -1,12 +1,20 @@
 """Convolutions and pooling. A view whose windows overlap stands for the patches, with no copy."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from nnprobe.backends.cpu.compiler.builder import Builder, neutral
+import numpy as np
+
+from nnprobe.backends.cpu.compiler.builder import Builder, neutral, whole_order
+from nnprobe.backends.cpu.compiler.code import FLOAT
+from nnprobe.backends.cpu.compiler.copies import copy
 from nnprobe.backends.cpu.compiler.products import contracted
 from nnprobe.backends.cpu.compiler.views import Axes, View
+
+_FEW_EXAMPLES = 8
+_MOST_PHASES = 16  # Each is a product to compile.
 
 
 def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any]) -> View | None:
@@ -23,31 +31,92 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
     def order(axes: Axes) -> Axes:
         """The axis order of a batch: examples last, unless they are few."""
         positions = (*axes[2:], axes[1] or axes[0])
-        return (*positions, 0) if x.shape[0] >= min(8, kernel.shape[0]) else (0, *positions)
+        return (
+            (*positions, 0)
+            if x.shape[0] >= min(_FEW_EXAMPLES, kernel.shape[0])
+            else (0, *positions)
+        )
 
-    widths = [(0, 0, 0)] * rank
-    for axis, ends, gap in zip(
-        of_x[2:], settings["padding"], settings["lhs_dilation"], strict=True
-    ):
-        widths[axis] = (*ends, gap - 1)
-    zero = View.constant(0, x.dtype)
-    padded = builder.padded(builder.ending_like(x, order(of_x)), zero, widths, order(of_x))
-    if not padded:
-        return None
-    strides, dilations = settings["window_strides"], settings["rhs_dilation"]
-    patches = _windows(padded.transposed(of_x), kernel.shape[2:], strides, dilations)
-    # The product's axes: batch, filter and position, and then channel and place in the window.
-    shape = (patches.shape[0], kernel.shape[0], *patches.shape[2:rank], *kernel.shape[1:])
-    left = patches.broadcast(shape, (0, rank, *range(2, rank), *range(rank + 1, len(shape))))
-    right = kernel.broadcast(shape, (1, *range(rank, len(shape))))
+    def filtered(padded: View, kernel: View) -> View:
+        strides, dilations = settings["window_strides"], settings["rhs_dilation"]
+        patches = _windows(padded, kernel.shape[2:], strides, dilations)
+        # The product's axes: batch, filter and position, and then channel and place in the window.
+        shape = (patches.shape[0], kernel.shape[0], *patches.shape[2:rank], *kernel.shape[1:])
+        left = patches.broadcast(shape, (0, rank, *range(2, rank), *range(rank + 1, len(shape))))
+        right = kernel.broadcast(shape, (1, *range(rank, len(shape))))
+        found = contracted(builder, left, right, wanted, range(rank, len(shape)))
+        return found.transposed(range(rank))
+
+    def with_margins(ends: Iterable[Sequence[int]], gaps: Iterable[int]) -> View | None:
+        widths = [(0, 0, 0)] * rank
+        for axis, pair, gap in zip(of_x[2:], ends, gaps, strict=True):
+            widths[axis] = (pair[0], pair[1], gap - 1)
+        zero = View.constant(0, x.dtype)
+        padded = builder.padded(builder.ending_like(x, order(of_x)), zero, widths, order(of_x))
+        return padded and padded.transposed(of_x)
+
     is_kernels_gradient = of_x[1] == 0 or 0 not in of_result[:2]
-    wanted = map(of_result.index, range(rank) if is_kernels_gradient else order(of_result))
-    result = contracted(builder, left, right, tuple(wanted), range(rank, len(shape)))
+    wanted = tuple(map(of_result.index, range(rank) if is_kernels_gradient else order(of_result)))
+    ends, gaps = settings["padding"], settings["lhs_dilation"]
+    is_plain = {*settings["window_strides"], *settings["rhs_dilation"]} == {1}
+    if is_plain and 1 < math.prod(gaps) <= _MOST_PHASES:
+        lengths = x.transposed(of_x).shape[2:]
+        axes = [_Spread(*each) for each in zip(lengths, kernel.shape[2:], gaps, ends, strict=True)]
+        padded = with_margins([axis.margins for axis in axes], [1] * len(axes))
+        assert padded
+        shape = (padded.shape[0], kernel.shape[0], *(axis.outputs for axis in axes))
+        result = View.new(FLOAT, shape, wanted)
+        for phases in itertools.product(*(axis.phases() for axis in axes)):
+            inputs, taps, outputs = padded, kernel, result
+            for axis, (read, used, written) in enumerate(phases, 2):
+                inputs, taps = inputs.sliced(axis, *read), taps.sliced(axis, *used)
+                outputs = outputs.sliced(axis, *written)
+            zeros = View.constant(0, FLOAT).broadcast(outputs.shape, ())
+            builder.steps.append(
+                copy(zeros if 0 in taps.shape else filtered(inputs, taps), outputs)
+            )
+    elif padded := with_margins(ends, gaps):
+        result = filtered(padded, kernel)
+    else:
+        return None
     return result.transposed([of_result.index(axis) for axis in range(rank)])
+
+
+class _Spread(NamedTuple):
+    """An axis whose inputs stand ``gap`` apart with zeros between, as in a stride's gradient.
+
+    Outputs that stand ``gap`` apart meet inputs under the same few of the kernel's ``taps``. Each
+    such phase is a small convolution of its own, without the zeros.
+    """
+
+    inputs: int
+    taps: int
+    gap: int
+    ends: Sequence[int]
+
+    @property
+    def outputs(self) -> int:
+        return (self.inputs - 1) * self.gap + sum(self.ends) + 2 - self.taps
+
+    @property
+    def margins(self) -> list[int]:
+        """The zeros that the phases need before and after the inputs."""
+        return [max(end, 0) // self.gap for end in self.ends]
+
+    def phases(self) -> Iterator[tuple[Sequence[int], ...]]:
+        """For each phase, the slices of the padded inputs, of the taps and of the outputs."""
+        low, gap = self.ends[0], self.gap
+        for output in range(min(gap, self.outputs)):
+            tap = (low - output) % gap
+            first = self.margins[0] + (output + tap - low) // gap
+            count = len(range(output, self.outputs, gap)) + len(range(tap, self.taps, gap)) - 1
+            yield (first, first + count), (tap, self.taps, gap), (output, self.outputs, gap)
 
 
 def pooled(builder: Builder, name: str, x: View, settings: dict[str, Any]) -> View | None:
     """As ``lax.reduce_window``. ``name`` is that of the primitive which combines two values."""
+    if name == "add" and (repeated := _repeated(builder, x, settings)):
+        return repeated
     pairs = zip(settings["padding"], settings["base_dilation"], strict=True)
     fill = View.constant(neutral(name, x.dtype), x.dtype)
     padded = builder.padded(x, fill, [(*ends, dilation - 1) for ends, dilation in pairs])
@@ -57,6 +126,25 @@ def pooled(builder: Builder, name: str, x: View, settings: dict[str, Any]) -> Vi
     patches = _windows(padded, lengths, strides, settings["window_dilation"])
     rank = len(x.shape)
     return builder.reduced(name, patches, range(rank, 2 * rank))
+
+
+def _repeated(builder: Builder, x: View, settings: dict[str, Any]) -> View | None:
+    """Average pooling's gradient, which JAX writes as pooling, if each window holds one value."""
+    if x not in builder.paddings:
+        return None
+    (values, fill, widths), window = builder.paddings[x], settings["window_dimensions"]
+    steps = {*settings["window_strides"], *settings["base_dilation"], *settings["window_dilation"]}
+    cells = list(zip(widths, window, strict=True))
+    is_tiling = all(low == between == n - 1 <= high for (low, high, between), n in cells)
+    if not is_tiling or steps != {1} or fill.buffer.constant != 0 or np.any(settings["padding"]):
+        return None
+    rank, sizes = len(window), list(zip(values.shape, window, strict=True))
+    if values.shape[0] >= _FEW_EXAMPLES:  # Its convolution will want them last.
+        values = builder.ending_like(values, (*range(1, rank), 0))
+    order = [2 * axis + side for axis in whole_order(values) for side in (0, 1)]
+    tiles = values.broadcast([n for pair in sizes for n in pair], range(0, 2 * rank, 2))
+    covered = builder.reshaped(builder.copied(tiles, order), [a * b for a, b in sizes])
+    return builder.padded(covered, fill, [(0, high + 1 - n, 0) for (_, high, _), n in cells])
 
 
 def _windows(
@@ -69,4 +157,4 @@ def _windows(
         span = (length - 1) * dilation + 1
         view = view.sliced(first + at, 0, whole.shape[first + at] - span + 1, stride)
         within = within.sliced(at, 0, span, dilation)
-    return replace(view, shape=view.shape + within.shape, strides=view.strides + within.strides)
+    return view._replace(shape=view.shape + within.shape, strides=view.strides + within.strides)
