@@ -53,11 +53,20 @@ def _sections(results: dict[str, Any]) -> Iterator[str]:
             [xor],
         )
     if precision := results.get("precision"):
-        yield "### Precision\n\n16 seeds of width 32, 10 epochs, the default optimizer."
+        yield "### Precision\n\nEight seeds, the default optimizer."
         yield _table(
-            ["products", "test accuracy", "95% interval", "network-epochs/s"],
-            "{name}|{accuracy:.2%}|{ci_low:.2%} to {ci_high:.2%}|{rate:.1f}",
-            [row | {"name": name} for name, row in precision.items()],
+            [
+                "data",
+                "hidden layers",
+                "epochs",
+                "products",
+                "test accuracy",
+                "95% interval",
+                "network-epochs/s",
+            ],
+            "{data}|{depth} × {width}|{epochs}|{name}|{accuracy:.2%}|{ci_low:.2%} to {ci_high:.2%}|"
+            "{rate:.3g}",
+            precision,
         )
     if commands := results.get("commands"):
         yield "### Whole commands\n\nWith imports, figures and the report."

@@ -167,11 +167,18 @@ class Benchmark:
     def xor(self) -> dict[str, float]:
         return once("xor", seeds=10_000, steps=2000)
 
-    def precision(self) -> dict[str, Any]:
-        return {
-            name: once("precision", source=self.options.data, name=name, seeds=16, epochs=10)
-            for name in ("float32", "bfloat16")
-        }
+    def precision(self) -> list[dict[str, Any]]:
+        results = []
+        for data, width, depth, epochs in (
+            ("mnist", 32, 1, 10),
+            ("mnist", 512, 3, 2),
+            ("cifar", 512, 3, 3),
+        ):
+            for name in ("float32", "bfloat16"):
+                settings = {"name": name, "width": width, "depth": depth, "epochs": epochs}
+                found = once("precision", source=self.sources[data], seeds=8, **settings)
+                results.append(settings | found | {"data": data})
+        return results
 
     def _alone(self, contender: Contender, workload: workloads.Workload) -> dict[str, Any]:
         return compare(self.sources, {contender: workload}, 1)[contender.title]

@@ -111,10 +111,10 @@ def xor(seeds: int, steps: int) -> dict[str, float]:
     return dict(zip(names, np.diff(marks).tolist(), strict=True)) | {"solved": solved}
 
 
-def precision(source: str, name: str, seeds: int, epochs: int) -> dict[str, float]:
+def precision(source: str, name: str, width: int, depth: int, seeds: int, epochs: int) -> dict:
     """Test accuracy over seeds, and throughput, at one precision."""
     settings = {"seeds": seeds, "epochs": epochs, "precision": name, "progress": False}
-    sweep = nnp.train(nnp.load_dataset(source), nnp.MLP(32), validation=0, **settings)
+    sweep = nnp.train(nnp.load_dataset(source), nnp.MLP(width, depth), validation=0, **settings)
     row = sweep.summary().iloc[0]
     rate = seeds * epochs / sweep.timings["train"]
     return {"accuracy": row["mean"], "ci_low": row.ci_low, "ci_high": row.ci_high, "rate": rate}

@@ -11,6 +11,7 @@ import workloads
 from workloads import Outcome, Workload
 
 import nnprobe as nnp
+from nnprobe import train  # Imports are no part of the time, here or for the peers.
 
 
 def bare(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:
@@ -36,7 +37,7 @@ def _margin(logits: jax.Array, y: jax.Array) -> jax.Array:
 def _train(data: nnp.Dataset, workload: Workload, seeds: range, **settings: Any) -> Outcome:
     rates, steps = workload.learning_rates, workloads.steps(workload, data)
     alone = flax_models.optimizer(workload, rates[0], steps)
-    sweep = nnp.train(
+    sweep = train(
         data,
         {str(w): flax_models.build(workload, w, len(data.classes)) for w in workload.widths},
         nnp.grid(optax.adam, learning_rate=list(rates)) if rates[1:] else alone,

@@ -68,33 +68,35 @@ ON_A_CPU = {
         "MNIST, width 16, 8 learning rates, batch 128", (16,), 4, 3, learning_rates=EIGHT_RATES
     ),
 }  # fmt: skip
-# Kinds of model from today's papers. Their data is made up, and has no zeros to skip.
+# Kinds of model from today's papers, each for a few seconds. Their data is made up, without zeros.
 RESEARCH = {
     "tanh-cnn": Workload(
         "12 and 24 filters of 3×3 with tanh and average pooling, batch 64",
-        (12,), 8, 6, "images", "tanh-cnn", batch=64,
+        (12,), 8, 24, "images", "tanh-cnn", batch=64,
     ),
     "resnet": Workload(
         "three residual blocks from 16 filters, with strides and group norm, batch 32",
-        (16,), 4, 2, "images", "resnet", depth=3, batch=32, examples=1024,
+        (16,), 4, 8, "images", "resnet", depth=3, batch=32, examples=1024,
     ),
     "causal": Workload(
         "a causal transformer, two blocks of width 64, 64 tokens, AdamW, batch 16",
-        (64,), 4, 3, "tokens", "gpt", depth=2, batch=16, examples=256, recipe=True,
+        (64,), 4, 12, "tokens", "gpt", depth=2, batch=16, examples=256, recipe=True,
     ),
     "vit": Workload(
         "a vision transformer, two blocks of width 48, 16 patches, batch 32",
-        (48,), 4, 3, "images", "vit", depth=2, batch=32,
+        (48,), 4, 12, "images", "vit", depth=2, batch=32,
     ),
     "gru": Workload(
-        "a GRU of 64 units, 64 tokens, batch 32", (64,), 4, 6, "tokens", "gru", batch=32,
+        "a GRU of 64 units, 64 tokens, batch 32", (64,), 4, 24, "tokens", "gru", batch=32,
         examples=512,
     ),
     "gated": Workload(
         "three residual blocks of width 96 with gates and RMS norm, batch 128",
-        (96,), 8, 2, "table", "gated", depth=3,
+        (96,), 8, 8, "table", "gated", depth=3,
     ),
-    "wide": Workload("two layers of 384 on 768 inputs, batch 128", (384,), 8, 6, "images", depth=2),
+    "wide": Workload(
+        "two layers of 384 on 768 inputs, batch 128", (384,), 8, 24, "images", depth=2
+    ),
 }  # fmt: skip
 NANOGPT = {
     "nanogpt": Workload(
