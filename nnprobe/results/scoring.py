@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 from nnprobe.data.dataset import Split
 from nnprobe.data.scaling import Scaling
@@ -108,11 +109,16 @@ def objective(
     split = jax.device_put(splits["given"]._replace(target_weights=weights))
     measures = Measures(model, task, left, loss)
 
-    def mean_loss(params: Tree, *, state: Tree, split: Examples) -> jax.Array:
+    def mean_loss(params: Tree, state: Tree, split: Examples) -> jax.Array:
         totals = measures.split_totals(params, state, split, _EXAMPLES_AT_ONCE, recompute=True)
         return totals[0] / measures.total_weight(split.y)
 
     # A user's loss may read variables that change, so its compiled code is not kept.
     key = ("objective", task, left, loss)
     function = mean_loss if callable(loss) else model.compiled(key, mean_loss)
-    return jax.tree_util.Partial(function, state=state, split=split)
+    return Partial(_by_position, Partial(function), state=state, split=split)
+
+
+def _by_position(function: Callable, params: Tree, *, state: Tree, split: Examples) -> jax.Array:
+    """`Adapter.compiled` functions take no keywords."""
+    return function(params, state, split)
