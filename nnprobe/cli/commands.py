@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import nnprobe as nnp
+from nnprobe.cli import painter
 from nnprobe.cli.modules import alternatives
 
 app = typer.Typer(
@@ -65,6 +66,7 @@ Decimal = Annotated[str | None, _text("MARK", "A table's decimal mark: . or ,")]
 
 @app.command()
 def train(
+    command: typer.Context,
     out: Annotated[Path, _text("DIR", "The run's folder. The same command carries on in it.")],
     data: Annotated[
         str | None,
@@ -160,6 +162,8 @@ def train(
 
     A LIST has commas between its values, as in --width 8,32,128. Every combination is trained.
     """
+    is_alone = not distributed and processes is None
+    paint = command.with_resource(painter.running(is_wanted=is_alone))  # Before the slow imports.
     from nnprobe.cli import grids, outputs
     from nnprobe.cli.description import describe
 
@@ -248,20 +252,22 @@ def train(
         print(outputs.summary(sweep, dataset), flush=True)
         if (sweep.members.status != "ok").any():
             print("Some members diverged. A lower --learning-rate may cure that.", file=sys.stderr)
-        outputs.write(sweep, dataset, out)
+        outputs.write(sweep, dataset, out, paint)
 
 
 @app.command()
 def report(
+    command: typer.Context,
     run: Run,
     data: Annotated[str | None, _text("DATA", "Where the run's data is, if it moved.")] = None,
     model: Module = None,
 ) -> None:
     """Write a run's figures and report again."""
+    paint = command.with_resource(painter.running())
     from nnprobe.cli import outputs
 
     sweep = nnp.load(run, model=alternatives(model))
-    outputs.write(sweep, outputs.data_of(sweep, data), run)
+    outputs.write(sweep, outputs.data_of(sweep, data), run, paint)
 
 
 @app.command()

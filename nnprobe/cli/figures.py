@@ -1,53 +1,103 @@
 """The figures that the command draws."""
 
-import functools
+import contextlib
 import io
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType, NoneType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 import nnprobe as nnp
 from nnprobe import Dataset, Network, Sweep
+from nnprobe.models.adapter import Adapter, Module
+from nnprobe.results.grid import GridPoint
 from nnprobe.results.holdout import without_learned
+from nnprobe.results.members import MemberArrays
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_BYTES = 2**26  # Of an array that is copied to the painter.
 
-def figures(sweep: Sweep, data: Dataset) -> dict[str, Callable[[], "Figure"]]:
-    """A function for each figure that may apply, by its file's name, besides the report's."""
-    chosen: dict[str, Callable[[], Figure]] = {
-        "accuracy": lambda: nnp.plot.accuracy(nnp.scores(sweep, data=data)),
-        "curves": lambda: nnp.plot.curves(sweep),
-    }
+
+class Drawing(NamedTuple):
+    """A function of `nnprobe.plot`, which names the file, with its argument and its options.
+
+    ``axes`` say which member or configuration it shows.
+    """
+
+    name: str
+    result: Any
+    axes: Mapping[str, Any] | None = None
+    options: Mapping[str, Any] = MappingProxyType({})
+
+    def png(self) -> bytes:
+        """Draw it in this process."""
+        with nnp.plot.styled():
+            figure = getattr(nnp.plot, self.name)(self.result, **self.options)
+            if self.axes is not None:
+                place = ", ".join(f"{name.replace('_', ' ')} {v}" for name, v in self.axes.items())
+                style = {"fontsize": 7, "color": "#667085", "parse_math": False}
+                figure.supxlabel(place, x=0.99, ha="right", **style)
+            return png(figure)
+
+    def pickled(self) -> bytes | None:
+        """For the painter, without models' code or members' weights. None if that fails."""
+        content = io.BytesIO()
+        try:
+            _Pickler(content, pickle.HIGHEST_PROTOCOL).dump(self)
+        except Exception:
+            return None
+        return content.getvalue()
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.nbytes > _MOST_BYTES:
+            raise pickle.PicklingError("Too large to copy.")
+        if isinstance(value, Adapter | Module | GridPoint):
+            return NoneType, ()
+        if isinstance(value, MappingProxyType):
+            return dict, (dict(value),)
+        if isinstance(value, MemberArrays):
+            bare = value._replace(params={}, state={}, initial=None, snapshots={}, training={})
+            return MemberArrays, tuple(bare)
+        return NotImplemented
+
+
+def drawings(sweep: Sweep, data: Dataset) -> Iterator[Drawing]:
+    """Each figure that applies, once its probe has run. The report's probes give the others."""
+    yield Drawing("curves", sweep)
+    yield from _probed("accuracy", lambda: nnp.scores(sweep, data=data))
     # The figures with examples draw an input as a picture or as bars, which tokens are not.
     draws_inputs = not any(stack.prototype.adapter.reads_tokens for stack in sweep.stacks)
     if draws_inputs:
-        chosen["samples"] = lambda: nnp.plot.samples(data)
+        yield from _probed("samples", lambda: nnp.samples(data))
     if (sweep.members.status != "ok").all():
-        return chosen
+        return
     seeds = sweep.best_configuration().select(status="ok")
     data = without_learned(seeds.stacks[0].data_from(data), seeds.stacks[0].prototype.learned)
     net, (x, y) = _best_member(seeds), data.test
 
-    def add(name: str, probe: Callable[[], Any], **options: Any) -> None:
-        chosen[name] = lambda: credit(getattr(nnp.plot, name)(probe(), **options), net.axes)
-
+    probes: dict[str, Callable[[], Any]] = {}
     if draws_inputs:
-        add("templates", lambda: nnp.templates(net))
-        add("readout", lambda: nnp.readout(net, x))
-    add("attention", lambda: nnp.attention(net, x[:1]))
+        probes |= {"templates": lambda: nnp.templates(net), "readout": lambda: nnp.readout(net, x)}
+    probes["attention"] = lambda: nnp.attention(net, x[:1])
     if draws_inputs and data.input_shape == (2,):
-        add("boundary", lambda: nnp.boundary(net, x, y))
-        add("diagram", lambda: net)
+        probes |= {"boundary": lambda: nnp.boundary(net, x, y), "diagram": lambda: nnp.diagram(net)}
     if net.task.targets:
-        add("residuals", lambda: nnp.residuals(net, x, y))
+        probes["residuals"] = lambda: nnp.residuals(net, x, y)
     else:
-        confusion = functools.cache(lambda: nnp.confusion(net, x, y))
-        add("confusion", confusion)
-        if draws_inputs:
-            add("exemplars", confusion)
-            add("mistakes", confusion, files=(data.files and data.files["test"]) or None)
-    return chosen
+        probes["confusion"] = lambda: nnp.confusion(net, x, y)
+    for name, probe in probes.items():
+        for drawing in _probed(name, probe, net.axes):
+            yield drawing
+            if name == "confusion" and draws_inputs:
+                files = (data.files and data.files["test"]) or None
+                yield drawing._replace(name="exemplars")
+                yield drawing._replace(name="mistakes", options={"files": files})
 
 
 def png(figure: "Figure") -> bytes:
@@ -57,11 +107,13 @@ def png(figure: "Figure") -> bytes:
     return content.getvalue()
 
 
-def credit(figure: "Figure", axes: Mapping[str, Any]) -> "Figure":
-    """Say under the figure which member or configuration it shows."""
-    place = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in axes.items())
-    figure.supxlabel(place, x=0.99, ha="right", fontsize=7, color="#667085", parse_math=False)
-    return figure
+def _probed(
+    name: str, probe: Callable[[], Any], axes: Mapping[str, Any] | None = None
+) -> list[Drawing]:
+    """The probe's drawing, or none if it does not apply."""
+    with contextlib.suppress(nnp.NotApplicable):
+        return [Drawing(name, probe(), axes)]
+    return []
 
 
 def _best_member(seeds: Sweep) -> Network:

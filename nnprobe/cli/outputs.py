@@ -3,10 +3,11 @@
 import contextlib
 import functools
 import importlib
+import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,14 @@ from tqdm import tqdm
 
 import nnprobe as nnp
 from nnprobe import Dataset, Sweep
-from nnprobe.cli.figures import credit, figures, png
+from nnprobe.cli.figures import Drawing, drawings
+from nnprobe.cli.painter import Painter
 from nnprobe.cli.table import heads_summary
 from nnprobe.cli.table import summary as summary
 from nnprobe.data.reloading import readings
 from nnprobe.results.storage import files, outputs
+
+_USUAL_FIGURES = 9
 
 
 def is_first_process() -> bool:
@@ -60,13 +64,8 @@ def importing_ahead() -> Iterator[None]:
 
     It begins after a second, when XLA is compiling: until then, Python is what holds things up.
     """
-
-    def load() -> None:
-        importlib.import_module("nnprobe.plot")
-        importlib.import_module("nnprobe.reporting.page")
-
     importlib.import_module("nnprobe.trainer")  # Two threads inside one import could deadlock.
-    timer = threading.Timer(1.0, load)
+    timer = threading.Timer(1.0, importlib.import_module, ["nnprobe.reporting.page"])
     timer.start()
     try:
         yield
@@ -75,7 +74,7 @@ def importing_ahead() -> Iterator[None]:
         timer.join()
 
 
-def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
+def write(sweep: Sweep, data: Dataset, folder: Path, painter: Painter | None = None) -> None:
     """Draw the figures that apply, write the report, and say where they are."""
     folder = folder.expanduser()
     sweep = sweep if sweep.is_scored else sweep.score(data)
@@ -87,7 +86,7 @@ def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
     )
     with progress, files.claim(folder):
         outputs.remove_pictures(folder)
-        page, probed = _draw_and_report(sweep, data, folder, progress)
+        page, probed = _draw_and_report(sweep, data, folder, progress, painter)
         report = outputs.write(folder, "report.html", page)
     if "head_scores" in probed:
         print(f"\n{heads_summary(probed['head_scores'], sweep)}")
@@ -95,48 +94,51 @@ def write(sweep: Sweep, data: Dataset, folder: Path) -> None:
 
 
 def _draw_and_report(
-    sweep: Sweep, data: Dataset, folder: Path, progress: tqdm
+    sweep: Sweep, data: Dataset, folder: Path, progress: tqdm, painter: Painter | None
 ) -> tuple[bytes, dict[str, Any]]:
     """The page, and what its probes found in the best configuration, by their figures' names.
 
-    A thread draws, which is mostly Python, while the report's probes run, which are not.
+    The painter draws while the probes run. What it leaves is drawn here afterwards.
     """
-    from nnprobe import plot
     from nnprobe.reporting.page import render_report
 
-    drawings, shares = figures(sweep, data), {"figures": 0.0, "report": 0.0}
-    probed: dict[str, Any] = {}
+    shares, probed = {"figures": 0.0, "report": 0.0}, dict[str, Any]()
+    jobs: list[tuple[Drawing, Future[bool]]] = []
+    saved = itertools.count(1)
 
     def advance(part: str, done: int, total: int) -> None:
         with progress.get_lock():
-            shares[part] = done / total
+            shares[part] = max(shares[part], done / total)
             progress.update(round(50 * sum(shares.values())) - progress.n)
 
-    def save(number: int, name: str, draw: Callable[[], Any]) -> None:
-        with contextlib.suppress(nnp.NotApplicable):
-            outputs.write(folder, f"figures/{name}.png", png(draw()))
-        advance("figures", number, len(drawings) + 1)
+    def save(drawing: Drawing, png: bytes) -> None:
+        outputs.write(folder, f"figures/{drawing.name}.png", png)
+        advance("figures", next(saved), max(len(jobs) + 1, _USUAL_FIGURES))
 
-    def draw_probe(found: Any) -> None:
-        def draw() -> Any:
-            figure = getattr(plot, found.figure)(found)
-            if isinstance(found, nnp.Consensus):
-                return credit(figure, found.reference.axes)
-            return credit(figure, sweep.best_configuration().stacks[0].axes)
+    def paint(drawing: Drawing) -> bool:
+        if png := painter and (pickled := drawing.pickled()) and painter(pickled):
+            save(drawing, png)
+        return bool(png)
 
+    def submit(drawing: Drawing) -> None:
+        jobs.append((drawing, waiter.submit(paint, drawing)))
+
+    def on_probe(found: Any) -> None:
         probed[found.figure] = found
-        jobs.append(painter.submit(save, len(drawings) + 1, found.figure, draw))
+        is_of_member = isinstance(found, nnp.Consensus)
+        shown = found.reference if is_of_member else sweep.best_configuration().stacks[0]
+        submit(Drawing(found.figure, found, shown.axes))
 
-    # The style is set here, once, because Python's warning filters are shared by all threads.
-    with plot.styled(), ThreadPoolExecutor(1) as painter:
-        jobs = [painter.submit(save, n, *each) for n, each in enumerate(drawings.items(), 1)]
-        try:
-            report = functools.partial(advance, "report")
-            page = render_report(sweep, data, advance=report, on_probe=draw_probe)
-            for job in jobs:
-                job.result()
-        except KeyboardInterrupt:
-            painter.shutdown(cancel_futures=True)
-            raise
+    waiter = ThreadPoolExecutor(1)
+    try:
+        for drawing in drawings(sweep, data):
+            submit(drawing)
+        report = functools.partial(advance, "report")
+        page = render_report(sweep, data, advance=report, on_probe=on_probe)
+        for drawing in [drawing for drawing, job in jobs if not job.result()]:
+            with contextlib.suppress(nnp.NotApplicable):
+                save(drawing, drawing.png())
+    finally:
+        waiter.shutdown(cancel_futures=True)
     advance("figures", 1, 1)
     return page, probed

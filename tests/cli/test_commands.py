@@ -1,5 +1,6 @@
 """The commands, as a user types them."""
 
+import contextlib
 import io
 import json
 import shlex
@@ -13,12 +14,13 @@ from photos import photograph
 from PIL import Image
 
 import nnprobe as nnp
-from nnprobe.cli import main, outputs
+from nnprobe.cli import main, outputs, painter
 
 
 @pytest.fixture
 def nnprobe(monkeypatch, capsys):
     """Run a command here. Gives its exit status or message, and its standard output."""
+    monkeypatch.setattr(painter, "running", lambda **_: contextlib.nullcontext())
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["nnprobe", *map(str, words)])

@@ -19,14 +19,14 @@ pytestmark = [
 # The command, saving after every epoch and drawing nothing. With a count as its first word, it
 # sends itself a signal half-way through writing that file.
 COMMAND = """
-import itertools, os, signal, sys
-from nnprobe.cli import main, outputs
+import contextlib, itertools, os, signal, sys
+from nnprobe.cli import main, outputs, painter
 from nnprobe.backends import cluster, program, runner
 
 runner._SECONDS_BETWEEN_SAVES = runner._TRAINING_PER_SAVING = 0
 program._SECONDS_PER_CALL, program._SECONDS_PER_STEP = 0.004, 1e-4
 cluster._HEARTBEAT_SECONDS = 6
-outputs.write = lambda *_: None
+outputs.write, painter.running = lambda *_: None, lambda **_: contextlib.nullcontext()
 fatal, number = int(sys.argv.pop(1)), int(sys.argv.pop(1))
 writes, fsync = itertools.count(1), os.fsync
 
