@@ -23,6 +23,8 @@ _KINDS = {
     nn.MultiHeadDotProductAttention: "attention",
     nn.RNNCellBase: "cell",
 }
+# These give each initialiser the shape of its parameter as the first argument.
+_SHAPED_LAYERS = nn.Dense, nn.DenseGeneral, nn.Conv, nn.LayerNorm, nn.BatchNorm
 
 
 class LinenModule:
@@ -87,7 +89,17 @@ def _call_layer(mode: Mode, call: Callable, args: tuple, kwargs: Tree, context: 
     kind = next((name for cls, name in _KINDS.items() if isinstance(layer, cls)), "other")
     if kind == "attention" and marks.is_marking():  # A bound layer is a throwaway copy.
         object.__setattr__(layer, "attention_fn", marks.attention(layer.attention_fn))
+    if isinstance(layer, _SHAPED_LAYERS) and type(layer).param is nn.Module.param:
+        object.__setattr__(layer, "param", functools.partial(_param, layer))
     return marks.call(layer.path, kind, call, args, kwargs)
+
+
+def _param(layer: nn.Module, name: str, initialiser: Callable, *args: Any, **kwargs: Any) -> Any:
+    """Flax traces the initialiser at each call to check a shape: most of the time of a trace."""
+    shape = getattr(layer.get_variable("params", name), "shape", None)
+    if args and not kwargs and isinstance(args[0], tuple) and args[0] == shape:
+        return layer.variable("params", name).value
+    return nn.Module.param(layer, name, initialiser, *args, **kwargs)
 
 
 def _with_mode(mode: Mode, layer: nn.Module, args: tuple, kwargs: Tree) -> tuple[tuple, Tree]:

@@ -6,9 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax.errors import ScopeParamShapeError
 from plain import Regularised, assert_close, assert_identical, blobs, plain_loop, train
 
 import nnprobe as nnp
+from nnprobe.models.adapter import adapt
 
 
 def test_each_member_has_its_own_batch_statistics():
@@ -126,3 +128,19 @@ def test_a_student_trains_a_hand_set_step_network():
     trained = nnp.train(data, optimizer=optax.sgd(0.1), start=net, epochs=400, progress=False)
     assert trained.network().predict(data.train.x).tolist() == data.train.y.tolist()
     assert trained.network().output == "step"
+
+
+def test_applying_a_layer_traces_no_initialiser_and_still_checks_its_shapes():
+    calls = []
+
+    def counted(*arguments):
+        calls.append(arguments)
+        return nn.initializers.ones(*arguments)
+
+    model = adapt(nn.Dense(2, kernel_init=counted), (3,))
+    calls.clear()
+    params = {"kernel": np.ones((3, 2), np.float32), "bias": np.float32([0, 1])}
+    assert model.apply(params, {}, np.float32([[1, 2, 3]])).tolist() == [[6, 7]]
+    assert not calls
+    with pytest.raises(ScopeParamShapeError):
+        model.apply(params | {"bias": np.float32([0])}, {}, np.float32([[1, 2, 3]]))
