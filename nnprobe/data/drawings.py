@@ -63,18 +63,19 @@ def redraw(
     return np.rint(255 * blocks).astype(np.uint8)
 
 
-def stroke_width(strokes: np.ndarray) -> float:
-    """The mean width of a mask's strokes: twice their area over their outline."""
-    area = np.count_nonzero(strokes)
-    shared = sum(np.count_nonzero(each[1:] & each[:-1]) for each in (strokes, strokes.T))
-    steps = 4 * area - 2 * shared
-    return float(2 * np.float64(area) / (steps * np.pi / 4))  # Steps overstate a slanting outline.
+def stroke_width(strokes: np.ndarray) -> np.ndarray:
+    """The mean width of each mask's strokes: twice their area over their outline."""
+    below = strokes[..., 1:, :] & strokes[..., :-1, :]
+    beside = strokes[..., 1:] & strokes[..., :-1]
+    area, *shared = (each.sum((-2, -1)) for each in (strokes, below, beside))
+    steps = 4 * area - 2 * sum(shared)
+    return 2 * area / (steps * np.pi / 4)  # Steps overstate a slanting outline.
 
 
-def centre_of_mass(image: np.ndarray) -> np.ndarray:
-    """As a row and a column."""
-    profiles = image.sum(1, dtype=float), image.sum(0, dtype=float)
-    return np.array([each @ np.arange(len(each)) / each.sum() for each in profiles])
+def centre_of_mass(images: np.ndarray) -> np.ndarray:
+    """Of each image, as a row and a column."""
+    profiles = images.sum(-1, dtype=float), images.sum(-2, dtype=float)
+    return np.stack([each @ np.arange(each.shape[-1]) / each.sum(-1) for each in profiles], -1)
 
 
 def _is_light_on_dark(picture: np.ndarray) -> bool:

@@ -39,21 +39,20 @@ def input_style(x: np.ndarray | Dataset) -> dict[str, Any]:
     sample = x[np.linspace(0, len(x) - 1, min(len(x), 1000)).astype(int)]
     if np.ptp(sample, axis=3).mean() > 1:
         return {"kind": "pictures"}
-    drawings = [image for image in sample[..., 0] if _is_on_black(image)]
+    drawings = sample[_is_on_black(sample[..., 0]), :, :, 0]
     if len(drawings) < 0.95 * len(sample):
         return {"kind": "pictures"}
-    extents = np.array([_extent(image) for image in drawings])
-    if np.median([stroke_width(image > _DARK) for image in drawings]) > 0.22 * np.median(extents):
+    extents = _extent(drawings)
+    if np.median(stroke_width(drawings > _DARK)) > 0.22 * np.median(extents):
         return {"kind": "pictures"}  # Solid shapes, as in Fashion-MNIST.
-    width = np.median([stroke_width(image > image.max() / 2) for image in drawings])
-    offsets = np.array([_offset(image) for image in drawings])
+    width = np.median(stroke_width(drawings > drawings.max((1, 2), keepdims=True) // 2))
     return {
         "kind": "strokes",
         "extent": int(np.median(extents)),
         "stroke": round(float(width), 2),
-        "centre": np.mean([centre_of_mass(i) for i in drawings], axis=0).round(2).tolist(),
+        "centre": centre_of_mass(drawings).mean(0).round(2).tolist(),
         "extents": [int(extents.min()), int(extents.max())],
-        "offset": round(float(offsets.max()), 2),
+        "offset": round(float(_offset(drawings).max()), 2),
     }
 
 
@@ -120,24 +119,28 @@ def _read_drawing(path: Path, size: tuple[int, int], style: Mapping[str, Any]) -
 
 def _is_like_training(image: np.ndarray, style: Mapping[str, Any]) -> bool:
     smallest, largest = style["extents"]
-    return (
+    return bool(
         _is_on_black(image)
         and 0.6 * smallest <= _extent(image) <= largest + 2
         and _offset(image) <= 1.5 * style["offset"] + 0.5
     )
 
 
-def _is_on_black(image: np.ndarray) -> bool:
-    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    return bool(np.median(border) < _DARK and image.max() > 3 * _DARK)
+def _is_on_black(images: np.ndarray) -> np.ndarray:
+    sides = images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]
+    return (np.median(np.concatenate(sides, -1), -1) < _DARK) & (images.max((-2, -1)) > 3 * _DARK)
 
 
-def _extent(image: np.ndarray) -> int:
-    """The longer side of the box around the strokes."""
-    return int(np.ptp(np.argwhere(image > _DARK), axis=0).max()) + 1
+def _extent(images: np.ndarray) -> np.ndarray:
+    """The longer side of the box around each image's strokes."""
+    rows, columns = (
+        inked.shape[-1] - inked.argmax(-1) - inked[..., ::-1].argmax(-1)
+        for inked in (images.max(-1) > _DARK, images.max(-2) > _DARK)
+    )
+    return np.maximum(rows, columns)
 
 
-def _offset(image: np.ndarray) -> float:
-    """How far the centre of mass lies from the middle."""
-    middle = (np.array(image.shape) - 1) / 2
-    return float(np.abs(centre_of_mass(image) - middle).max())
+def _offset(images: np.ndarray) -> np.ndarray:
+    """How far each centre of mass lies from the middle."""
+    middle = (np.array(images.shape[-2:]) - 1) / 2
+    return np.abs(centre_of_mass(images) - middle).max(-1)
