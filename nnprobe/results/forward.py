@@ -17,6 +17,7 @@ from nnprobe.trees import Tree, take_rows
 
 _EXAMPLES_AT_ONCE = 1024
 _VALUES_AT_ONCE = 2**23
+_CHEAPER_THAN_COMPILING = 2**24  # Up to so many values, members are padded to a power of two.
 
 
 class Applied(Protocol):
@@ -123,6 +124,8 @@ def _blocks(
     count = _count(weights[0])
     fitting = max(1, _VALUES_AT_ONCE // (rows * net.adapter.values_per_example))
     members = count if count <= fitting else 1 << (fitting.bit_length() - 1)
+    if count * len(x) * net.adapter.values_per_example <= _CHEAPER_THAN_COMPILING:
+        members = 1 << min((count - 1).bit_length(), fitting.bit_length() - 1)
     for first in range(0, count, members):
         chosen = slice(first, min(first + members, count))
         some = jax.device_put(padded(weights, chosen, members))

@@ -125,7 +125,10 @@ def responses(
 
 def strongest_examples(net: Network, x: np.ndarray, layer: Layer, k: int) -> Strongest:
     """The ``k`` examples with each unit's highest activations."""
-    return strongest(layers.in_blocks(net, x, _response, layer), k)
+    if len(layer.shape) > 1:
+        return strongest(layers.in_blocks(net, x, _response, layer), k)
+    blocks = layers.in_blocks(net, x, layers.with_sums, layer)  # Matching compiles this too.
+    return strongest(((values.max(1), sums.max(1)) for values, sums in blocks), k)
 
 
 def strongest(blocks: Iterable[tuple[np.ndarray, np.ndarray]], k: int) -> Strongest:
@@ -174,7 +177,7 @@ def _highest(pool: Sequence[Float[np.ndarray, "unit example"]], k: int) -> list[
 
 def _response(net: layers.Pass, x: jax.Array, layer: Layer) -> list[jax.Array]:
     """Each unit's highest activation, and its highest sum, which tells saturated units apart."""
-    return [values.max(1) for values in net.units(x, layer.site, layer.sums_site)]
+    return [values.max(1) for values in layers.with_sums(net, x, layer)]
 
 
 def _gradients(

@@ -108,7 +108,11 @@ def read_units(
     rotation: np.random.Generator | None = None,
 ) -> Units:
     """A layer's activations, templates and effects on the outputs, ready to be matched."""
-    blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=(examples.positions,))
+    if examples.positions.shape[1] == math.prod(layer.shape[:-1]):
+        blocks = layers.in_blocks(net, examples.x, layers.with_sums, layer)
+    else:
+        along = (examples.positions,)
+        blocks = layers.in_blocks(net, examples.x, _at_positions, layer, along=along)
     values, sums = (np.concatenate(p).reshape(-1, layer.units) for p in zip(*blocks, strict=True))
     check_answers(values, "consensus")
     parts, variation = _standardised(values, examples)
@@ -198,9 +202,7 @@ def _at_positions(
     net: layers.Pass, x: jax.Array, positions: jax.Array, layer: Layer
 ) -> tuple[jax.Array, ...]:
     """The layer's activations and its weighted sums, as ``(example, position, unit)``."""
-    maps = net.units(x, layer.site, layer.sums_site)
-    if positions.shape[1] == maps[0].shape[1]:
-        return tuple(maps)
+    maps = layers.with_sums(net, x, layer)
     return tuple(jnp.take_along_axis(each, positions[..., None], 1) for each in maps)
 
 

@@ -371,3 +371,8 @@ def by_example(net: Pass, x: jax.Array, name: str) -> jax.Array:
     """For `in_blocks`: a site's value, with the example's axis first."""
     value = jnp.moveaxis(net.read(x, name)[0], net.model.site(name).read_shape.index(None), 0)
     return value if len(value) == len(x) else value.reshape(len(x), -1, *value.shape[1:])
+
+
+def with_sums(net: Pass, x: jax.Array, layer: Layer) -> list[jax.Array]:
+    """For `in_blocks`: a layer's activations and sums, as ``(example, position, unit)``."""
+    return net.units(x, layer.site, layer.sums_site)
