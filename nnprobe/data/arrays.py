@@ -44,6 +44,7 @@ class RawData:
     files: Mapping[str, tuple[str, ...]] | None = None
     white_level: int | None = None
     groups: Any = None  # of the training examples
+    may_overwrite: bool = False  # the inputs, which nothing else refers to
 
     def converted(self) -> tuple[dict[str, Split], tuple[str, ...] | None]:
         """The splits as a data set holds them, and the names of the classes."""

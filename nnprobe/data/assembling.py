@@ -7,7 +7,7 @@ import numpy as np
 
 from nnprobe.data.arrays import RawData, Split
 from nnprobe.data.labels import TaskName, by_name
-from nnprobe.data.rows import copied
+from nnprobe.data.rows import copied, moved_to_front
 from nnprobe.data.split_data import pick, strata
 from nnprobe.data.splitting import choose_splits
 from nnprobe.errors import DataError
@@ -45,10 +45,11 @@ def split_fields(raw: RawData, split_copies: bool) -> dict[str, Any]:
     labelled = {name: (x, strata(y, classes)) for name, (x, y) in given.items()}
     positions, notes = choose_splits(labelled, split_copies, named)
     splits, files, groups = {}, {}, {}
-    for name, at in positions.items():
+    for name, at in sorted(positions.items()):  # A test split leaves the training rows first.
         source = name if name in given else "train"
         x, y = given[source]
-        splits[name] = Split(x, y) if len(at) == len(y) else Split(copied(x, at), y[at])
+        take = moved_to_front if raw.may_overwrite and name == source else copied
+        splits[name] = Split(x, y) if len(at) == len(y) else Split(take(x, at), y[at])
         if raw.files is not None:
             files[name] = pick(raw.files[source], at)
         if named is not None:

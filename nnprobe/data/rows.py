@@ -8,7 +8,7 @@ import numpy as np
 
 from nnprobe.trees import aligned
 
-_LARGE_BYTES = 2**26
+_LARGE_BYTES, _BYTES_AT_ONCE = 2**26, 2**20
 
 
 def copied(x: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -18,8 +18,22 @@ def copied(x: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def selected(x: np.ndarray, positions: np.ndarray) -> Any:
     """`Rows` of a large array that JAX can use as it is, and otherwise a copy. They are sorted."""
+    return Rows(x, positions) if _is_large_and_usable(x) else copied(x, positions)
+
+
+def moved_to_front(x: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """``x[positions]``, which are sorted. A large ``x`` is overwritten with them."""
+    if not _is_large_and_usable(x):
+        return copied(x, positions)
+    front, step = x[: len(positions)], max(1, _BYTES_AT_ONCE // x[0].nbytes)
+    for start in range(0, len(front), step):
+        front[start : start + step] = x[positions[start : start + step]]
+    return front
+
+
+def _is_large_and_usable(x: np.ndarray) -> bool:
     is_usable = x.flags.c_contiguous and not x.ctypes.data % 64 and x.dtype != np.float64
-    return Rows(x, positions) if is_usable and x.nbytes > _LARGE_BYTES else copied(x, positions)
+    return is_usable and x.nbytes > _LARGE_BYTES
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nnprobe as nnp
+from nnprobe.data import rows
 from nnprobe.data.readers import files
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (30, 4, 5), np.uint8)
@@ -220,3 +221,21 @@ def test_volumes_are_not_images_of_many_channels(tmp_path):
     np.savez(tmp_path / "organ.npz", train_images=volumes, train_labels=LABELS[:, None])
     with pytest.raises(nnp.DataError, match="volumes of 28 × 28 × 28"):
         nnp.load_dataset(tmp_path / "organ.npz")
+
+
+@pytest.mark.parametrize("has_test", [False, True])
+def test_a_large_file_is_split_where_it_was_read_and_a_users_array_is_left_alone(
+    tmp_path, monkeypatch, has_test
+):
+    x = np.random.default_rng(0).integers(0, 256, (200, 4, 5), np.uint8)
+    y, test = np.arange(200) % 3, {"x_test": x[3:60:7], "y_test": LABELS[:9]} if has_test else {}
+    np.savez(tmp_path / "data.npz", x_train=x, y_train=y, **test)
+    expected = nnp.load_dataset(tmp_path / "data.npz")
+    monkeypatch.setattr(rows, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(rows, "_BYTES_AT_ONCE", 150)
+    data = nnp.load_dataset(tmp_path / "data.npz")
+    assert len(data.train.y) < 200
+    assert_holds(data, expected.splits)
+    given = rows.copied(x, np.arange(200))
+    assert_holds(nnp.Dataset.from_arrays(given, y, test=tuple(test.values()) or None), data.splits)
+    np.testing.assert_array_equal(given, x)

@@ -3,8 +3,9 @@
 import re
 import tarfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from nnprobe.data.arrays import RawData
 from nnprobe.data.labels import natural_order, single_class_error
 from nnprobe.data.readers.files import Stream, check_size, open_data, reading, visible
 from nnprobe.errors import DataError
+from nnprobe.trees import aligned
 
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 
@@ -62,13 +64,18 @@ def read_cifar(path: Path) -> RawData:
     for name in batches:
         records = _records(path / name, contents.pop(name), 1 + hundred, len(classes))
         parts.setdefault("test" if name.startswith("test") else "train", []).append(records)
-    pairs = {
-        split: (np.concatenate([x for x, _ in part]), np.concatenate([y for _, y in part]))
-        for split, part in parts.items()
-    }
+    pairs = {split: _joined(*zip(*part, strict=True)) for split, part in parts.items()}
     if np.ptp(pairs["train"][1]) == 0:
         raise single_class_error([classes[pairs["train"][1][0]]])
-    return RawData(pairs, classes)
+    return RawData(pairs, classes, may_overwrite=True)
+
+
+def _joined(planes: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> tuple[Any, Any]:
+    """The batches as one, with the channels last. NumPy moves one channel at a time faster."""
+    x = aligned((sum(map(len, planes)), 32, 32, 3), np.dtype(np.uint8))
+    for channel in range(3):
+        np.concatenate([batch[:, channel] for batch in planes], out=x[..., channel])
+    return x, np.concatenate(labels)
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, Stream]]:
@@ -113,4 +120,4 @@ def _records(
             f"{where}: record {y.argmax() + 1:,} has the label {y.max()}, but there are "
             f"{classes} classes."
         )
-    return records[:, label_bytes:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), y
+    return records[:, label_bytes:].reshape(-1, 3, 32, 32), y

@@ -62,7 +62,7 @@ def read_idx_folder(folder: Path, classes: Sequence[str] | None = None) -> RawDa
         if images.name.lower().startswith("emnist"):  # EMNIST stores its images by column.
             x = x.swapaxes(1, 2)
         pairs[split] = x, y
-    return RawData(pairs, classes, "classification")
+    return RawData(pairs, classes, "classification", may_overwrite=True)
 
 
 def read_idx(path: Path) -> np.ndarray:

@@ -34,7 +34,7 @@ def read_npz(path: Path, *, task: TaskName | None = None) -> RawData:
             "Save a slice of each, or each as one row: x.reshape(len(x), -1)."
         )
     white = int(arrays["white_level"].max()) if "white_level" in arrays else None
-    return RawData(pairs, classes, task, white_level=white)
+    return RawData(pairs, classes, task, white_level=white, may_overwrite=True)
 
 
 def write_npz(data: RawData, path: Path) -> None:
