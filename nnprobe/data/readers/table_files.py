@@ -131,15 +131,14 @@ def _is_aligned_by_tabs(text: str) -> bool:
 def _read_text(text: str, separator: str, given: Format, names: Collection[str]) -> Table:
     layout = find_layout(sample_text(text, separator), given.header, names)
     _check_shape(text.count("\n") + 1, layout.width)
-    body = text[layout.first.start :]
+    body = text[layout.first.start :].encode()
     types: Any = object
     if len(body) > _LONG_TEXT:  # As text, a long table's measurements would fill the memory.
         head = _parse(body, layout, separator, nrows=300, dtype=object)
         mark = given.decimal or _decimal_mark(head, separator)
         given = dataclasses.replace(given, decimal=mark)
+        head = head.drop(columns=_pixel_columns(layout))
         types = {key: object for key, cells in head.items() if not _are_measurements(cells, mark)}
-        for key in _pixel_columns(layout):
-            types.pop(key, None)
     frame = _parse(body, layout, separator, dtype=types, decimal=given.decimal or ".")
     table = _table(frame, layout, given, separator)
     padded = frame.index[frame[layout.width - 1].isna()].intersection(table.rows)
@@ -169,7 +168,7 @@ def _read_sheet(sheet: pd.DataFrame, given: Format, names: Collection[str]) -> T
 
 def _table(frame: pd.DataFrame, layout: Layout, given: Format, separator: str = "") -> Table:
     """The table in a frame of the rows below the header, which is indexed by their numbers."""
-    filled = np.column_stack([_is_filled(cells.to_numpy()) for _, cells in frame.items()])
+    filled = np.array([_is_filled(cells.to_numpy()) for _, cells in frame.items()]).T
     for row in frame.index[filled[:, layout.width :].any(axis=1)][:1]:
         _refuse_long_row(row, layout.width)
     used, notes = np.asarray(filled.any(axis=1)), []
@@ -190,8 +189,9 @@ def _table(frame: pd.DataFrame, layout: Layout, given: Format, separator: str = 
 
 
 def _is_filled(cells: np.ndarray) -> np.ndarray:
-    distinct = pd.unique(cells) if cells.dtype == object else ()
-    blank = [cell for cell in distinct if isinstance(cell, str) and cell.isspace()]
+    if cells.dtype != object:
+        return pd.notna(cells)
+    blank = [cell for cell in pd.unique(cells) if isinstance(cell, str) and cell.isspace()]
     return pd.notna(cells) & ~np.isin(cells, blank)
 
 
@@ -209,7 +209,8 @@ def _repeats_header(frame: pd.DataFrame, header: list[str]) -> np.ndarray:
 def _decimal_mark(frame: pd.DataFrame, separator: str) -> str | None:
     """The mark of the text cells that have one reading as a number. 1,234 and 1.234 have two."""
     votes, doubtful = Counter[str](), None
-    for _, cells in itertools.takewhile(lambda _: votes.total() < 2000, frame.items()):
+    texts = (cells for _, cells in frame.items() if cells.dtype.kind not in "biuf")
+    for cells in itertools.takewhile(lambda _: votes.total() < 2000, texts):
         marked = (c for c in cells.unique() if isinstance(c, str) and ("." in c or "," in c))
         for cell in itertools.islice(marked, 100):
             marks = [mark for mark in ".," if not np.isnan(number(cell.strip(), mark))]
@@ -225,14 +226,14 @@ def _decimal_mark(frame: pd.DataFrame, separator: str) -> str | None:
     return max(".,", key=votes.__getitem__) if votes else None
 
 
-def _parse(body: str, layout: Layout, separator: str, **options: Any) -> pd.DataFrame:
+def _parse(body: bytes, layout: Layout, separator: str, **options: Any) -> pd.DataFrame:
     """The rows below the header, with a spare column that catches values past the last one."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             warnings.simplefilter("error", pd.errors.ParserWarning)
             frame = pd.read_csv(
-                io.BytesIO(body.encode()),
+                io.BytesIO(body),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(max(layout.width, layout.first.length) + 1),
                 index_col=False,
@@ -262,12 +263,12 @@ def _refuse_long_row(row: int, width: int) -> NoReturn:
     ) from None
 
 
-def _check_row_lengths(body: str, layout: Layout, separator: str, suspects: set[int]) -> None:
+def _check_row_lengths(body: bytes, layout: Layout, separator: str, suspects: set[int]) -> None:
     """Refuse short rows. pandas pads them at the end, though the gap may be anywhere."""
     if not suspects:
         return
     try:
-        for row, cells in enumerate(read_rows(body, separator)[1], layout.first.number):
+        for row, cells in enumerate(read_rows(body.decode(), separator)[1], layout.first.number):
             if len(cells) < layout.width and row in suspects:
                 raise DataError(
                     f"row {row} has {len(cells):,} values, but the "

@@ -99,9 +99,7 @@ def without_totals(table: Table) -> Table:
     if len(rest := np.flatnonzero(~is_total)) > 5:  # Totals may have another name, or none.
         for row in (rest[0], rest[-1]):
             others = rest[rest != row]
-            sums = [
-                _is_sum(c.values[row], c.values[others]) for c in table.columns if len(c.levels)
-            ]
+            sums = [_is_sum(c.values, row, others) for c in table.columns if len(c.levels)]
             is_total[row] = sums.count(True) >= max(sums.count(False), 1)
     if not is_total.any():
         return table
@@ -113,9 +111,10 @@ def without_totals(table: Table) -> Table:
     return dataclasses.replace(table, columns=columns, notes=[*table.notes, note])
 
 
-def _is_sum(value: float, others: np.ndarray) -> bool | None:
-    """Whether a value is the others' sum, and far above any of them. None for an empty cell."""
-    if np.isnan(value):
+def _is_sum(values: np.ndarray, row: int, others: np.ndarray) -> bool | None:
+    """Whether a row has the others' sum, far above any of them. None for an empty cell."""
+    if np.isnan(value := values[row]):
         return None
-    stands_out = abs(value) > 3 * np.nanmax(np.abs(others), initial=0)
-    return bool(stands_out and abs(value - np.nansum(others)) <= 1e-3 * abs(value))
+    first_a_few = (others[:64], others)
+    stands_out = not any((3 * np.abs(values[rows]) >= abs(value)).any() for rows in first_a_few)
+    return bool(value and stands_out and abs(1 - np.nansum(values[others]) / value) <= 1e-3)

@@ -155,14 +155,14 @@ def pixels(columns: list[Column], side: int) -> np.ndarray:
     """Columns of pixels as images."""
     # Sorting columns by name puts pixel10 before pixel2.
     columns = sorted(columns, key=lambda c: [int(n) for n in re.findall(r"\d+", c.name)])
-    x = np.empty((len(columns[0].cells), len(columns)), np.float32, order="F")
+    whole = not any((column.levels.astype(np.float32) % 1).any() for column in columns)
+    x = np.empty((len(columns), len(columns[0].cells)), np.uint8 if whole else np.float32)
     for position, column in enumerate(columns):
-        x[:, position] = column.values
-    whole = not (x > np.floor(x)).any()
-    is_bad = np.isnan(x) | (whole & ((x < 0) | (x > 255)))
-    for row, position in np.argwhere(is_bad)[:1] if is_bad.any() else ():
-        columns[position].refuse(row, "is not a pixel from 0 to 255.")
-    return np.ascontiguousarray(x, np.uint8 if whole else np.float32).reshape(-1, side, side, 1)
+        values = column.values
+        if (is_bad := ~((values >= 0) & (values <= 255)) if whole else np.isnan(values)).any():
+            column.refuse(int(is_bad.argmax()), "is not a pixel from 0 to 255.")
+        x[position] = values
+    return np.ascontiguousarray(x.T).reshape(-1, side, side, 1)
 
 
 def _listed(value: object) -> list:
