@@ -2,10 +2,11 @@
 
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from drawn import words
-from planted import random_layers
+from planted import random_layers, random_network
 
 import nnprobe as nnp
 from nnprobe.probes.seeds.recurrence import mean_over_pairs
@@ -120,3 +121,12 @@ def test_a_linear_model_gives_weight_times_input_in_the_targets_units():
     ]:
         with pytest.raises(nnp.NnprobeError, match=message):
             nnp.attribution(net, x, **options)
+
+
+def test_gradients_through_max_pooling_are_jaxs_also_where_values_tie():
+    net = random_network(nnp.CNN(2, kernel_size=2, outputs=3), (9, 8, 1))
+    x = RNG.integers(2, size=(4, 9, 8, 1)).astype(np.float32)
+    x[:, :5] = 0
+    expected = jax.jit(jax.grad(lambda x: net.logits(x)[:, 1].sum()))(x)
+    found = nnp.attribution(net, x, method="gradient", target=1)
+    np.testing.assert_allclose(found.values, expected, atol=1e-5)

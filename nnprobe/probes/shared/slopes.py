@@ -12,6 +12,7 @@ from nnprobe.results.network import Network
 _MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 2
 _MOST_SLOPES = 2**22
 _MOST_VALUES_COMPUTED = 2**25
+_REVERSE_COST = 16  # In forward passes: inside a loop, XLA is slow at a convolution's gradient.
 
 
 def logit_slopes(
@@ -45,7 +46,7 @@ def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "
 def _slopes(
     net: layers.Pass, x: jax.Array, layer: Layer, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
-    """The Jacobian, in forward or reverse mode, whichever takes fewer passes."""
+    """The Jacobian, in forward or reverse mode, whichever is quicker."""
     changed, zeros = net.changing(x, layer.site), jnp.zeros((len(x), layer.units))
 
     def moved(amounts: jax.Array) -> jax.Array:
@@ -62,6 +63,9 @@ def _slopes(
         one_hot = jax.nn.one_hot(output, outputs, dtype=logits.dtype)
         return jax.linear_transpose(push_forward, zeros)(jnp.broadcast_to(one_hot, logits.shape))[0]
 
-    if units < outputs:
+    if any(each.is_convolution for each in net.model.wiring.layers[layer.index :]):
+        if units < _REVERSE_COST * outputs:
+            return jax.lax.map(of_unit, jnp.arange(units)).transpose(1, 2, 0)
+    elif units < outputs:
         return jax.lax.map(of_unit, jnp.arange(units), batch_size=at_once).transpose(1, 2, 0)
     return jax.lax.map(of_output, jnp.arange(outputs), batch_size=at_once).swapaxes(0, 1)
