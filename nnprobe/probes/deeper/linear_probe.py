@@ -1,7 +1,10 @@
 """How well a linear read-out finds some labels at each site."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +16,7 @@ import scipy
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
+from nnprobe import limits
 from nnprobe.checks import whole_number
 from nnprobe.data.class_indices import NO_LABEL
 from nnprobe.errors import NnprobeError, NotApplicable
@@ -25,9 +29,10 @@ from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
 
 _MOST_FEATURES = 2048
-_VALUES_AT_ONCE = 2**26
+_VALUES_AT_ONCE, _MOST_THREADS = 2**26, 8
 _FITTING = {"maxiter": 300, "gtol": 1e-4, "ftol": 1e-6}
 _CURVATURE = 0.02  # About that of the loss along a logit, near the optimum.
+_LEAST_CURVATURE = 2e-4  # Well above the rounding of float32, for any number of labels.
 _LEAST_LOGIT = -40  # Smaller ones would give subnormal numbers, which are slow.
 
 
@@ -114,22 +119,25 @@ def linear_probe(
 
     sites = _sites(each.prototype, site, classes.shape[1:])
     sizes = [min(math.prod(s.read_shape[classes.ndim :]), _MOST_FEATURES) for s in sites]  # type: ignore[arg-type, type-var]
-    at_once = max(1, _VALUES_AT_ONCE // (len(wanted) * max(sizes)))
-    names, known, found = tuple(s.name for s in sites), dict[Any, list[float]](), []
-    with each.bar(len(each) * len(names)) as bar:
-        for member in each:
-            for first in range(0, len(names), at_once):
-                some = names[first : first + at_once]
-                for values in _features(member, inputs[used], has_label, some):
-                    # Sites often hold the same values, and the input does so in every seed.
-                    if (key := array_fingerprint([values])) not in known:
-                        components = _components(values, count)
-                        known[key] = [_accuracy(components, y, count) for y in (wanted, mixed)]
-                    found.append(known[key])
-                    bar.update()
-    accuracy, shuffled = np.reshape(found, (len(each), -1, 2)).transpose(2, 0, 1)
+    names, known, keys = tuple(s.name for s in sites), dict[str, list[float]](), list[str]()
+    fit = functools.partial(_accuracies, count=count, labellings=(wanted, mixed))
+    groups = np.cumsum(sizes) * len(wanted) // _VALUES_AT_ONCE
+    workers = ThreadPoolExecutor(min(limits.cores(), _MOST_THREADS))
+    with each.bar(len(each) * len(names)) as bar, workers:
+        for member, group in ((member, group) for member in each for group in np.unique(groups)):
+            some = tuple(itertools.compress(names, groups == group))
+            features = _features(member, inputs[used], has_label, some)
+            keys += workers.map(array_fingerprint, features)
+            # Sites often hold the same values, and the input does so in every seed.
+            pairs = zip(keys[-len(some) :], features, strict=True)
+            new = {key: values for key, values in pairs if key not in known}
+            bar.update(len(some) - len(new))
+            for key, found in zip(new, workers.map(fit, new.values()), strict=True):
+                known[key] = found
+                bar.update()
+    both = np.reshape([known[key] for key in keys], (len(each), -1, 2))
     return LinearProbe(
-        **each.fields(accuracy=accuracy, shuffled=shuffled),
+        **each.fields(accuracy=both[..., 0], shuffled=both[..., 1]),
         sites=names,
         features=np.array(sizes),
         guessing=float(np.bincount(wanted[count:]).max() / len(wanted[count:])),
@@ -187,45 +195,53 @@ def _features(
 
 
 def _flat_values(net: layers.Pass, x: jax.Array, names: tuple[str, ...], axes: int) -> list:
-    flat = [value.reshape(*value.shape[:axes], -1) for value in net.read(x, *names)]
-    orders = (np.random.default_rng(0).permutation(value.shape[-1]) for value in flat)
-    return [v[..., np.sort(order[:_MOST_FEATURES])] for v, order in zip(flat, orders, strict=True)]
+    flat = (value.reshape(*value.shape[:axes], -1) for value in net.read(x, *names))
+    return [v[..., _some_of(v.shape[-1])] if v.shape[-1] > _MOST_FEATURES else v for v in flat]
 
 
-def _components(values: np.ndarray, count: int) -> Float[np.ndarray, "component label"]:
-    """The values standardised by the first ``count`` rows, and rotated to their principal axes."""
+def _some_of(features: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(features)[:_MOST_FEATURES])
+
+
+def _accuracies(values: np.ndarray, count: int, labellings: Sequence[np.ndarray]) -> list[float]:
+    """For each labelling, fit to the first ``count`` rows and score on the rest."""
     check_answers(values, "linear_probe")
-    values = values[:, np.ptp(values[:count], axis=0) > 0]
-    mean, deviation = values[:count].mean(0, float), values[:count].std(0, float)
-    values = ((values - mean) / deviation).astype(np.float32)
-    axes = np.linalg.eigh(values[:count].T @ values[:count])[1]
-    return axes[:, -count:].T @ values.T  # There are no more components than rows.
+    values = values.compress(np.ptp(values[:count], axis=0) > 0, axis=1)
+    x = np.ones((len(values), values.shape[1] + 1), np.float32)  # The last column is the bias's.
+    centred = np.subtract(values, values[:count].mean(0, float), out=x[:, :-1])
+    centred /= np.sqrt(np.einsum("lf,lf->f", centred[:count], centred[:count], dtype=float) / count)
+    # Weights in the basis that evens out the curvature reach the optimum in far fewer steps.
+    curvature = x[:count].T @ x[:count] * np.float32(_CURVATURE / count)
+    curvature[np.diag_indices(x.shape[1])] += max(1 / count, _LEAST_CURVATURE)
+    root = scipy.linalg.cholesky(curvature.T, overwrite_a=True, check_finite=False)
+    basis = scipy.linalg.lapack.strtri(root, overwrite_c=True)[0]
+    return [_accuracy(x, basis, y, count) for y in labellings]
 
 
-def _accuracy(components: np.ndarray, y: np.ndarray, count: int) -> float:
-    """Fit a logistic regression to the first ``count`` labels, and score it on the rest."""
+def _accuracy(x: np.ndarray, basis: np.ndarray, y: np.ndarray, count: int) -> float:
+    """Of a logistic regression, whose weights are sought as multiples of ``basis``'s columns."""
     classes, wanted = np.unique(y[:count], return_inverse=True)
-    x = np.vstack([components, np.ones(len(y), np.float32)])
     # Two classes have one set of weights between them, and the bias has no penalty.
-    penalty = np.append(np.full(len(components), 2 if len(classes) == 2 else 1), 0) / count
-    # Stretching the components gives the same optimum, in several times fewer steps.
-    stretch = (_CURVATURE * np.square(x[:, :count]).mean(1) + penalty) ** -0.5
-    x, penalty = x * stretch.astype(np.float32)[:, None], penalty * np.square(stretch)
-    shape, truth = (len(classes), len(x)), (wanted, np.arange(count))
+    penalty = np.full(len(basis), (2 if len(classes) == 2 else 1) / count, np.float32)
+    penalty[-1], truth = 0, (wanted, np.arange(count))
+
+    def weights_of(flat: np.ndarray) -> Float[np.ndarray, "class feature"]:
+        return flat.astype(np.float32).reshape(len(classes), -1) @ basis.T
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = flat.reshape(shape)
-        logits = weights.astype(np.float32) @ x[:, :count]
+        weights = weights_of(flat)
+        logits = weights @ x[:count].T
         logits -= logits.max(0)
         errors = np.exp(np.maximum(logits, _LEAST_LOGIT))
         totals = errors.sum(0)
         errors /= totals
         errors[truth] -= 1
         loss = (np.log(totals) - logits[truth]).mean(dtype=float)
-        gradient = errors @ x[:, :count].T / count + penalty * weights
-        return loss + (penalty * np.square(weights)).sum() / 2, gradient.ravel()
+        loss += (penalty * np.square(weights)).sum(dtype=float) / 2
+        gradient = (errors @ x[:count] / np.float32(count) + penalty * weights) @ basis
+        return loss, gradient.astype(float).ravel()
 
-    start = np.zeros(math.prod(shape))
+    start = np.zeros(len(classes) * len(basis))
     best = scipy.optimize.minimize(loss_and_gradient, start, (), "L-BFGS-B", True, options=_FITTING)
-    answers = classes[(best.x.reshape(shape) @ x[:, count:]).argmax(0)]
+    answers = classes[(weights_of(best.x) @ x[count:].T).argmax(0)]
     return float(np.mean(answers == y[count:]))
