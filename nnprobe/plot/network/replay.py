@@ -58,7 +58,7 @@ class Animation:
 
 @styled()
 def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: Any) -> Animation:
-    """A frame for each step, drawn by the probe's own figure, which is given ``options``.
+    """A frame for each step, drawn by the probe's figure, which is given ``options``.
 
     Templates keep the units and the colour scale of the last step, so that they are seen to grow.
 
@@ -66,7 +66,7 @@ def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: An
         result: What `nnprobe.replay` returned.
         fps: Frames a second.
         dpi: Pixels an inch.
-        **options: The figure's own, such as ``title=``, ``legend=`` and ``caption=``.
+        **options: Those of the figure, such as ``title=``, ``legend=`` and ``caption=``.
 
     Returns:
         The animation, which plays in a notebook and has ``save``.
@@ -80,7 +80,7 @@ def animation(result: Replay, *, fps: float = 6, dpi: float = 110, **options: An
         raise NnprobeError(f"fps must be above 0, not {fps!r}.")
     final = result.frames[max(result.frames)]
     if not isinstance(final, ShownAsFigure):
-        raise NotApplicable(f"A {type(final).__name__} has no figure of its own to animate.")
+        raise NotApplicable(f"A {type(final).__name__} has no figure to animate.")
     if isinstance(final, Templates):
         is_image = image_shape(final.weights.shape[1:], final.features)
         drawn = final.weights if options.get("raw") else final.pictures

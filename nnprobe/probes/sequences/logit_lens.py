@@ -75,7 +75,7 @@ def logit_lens(
             default they are the submodules that hold one attention layer each.
 
     Returns:
-        The logits after each block. The last block's are the network's own.
+        The logits after each block. The last block's are those that the network returns.
 
     Example:
         >>> nnp.logit_lens(transformer, tokens, site=["embed", "Block_0", "Block_1"]).sites

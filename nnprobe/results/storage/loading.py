@@ -203,11 +203,11 @@ def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[
     models = [point.model(known) for point in candidates]
 
     def changes(model: Any) -> list[str]:
-        own = description.arguments(model) if isinstance(model, Module) else {}
+        arguments = description.arguments(model) if isinstance(model, Module) else {}
         return [
             f"{n} was {v}"
             for n, v in saved["arguments"].items()
-            if label(own.get(n, v)) != label(v)
+            if label(arguments.get(n, v)) != label(v)
         ]
 
     if models and all(map(changes, models)):

@@ -26,7 +26,9 @@ _FILES_AT_ONCE = 2  # Each is in memory while it is written.
 _SHARED_FILE = threading.Lock()  # Chunks that end at once would write the same learned examples.
 
 
-def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+def save(
+    stacks: Sequence[Stack], run_fields: Mapping[str, Any], path: str | os.PathLike[str]
+) -> None:
     """Write stacks into a new or empty folder. ``about`` has their timings and environment."""
     for stack in stacks:
         stack.prototype.adapter.check_unedited("saved")
@@ -37,7 +39,7 @@ def save(stacks: Sequence[Stack], about: Mapping[str, Any], path: str | os.PathL
                 raise RunError(f"{folder} already holds a run. Choose a new or empty folder.")
         else:
             begin(folder)
-        write(stacks, about, folder)
+        write(stacks, run_fields, folder)
 
 
 def begin(folder: Path) -> None:
@@ -45,7 +47,7 @@ def begin(folder: Path) -> None:
     files.write_manifest(folder, {"configurations": [], "tables": {}})
 
 
-def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> None:
+def write(stacks: Sequence[Stack], run_fields: Mapping[str, Any], folder: Path) -> None:
     """Replace a claimed folder's results. The old ones stand until the manifest is swapped."""
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         written = pool.map(functools.partial(_write_weights, folder), stacks, itertools.count())
@@ -62,7 +64,12 @@ def write(stacks: Sequence[Stack], about: Mapping[str, Any], folder: Path) -> No
     }.items():
         content = tables.to_csv(table).encode()
         checksums[outputs.write(folder, name, content, earlier)] = files.digest(content)
-    manifest = {**about, "tables": checksums, "history_every": every, "configurations": entries}
+    manifest = {
+        **run_fields,
+        "tables": checksums,
+        "history_every": every,
+        "configurations": entries,
+    }
     files.write_manifest(folder, manifest)
     current = {
         folder / part["file"] for each in entries for part in (each, each["learned"]) if part
