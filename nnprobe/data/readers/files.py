@@ -15,9 +15,11 @@ import psutil
 
 from nnprobe.data.labels import natural_order
 from nnprobe.errors import DataError
+from nnprobe.trees import aligned
 
 GIB = 2**30
 MAX_BYTES = 16 * GIB
+BLOCK_BYTES = 2**20
 
 Stream = IO[bytes] | io.BufferedIOBase
 
@@ -82,16 +84,12 @@ def open_data(path: Path) -> Iterator[Stream]:
             yield file
 
 
-def read_at_most(stream: Stream, size: int) -> memoryview:
-    """Read up to `size` bytes, allocating only as much as the stream really holds.
+def read_at_most(stream: Stream, size: int) -> np.ndarray:
+    """Read up to `size` bytes. Memory is committed only as it is filled.
 
-    They begin on a 64-byte boundary, where JAX uses them without a copy.
+    NumPy asks for huge pages, which speed up gathering batches, and JAX uses them without a copy.
     """
-    content = bytearray()
-    while block := stream.read(min(size - len(content), 2**22)):
-        content += block
-    count = len(content)
-    content += bytes(64)
-    view, start = memoryview(content), -np.frombuffer(content, np.uint8).ctypes.data % 64
-    view[start : start + count] = view[:count]
-    return view[start : start + count]
+    content, count = aligned((size,), np.dtype(np.uint8)), 0
+    while read := stream.readinto(content[count : count + BLOCK_BYTES].data):  # type: ignore[union-attr]
+        count += read
+    return content[:count]

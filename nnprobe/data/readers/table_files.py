@@ -17,7 +17,7 @@ import pandas as pd
 
 from nnprobe.data.cells import PIXEL, Column, is_numeral, number, tidy
 from nnprobe.data.options import spell
-from nnprobe.data.readers.files import GIB, check_size, open_data, read_at_most
+from nnprobe.data.readers.files import BLOCK_BYTES, GIB, check_size, open_data
 from nnprobe.data.readers.table_layout import (
     Layout,
     find_layout,
@@ -82,7 +82,8 @@ def open_table(path: Path, given: Format, names: Collection[str] = ()) -> Table:
     """Read a file of any format. ``names`` are lower-case words that mark a row as the header."""
     with open_data(path) as stream:
         too_long = path.stat().st_size > MAX_TEXT_BYTES
-        content = b"" if too_long else bytes(read_at_most(stream, MAX_TEXT_BYTES + 1))
+        blocks = iter(lambda: b"" if too_long else stream.read(BLOCK_BYTES), b"")
+        content = b"".join(itertools.islice(blocks, MAX_TEXT_BYTES // BLOCK_BYTES + 1))
     if too_long or len(content) > MAX_TEXT_BYTES:
         raise DataError(
             f"{path} is past the limit for tables, {MAX_TEXT_BYTES / GIB:g} GiB. Save it as .npz."
