@@ -1,6 +1,5 @@
 """Nested dicts of arrays, in which Flax holds a network's weights."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,10 +29,3 @@ def finite_rows(tree: Any) -> np.ndarray:
 def size_in_bytes(tree: Any) -> int:
     """The memory that a tree of arrays, or of their shapes, takes."""
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
-
-def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An empty array on a 64-byte boundary, which JAX uses on a CPU without copying it."""
-    size = math.prod(shape) * dtype.itemsize
-    buffer = np.empty(size + 64, np.uint8)
-    return buffer[-buffer.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

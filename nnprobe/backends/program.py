@@ -11,13 +11,12 @@ import numpy as np
 
 from nnprobe.backends.hardware import Hardware
 from nnprobe.backends.memory import Cost
-from nnprobe.data.rows import Rows, stored
+from nnprobe.data.rows import Rows, aligned, stored
 from nnprobe.models import executables
 from nnprobe.planning.configuration import Configuration
 from nnprobe.results import scoring
 from nnprobe.tasks.measures import Examples
 from nnprobe.training.loop import Carry, Hyperparameters
-from nnprobe.trees import aligned
 
 _SECONDS_PER_CALL = 0.4  # A call cannot be interrupted.
 _OPERATIONS_PER_SECOND = 10**10

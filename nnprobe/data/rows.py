@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nnprobe.trees import aligned
-
 _LARGE_BYTES, _BYTES_AT_ONCE = 2**26, 2**20
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which JAX uses on a CPU without copying it."""
+    size = math.prod(shape) * dtype.itemsize
+    buffer = np.empty(size + 64, np.uint8)
+    return buffer[-buffer.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def copied(x: np.ndarray, positions: np.ndarray) -> np.ndarray:

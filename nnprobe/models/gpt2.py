@@ -12,9 +12,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from nnprobe.checks import choose
+from nnprobe.data.rows import aligned
 from nnprobe.errors import NnprobeError
 from nnprobe.models.transformer import Transformer
-from nnprobe.trees import Tree, aligned
+from nnprobe.trees import Tree
 
 _ACTIVATIONS: dict[str, Any] = {
     **dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), "gelu"),

@@ -12,8 +12,8 @@ import numpy as np
 from nnprobe.data.arrays import RawData
 from nnprobe.data.labels import natural_order, single_class_error
 from nnprobe.data.readers.files import Stream, check_size, open_data, reading, visible
+from nnprobe.data.rows import aligned
 from nnprobe.errors import DataError
-from nnprobe.trees import aligned
 
 ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 

@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 
 from nnprobe.data.labels import natural_order
+from nnprobe.data.rows import aligned
 from nnprobe.errors import DataError
-from nnprobe.trees import aligned
 
 GIB = 2**30
 MAX_BYTES = 16 * GIB
