@@ -93,7 +93,8 @@ class Product(NativeStep):
             for place, _ in self._places(result, rows, columns):
                 code.prefetch(place, level=1)
         # A kernel's gradient goes down the columns of an array that has long left the cache.
-        looks_ahead = left.view.strides[tiling.rows] == 1 and tiling.views[0].size > _CACHED
+        is_far = tiling.views[0].size > _CACHED and not lists
+        looks_ahead = is_far and left.view.strides[tiling.rows] == 1
 
         def add_term(at: Addresses, sums: Vectors) -> Vectors:
             if looks_ahead:
