@@ -162,10 +162,8 @@ class Runner:
         if self.backend == "plain":
             return self._compile(PlainProgram, waiting)
         try:
-            from nnprobe.backends.cpu import self_check
             from nnprobe.backends.cpu.program import CpuProgram
 
-            self_check.require_pass()
             return self._compile(CpuProgram, waiting)
         except Exception as error:
             if memory.is_out_of_memory(error):

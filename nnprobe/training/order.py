@@ -40,7 +40,7 @@ def order_at(
 
     def swap_or_not(number: Array, position: Array) -> Array:
         round_key = _mix(key + _mix(salt + jnp.uint32(number)))
-        point = _mix(round_key + np.uint32(1)) % size
+        point = jax.lax.rem(_mix(round_key + np.uint32(1)), size)
         partner = jnp.where(position > point, point + size, point) - position
         coin = _mix(jnp.maximum(position, partner) ^ round_key) >> 31
         return jnp.where(coin == 1, partner, position)

@@ -106,6 +106,16 @@ def test_a_draw_that_needs_another_is_made_after_it():
     assert_identical(jax.jit(rewritten(nested, integers_only=True))(x), jax.jit(nested)(x))
 
 
+@pytest.mark.parametrize("examples", [1, 7, 5000])
+def test_the_shuffle_is_one_kernel_and_gives_xlas_order(examples):
+    def shuffled(seed, divisors):
+        return nnp.functional.order(seed, 3, examples), lax.rem(jnp.uint32(2**32 - 5), divisors)
+
+    arguments = np.int32(-8), np.uint32([0, 1, 7, 2**31 + 1])
+    assert not left_to_xla(shuffled, *arguments)
+    assert_identical(*(jax.jit(f)(*arguments) for f in (shuffled, rewritten(shuffled))))
+
+
 def test_tanh_is_exactly_one_where_it_saturates():
     x = np.float32([9.5, 10, 50, 1e30, np.inf])
     np.testing.assert_array_equal(

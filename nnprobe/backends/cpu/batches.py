@@ -26,7 +26,8 @@ _LEAST_BATCHES_TO_PAD = 8
 class Batches:
     """The batches of a chunk. ``orders`` counts the different data orders among its members."""
 
-    def __init__(self, loop: Loop, orders: int) -> None:
+    def __init__(self, loop: Loop, orders: int, compile_kernels: Callable) -> None:
+        self._compile_kernels = compile_kernels
         self._schedule = schedule = loop.schedule
         steps = min(schedule.steps_per_epoch, schedule.every)
         shuffled = steps * schedule.batch_size * orders
@@ -49,14 +50,17 @@ class Batches:
         if schedule.is_full_batch:
             return repeat(last - first, lambda _, carry: step(carry, lambda: (train, None)), carry)
 
+        def shuffled(seed: Array, epoch: Array, batch: Array) -> Array:
+            positions = batch * size + jnp.arange(self._window * size)
+            return data.positions(order_at(seed, epoch, schedule.examples, positions))
+
         def within_epoch(state: tuple[Carry, Array]) -> tuple[Carry, Array]:
             carry, at = state
             epoch, batch = schedule.position(at)
             steps = jnp.minimum(
                 jnp.minimum(last - at, schedule.steps_per_epoch - batch), self._window
             )
-            positions = batch * size + jnp.arange(self._window * size)
-            order = data.positions(order_at(seed, epoch, schedule.examples, positions))
+            order = self._compile_kernels(shuffled)(seed, epoch, batch)
 
             def on_batch(count: int, index: Array, carry: Carry) -> Carry:
                 return step(
@@ -90,6 +94,5 @@ class Batches:
             for array in train[:2]
         )
         left = self._schedule.examples - (first + index) * size
-        return Examples(x, y, train.target_weights), jnp.arange(
-            count
-        ) < left if self._pads else None
+        counted = jnp.arange(count) < left if self._pads else None
+        return Examples(x, y, train.target_weights), counted

@@ -5,6 +5,7 @@ A CPU runs loops of any length and branches at no cost, so one compiled function
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from jax import lax
 from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
-from nnprobe.backends.cpu import tuning
+from nnprobe.backends.cpu import self_check, tuning
 from nnprobe.backends.cpu.axis_order import AxisOrder
 from nnprobe.backends.cpu.batches import Batches, TakeBatch
 from nnprobe.backends.cpu.compiler import handler, machine
@@ -28,6 +29,8 @@ from nnprobe.backends.program import INTEGER, DeviceData, Function, Program
 from nnprobe.data.scaling import Scaling
 from nnprobe.models import executables, tracing
 from nnprobe.training.loop import Carry, Hyperparameters
+
+_trial = threading.Lock()
 
 
 class _CallState(NamedTuple):
@@ -66,7 +69,8 @@ class CpuProgram(Program):
         )
         self._shapes_of_one = jax.eval_shape(without_member_axis, (self.carry, self.hyper))
         self._rows_per_call = min(max(2**18 // size, 16), 2**12)
-        self._batches = Batches(self.loop, 1 if self.layout.shares_batches else size)
+        orders = 1 if self.layout.shares_batches else size
+        self._batches = Batches(self.loop, orders, self._compile_kernels)
 
     def training_functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
         stored = self.per_member(
@@ -82,6 +86,8 @@ class CpuProgram(Program):
         return lowered
 
     def compile(self, name: Hashable, lowered: jax.stages.Lowered) -> None:
+        with _trial:  # Here it runs while the caller traces.
+            self_check.require_pass()
         handler.load(self._sources.pop(id(lowered)))
         options = tuning.compiler_options(name)
         compiled = executables.compiled(lowered, self.hardware.mesh, **options)

@@ -95,7 +95,9 @@ def main() -> None:
     rng = np.random.default_rng(0)
     weights = [rng.normal(size=(2, *s)).astype(np.float32) for s in ((7, 3), (2, 3, 9), (36, 37))]
     arrays = *weights, rng.integers(7, size=(2, 20, 5), dtype=np.int32)
-    expected = jax.block_until_ready(jax.jit(jax.vmap(_training_step))(*arrays))
+    unoptimised = {"xla_backend_optimization_level": 0}  # It compiles four times as fast.
+    by_xla = jax.jit(jax.vmap(_training_step), compiler_options=unoptimised)
+    expected = jax.block_until_ready(by_xla(*arrays))
     print(_BEGUN, flush=True)
     found = jax.jit(jax.vmap(compiled(_training_step, AxisOrder(20))))(*arrays)
     jax.tree.map(

@@ -56,6 +56,8 @@ def find(
         return functools.partial(_compare, name)
     if name in ("max", "min"):
         return functools.partial(_extreme, name)
+    if name == "rem":
+        return _remainder if dtype == WORD else None
     if dtype != FLOAT:
         is_known = name in ("and", "or", "xor") or (name in ("add", "sub", "mul") and dtype != BOOL)
         return (lambda code, a, b: code.binary(name, a, b)) if is_known else _OF_INTEGERS.get(name)
@@ -135,6 +137,13 @@ def _quick_extreme(name: str, code: Code, a: Vector, b: Vector) -> Vector:
     """It takes −0 and 0 as equal, which saves most of the instructions."""
     chosen = code.select(_compare("gt" if name == "max" else "lt", code, a, b), a, b)
     return code.select(code.compare("uno", a, a), a, chosen) if a.dtype == FLOAT else chosen
+
+
+def _remainder(code: Code, a: Vector, b: Vector) -> Vector:
+    """Of unsigned numbers. XLA leaves a number as it is where the divisor is 0."""
+    is_zero = code.compare("eq", b, 0)
+    divisor = code.select(is_zero, constant(1, WORD, b.width), b)
+    return code.select(is_zero, a, code.binary("urem", a, divisor))
 
 
 def _power(exponent: int, code: Code, a: Vector) -> Vector:

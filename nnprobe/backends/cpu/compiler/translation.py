@@ -33,8 +33,8 @@ from nnprobe.models import tracing
 
 _ELEMENTWISE = frozenset(
     """abs add add_any and convert_element_type cos div eq erf erfc exp expm1 ge gt integer_pow
-    is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow rsqrt
-    select_n shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
+    is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow rem
+    rsqrt select_n shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
 )
 _UNCHANGED = ("copy", "copy_p", "optimization_barrier", "reshard", "stop_gradient")
 _COMBINING = {"and": "and", "max": "max", "min": "min", "or": "or", "sum": "add"}
