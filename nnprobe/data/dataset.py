@@ -175,8 +175,8 @@ class Dataset(SplitData):
     def folds(self, k: int, *, seed: int = 0) -> dict[int, "Dataset"]:
         """Cross-validation: all the splits' examples, cut so that each is tested once.
 
-        Classes are spread evenly, and copies and groups stay together. Each fold has
-        validation rows, and a table's gaps are filled from its other training rows.
+        Classes are spread evenly, and copies and groups stay together. `train` holds validation
+        rows out of each fold, and learns the scaling and the fills from the others.
 
         Args:
             k: The number of folds.
@@ -199,8 +199,12 @@ class Dataset(SplitData):
         def fold(number: int) -> Dataset:
             tested = numbers == number
             data = pooled._take({"train": np.flatnonzero(~tested), "test": np.flatnonzero(tested)})
+            encoding = data.encoding and data.fit_encoding(data.holdout()[0])
             step = {"step": "fold", "k": k, "seed": seed, "fold": number}
-            return dataclasses.replace(data._refilled(), derivation=[step], parent=self)
+            changes: dict[str, Any] = data.encoded_splits(encoding)
+            return dataclasses.replace(
+                data, **changes, encoding=encoding, derivation=[step], parent=self
+            )
 
         return Alternatives("fold", {number: fold(number) for number in range(k)})
 

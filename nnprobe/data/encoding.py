@@ -96,7 +96,7 @@ class TableEncoding:
         decimal: The file's decimal mark, if it showed one.
         label: The heading of the label's column, if that is one column and has one.
         untrained: The positions of the inputs for which no training row has a value, as may happen
-            in a fold. They are always 0.
+            in a subset. They are always 0.
 
     Example:
         >>> import pandas as pd

@@ -160,17 +160,20 @@ class SplitData:
             raise DataError(f"validation is a share from 0 to below 1, not {share!r}.")
         return hold_out(self.copy_groups["train"], strata(self.train.y, self.classes), share)
 
-    def _refilled(self) -> Self:
-        """A table with the fills and categories of its default training rows, after a new split."""
+    def fit_encoding(self, positions: np.ndarray) -> TableEncoding | None:
+        """`encoding`, with the fills and categories of just these training examples."""
         if self.encoding is None or self.gaps is None:
-            return self
-        kept = self.holdout()[0]
-        encoding = self.encoding.refit(self.train.x[kept], self.gaps["train"][kept])
-        splits: dict[str, Any] = {
+            return self.encoding
+        return self.encoding.refit(self.train.x[positions], self.gaps["train"][positions])
+
+    def encoded_splits(self, encoding: TableEncoding | None) -> dict[str, Split]:
+        """`splits`, with the fills and categories of an encoding from `fit_encoding`."""
+        if encoding in (None, self.encoding) or not self.gaps or encoding.features != self.features:
+            return self.splits
+        return {
             name: Split(encoding.refill(x, self.gaps[name]), y)
             for name, (x, y) in self.splits.items()
         }
-        return dataclasses.replace(self, **splits, encoding=encoding)
 
     @cached_property
     def copy_groups(self) -> dict[str, np.ndarray]:

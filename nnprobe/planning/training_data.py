@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 
 from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.inputs import input_style
-from nnprobe.data.splitting import VALIDATION_SHARE
 from nnprobe.errors import NnprobeError
 from nnprobe.results.holdout import TestSet, learned_after, splits_of
 from nnprobe.results.settings import DataDescription
 
+_DEFAULT_SHARE = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """``share`` is what was held out of the training split, or None for the data's own split."""
+    """``share`` is what was held out of the training split, or None for the data's own split.
+
+    A table's ``encoding``, and so its ``splits``, are learned from the rows that are trained on.
+    """
 
     dataset: Dataset
     share: float | None
     splits: dict[str, Split]
     validation_indices: np.ndarray
     test_set: TestSet
+    encoding: TableEncoding | None
     learned: np.ndarray
 
     @classmethod
@@ -31,7 +37,7 @@ class TrainingData:
         """Hold the validation rows out. ``learned`` is that of the network to start from."""
         if validation is None and dataset.validation is None:
             validation = (
-                0.0 if dataset.is_truth_table or dataset.has_fixed_validation else VALIDATION_SHARE
+                0.0 if dataset.is_truth_table or dataset.has_fixed_validation else _DEFAULT_SHARE
             )
         if validation is not None:
             if not isinstance(validation, int | float | np.floating) or not 0 <= validation < 1:
@@ -42,9 +48,10 @@ class TrainingData:
                 "A subset or a noisy copy brings its validation rows with it, and holding out more "
                 "would shrink it. Leave validation= out."
             )
-        splits, kept, held, test_set = splits_of(dataset, validation, learned)
+        encoding = dataset.encoding and dataset.fit_encoding(dataset.holdout(validation)[0])
+        splits, kept, held, test_set = splits_of(dataset, validation, encoding, learned)
         learned = learned_after(dataset, kept, learned)
-        return cls(dataset, validation, splits, held, test_set, learned)
+        return cls(dataset, validation, splits, held, test_set, encoding, learned)
 
     @property
     def examples(self) -> int:

@@ -119,7 +119,7 @@ def scored(stack: Stack, data: Dataset) -> Stack:
     # Networks from elsewhere may have learned any row of the training split.
     share = net.held_out.get(data.fingerprint, 0 if data.validation is None else None)
     share = 0 if holdout.validates_on_learned(net.held_out, data, share) else share
-    splits, _, held, test_set = holdout.splits_of(data, share, net.learned)
+    splits, _, held, test_set = holdout.splits_of(data, share, net.encoding, net.learned)
     examples, scaling = scoring.as_examples(splits, task, stack.scaling)
     loss = None if net.loss == UNSAVED_LOSS else net.loss or task.default_loss
     loss = task.default_loss if loss == "cross_entropy" else loss  # `output` may have been changed.

@@ -9,6 +9,7 @@ import numpy as np
 
 from nnprobe.data.copies import effective_size
 from nnprobe.data.dataset import Dataset, Split
+from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.rows import copied, selected
 from nnprobe.errors import DataError, DataWarning
 
@@ -52,11 +53,14 @@ class Splits(NamedTuple):
     test_set: TestSet
 
 
-def splits_of(data: Dataset, share: float | None, learned: np.ndarray | None) -> Splits:
+def splits_of(
+    data: Dataset, share: float | None, encoding: TableEncoding | None, learned: np.ndarray | None
+) -> Splits:
     """The splits once ``share`` is held out for validation.
 
-    Examples whose hash is among ``learned`` are not held out, and leave the data's validation and
-    test splits. The training inputs may be `Rows`.
+    A table's missing values are filled in as ``encoding`` says. Examples whose hash is among
+    ``learned`` are not held out, and leave the data's own validation and test splits. The training
+    inputs may be `Rows`.
     """
     kept, held = data.holdout(share)
     if learned is not None and len(held):
@@ -71,7 +75,7 @@ def splits_of(data: Dataset, share: float | None, learned: np.ndarray | None) ->
             DataWarning,
             stacklevel=2,
         )
-    given = unseen.splits
+    given = unseen.encoded_splits(encoding)
     splits = {"train": given["train"]}
     if len(held):
         x, y = given["train"]

@@ -20,7 +20,7 @@ def stack_of(configuration: Configuration, members: MemberArrays) -> Stack:
         scaling=scalings.inputs,
         state=take_rows(members.state, 0),
         features=dataset.features,
-        encoding=dataset.encoding,
+        encoding=data.encoding,
         input_spread=scalings.input_spread,
         input_mean=scalings.input_mean,
         held_out=holdout.held_out(dataset, configuration.validation),

@@ -59,7 +59,7 @@ def test_held_out_rows_shape_nothing(load):
 
 
 @pytest.mark.parametrize(("size", "validation"), [(None, 0.5), (None, 0), (None, None), (12, None)])
-def test_scores_are_those_of_the_datas_arrays_and_of_its_files_rows(load, size, validation):
+def test_a_network_is_filled_in_from_the_rows_that_it_trains_on(load, size, validation):
     table = birds()
     table.loc[5:24, "mass"], table.loc[20:39, "site"] = None, None
     table.loc[40:69, "site"] = [f"isle {i // 2}" for i in range(30)]
@@ -68,22 +68,17 @@ def test_scores_are_those_of_the_datas_arrays_and_of_its_files_rows(load, size, 
     sweep = nnp.train(data, nnp.MLP(2), seeds=1, steps=3, validation=validation, progress=False)
     net = sweep.network(seed=0)
 
-    for x in (whole.test.x, table.loc[list(whole.rows["test"])]):
-        logits = net.logits(x)
-        loss = -special.log_softmax(logits, axis=1)[np.arange(len(x)), whole.test.y].mean()
-        for each in (sweep, sweep.score(whole)):
-            assert each.members.test_loss[0] == pytest.approx(loss, rel=1e-5)
-
-
-def test_each_fold_is_filled_in_from_its_training_rows(load):
-    table = birds()
-    table.loc[5:24, "mass"], table.loc[40:69, "site"] = None, [f"isle {i // 2}" for i in range(30)]
-    for fold in load(table.to_csv(index=False)).folds(2).values():
-        trained, tested = table.loc[fitted_rows(fold)], table.loc[list(fold.rows["test"])]
-        mass = tested.mass.astype(float).fillna(trained.mass.dropna().median())
-        np.testing.assert_allclose(fold.test.x[:, -1], mass, rtol=1e-6)
-        assert not fold.test.x[~tested.site.isin(trained.site), :-1].any()
-        np.testing.assert_allclose(fold.encoding.encode(tested), fold.test.x, rtol=1e-6)
+    trained = table.loc[np.array(data.rows["train"])[data.holdout(validation)[0]]]
+    site, mass = net.encoding.columns
+    assert mass.fill == pytest.approx(trained.mass.dropna().median())
+    assert (trained.site == site.fill).sum() == trained.site.value_counts().max()
+    inputs = net.encoding.encode(table)[:, :-1].any(axis=0)
+    assert set(np.array(site.categories)[inputs]) == set(trained.site) & set(site.categories)
+    assert net.scaling.offset[-1] == pytest.approx(trained.mass.fillna(mass.fill).mean())
+    logits = net.logits(table.loc[list(data.rows["test"])])
+    loss = -special.log_softmax(logits, axis=1)[np.arange(len(logits)), data.test.y].mean()
+    for each in (sweep, sweep.score(whole)):
+        assert each.members.test_loss[0] == pytest.approx(loss, rel=1e-5)
 
 
 def test_na_is_a_name_among_codes_and_other_markers_can_be_given(load):
