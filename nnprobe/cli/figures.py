@@ -79,7 +79,8 @@ def drawings(sweep: Sweep, data: Dataset) -> Iterator[Drawing]:
         return
     seeds = sweep.best_configuration().select(status="ok")
     data = without_learned(seeds.stacks[0].data_from(data), seeds.stacks[0].prototype.learned)
-    net, (x, y) = _best_member(seeds), data.test
+    net = _best_member(seeds)
+    x, y = data.encoded_splits(net.encoding)["test"]
 
     probes: dict[str, Callable[[], Any]] = {}
     if draws_inputs:

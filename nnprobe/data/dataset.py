@@ -201,10 +201,7 @@ class Dataset(SplitData):
             data = pooled._take({"train": np.flatnonzero(~tested), "test": np.flatnonzero(tested)})
             encoding = data.encoding and data.fit_encoding(data.holdout()[0])
             step = {"step": "fold", "k": k, "seed": seed, "fold": number}
-            changes: dict[str, Any] = data.encoded_splits(encoding)
-            return dataclasses.replace(
-                data, **changes, encoding=encoding, derivation=[step], parent=self
-            )
+            return dataclasses.replace(data.with_encoding(encoding), derivation=[step], parent=self)
 
         return Alternatives("fold", {number: fold(number) for number in range(k)})
 

@@ -167,13 +167,31 @@ class SplitData:
         return self.encoding.refit(self.train.x[positions], self.gaps["train"][positions])
 
     def encoded_splits(self, encoding: TableEncoding | None) -> dict[str, Split]:
-        """`splits`, with the fills and categories of an encoding from `fit_encoding`."""
+        """The splits as one network sees them: with its own fills and categories.
+
+        Args:
+            encoding: The network's ``encoding``. Data that is no table, or has other inputs,
+                stays as it is.
+
+        Returns:
+            The splits by name. The network's test scores are those of ``"test"``.
+
+        Example:
+            >>> x, y = data.encoded_splits(net.encoding)["test"]
+            >>> len(x)
+            1000
+        """
+        return self.with_encoding(encoding).splits
+
+    def with_encoding(self, encoding: TableEncoding | None) -> Self:
+        """The data set of the `encoded_splits`. Its fingerprint may differ from this one's."""
         if encoding in (None, self.encoding) or not self.gaps or encoding.features != self.features:
-            return self.splits
-        return {
+            return self
+        splits: dict[str, Any] = {
             name: Split(encoding.refill(x, self.gaps[name]), y)
             for name, (x, y) in self.splits.items()
         }
+        return dataclasses.replace(self, **splits, encoding=encoding)
 
     @cached_property
     def copy_groups(self) -> dict[str, np.ndarray]:

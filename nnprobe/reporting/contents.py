@@ -16,7 +16,7 @@ from nnprobe.probes.deeper.attribution import line_points
 from nnprobe.probes.seeds.consensus import THRESHOLD
 from nnprobe.reporting import examples
 from nnprobe.reporting.data_check import difference, scored_elsewhere
-from nnprobe.reporting.data_description import describe_data
+from nnprobe.reporting.data_description import changed_fills, describe_data
 from nnprobe.reporting.embedding import embed
 from nnprobe.reporting.films import films
 from nnprobe.reporting.overview import overview
@@ -67,6 +67,7 @@ def contents(
         index["configurations"][at] |= {
             "embedded": seeds,
             "fitsData": at in rows,
+            "fills": changed_fills(stacks[at], data),
             "isRunnable": is_runnable(stacks[at]),
             "hasUnits": bool(probed.consensus or any(each["layers"] for each in probed.members)),
             **views.get(at, {}),

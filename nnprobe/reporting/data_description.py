@@ -86,11 +86,25 @@ def _columns(data: Dataset) -> list[dict[str, Any]] | None:
     return [{"name": name, "first": at} for at, name in enumerate(names)]
 
 
-def derived_training_points(stack: Stack, data: Dataset) -> dict[str, Any] | None:
-    """For two inputs, the points of a configuration that trained on a subset or noisy labels."""
-    if data.input_shape != (2,) or (derived := stack.data_from(data)) is data:
+def changed_fills(stack: Stack, data: Dataset) -> dict[str, Any] | None:
+    """What the page needs to give a table's rows a configuration's fills and categories."""
+    encoding = data.with_encoding(stack.prototype.encoding).encoding
+    if encoding is None or (encoding == data.encoding and not encoding.untrained):
         return None
-    return _points(derived.train, data)
+    empty_row = encoding.refill(data.test.x[:1], np.ones((1, len(encoding.columns)), bool))[0]
+    return {"emptyRow": Exact(empty_row), "untrained": encoding.untrained}
+
+
+def changed_points(stack: Stack, data: Dataset) -> dict[str, Any]:
+    """For two inputs, the splits that a subset, noisy labels or a configuration's fills change."""
+    if data.input_shape != (2,):
+        return {}
+    encoding = stack.prototype.encoding
+    splits = {
+        "train": stack.data_from(data).with_encoding(encoding).train,
+        "test": data.with_encoding(encoding).test,
+    }
+    return {name: _points(s, data) for name, s in splits.items() if s is not data.splits[name]}
 
 
 def _points(split: Split, data: Dataset) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def films(
         net = stacks[at].network(rows[at][turn])
         work += len(steps[at]) * len(data.test.y) * net.adapter.values_per_example
         with contextlib.suppress(NotApplicable):
-            block = pack(_film(net, steps[at], data))
+            block = pack(_film(net, steps[at], data.with_encoding(net.encoding)))
             size = len(block)  # The next is taken to be as large.
             if size <= room:
                 found[at, net.axes["seed"]], room = block, room - size

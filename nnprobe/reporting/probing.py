@@ -10,7 +10,7 @@ from nnprobe.data.dataset import Dataset, Split
 from nnprobe.errors import NotApplicable
 from nnprobe.probes.seeds.consensus import Consensus
 from nnprobe.reporting.confusions import confusions
-from nnprobe.reporting.data_description import derived_training_points
+from nnprobe.reporting.data_description import changed_points
 from nnprobe.reporting.recurrence import recurring_units, seeds_consensus
 from nnprobe.reporting.regression import errors
 from nnprobe.reporting.units import input_spread, units
@@ -76,6 +76,8 @@ def _probe(
     stack = stack.replace(
         members=stack.members._replace(snapshots={}, training={}, initial=initial)
     )
+    points, data = changed_points(stack, data), data.with_encoding(stack.prototype.encoding)
+    splits = {name: data.splits[name] for name in splits}
     together: dict[str, Any] = {}
     answers: list[dict[str, Any]] = [{} for _ in rows]
     for probe in (confusions, errors):  # Each refuses a task that it does not apply to.
@@ -83,7 +85,7 @@ def _probe(
             together, answers = probe(stack, rows, splits, by_seed=by_seed)
     consensus = seeds_consensus(stack, data.test.x, configurations)
     together |= {
-        "trainingPoints": derived_training_points(stack, data),
+        "points": points,
         "spread": input_spread(stack.prototype),
         "inputMean": stack.prototype.input_mean if is_runnable(stack) else None,
         "consensus": consensus

@@ -58,7 +58,8 @@ def sequences(
         left = _ROOM - sum(map(len, blocks.values()))
         room = min(left, max(left // (len(wanted) - done), _LEAST_ROOM_EACH))
         with contextlib.suppress(NotApplicable):  # The answers are not finite.
-            together, each, scores = _configuration(Sweep([stacks[at]]), data, room, curves)
+            filled = data.with_encoding(stacks[at].prototype.encoding)
+            together, each, scores = _configuration(Sweep([stacks[at]]), filled, room, curves)
             blocks[f"sequences-{at}"] = pack(together)
             blocks |= {f"sequences-{at}-{seed}": pack(tree) for seed, tree in each.items()}
             views[at] = {

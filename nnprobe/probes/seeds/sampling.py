@@ -198,7 +198,7 @@ def _influence(sweep: Sweep, data: Dataset, metric: str) -> Float[np.ndarray, " 
     targets = net.task.target_names("sampling_error")
     if target and target not in targets:
         return None
-    inputs = net.inputs(data.test.x)
+    inputs = net.inputs(data.encoded_splits(net.encoding)["test"].x)
     actual = net.task.labels(data.test.y, len(inputs))
     columns = [targets.index(target)] if target else list(range(actual.shape[1]))
     if kind == "r2":

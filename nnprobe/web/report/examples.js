@@ -7,7 +7,7 @@ import { capital } from "../shared/names.js";
 import { amount, exact, number, plural, shortest, sum } from "../shared/numbers.js";
 import { contextOf } from "../shared/pictures.js";
 import { attributionMap } from "./attribution.js";
-import { cellText, inputFacts, MOST_COLUMNS } from "./columns.js";
+import { cellText, inputFacts, MOST_COLUMNS, refilled } from "./columns.js";
 import { chooser, panel } from "./controls.js";
 import { splitName } from "./names.js";
 import { inputPicture } from "./pictures.js";
@@ -28,7 +28,7 @@ export function loadExamples() {
 /** An example's exact input, or null where the page has at most a preview of it. */
 export function inputOf(store, position) {
   const slot = store.slots.get(position);
-  return slot < store.inputs.shape[0] ? row(store.inputs, slot) : null;
+  return slot < store.inputs.shape[0] ? refilled(row(store.inputs, slot), filledIn(store, position)) : null;
 }
 
 /** Which of a table's columns were empty in the file. */

@@ -1,14 +1,22 @@
 // The Python that gives a view's numbers. Its last line is their value, as in a notebook's cell.
 
 import { h, note, pythonFold } from "../shared/elements.js";
-import { index } from "./state.js";
+import { index, selection } from "./state.js";
 
 /** A fold with lines of code. Lists are flattened, and `false` and `null` left out. */
 export function python(...lines) {
-  const body = lines.flat(Infinity).filter(Boolean).join("\n");
+  const body = withFills(lines.flat(Infinity).filter(Boolean).join("\n"));
   const code = [/\bnp\./.test(body) && "import numpy as np", "import nnprobe as nnp\n", index.wasScoredHere && "sweep = sweep.score(data)", body].filter(Boolean).join("\n");
   return pythonFold(code,
     note(h("code", "sweep"), " and ", h("code", "data"), " are what the report was given. A run's folder opens with ", h("code", "nnp.load(folder)"), "."));
+}
+
+/** The code on the splits as the chosen configuration fills them, where that differs from the data's. */
+function withFills(code) {
+  const { config } = selection();
+  const changed = code.replace(/(?<=[ (*])data\.(train|validation|test|splits)\b/g, (_, name) => (name === "splits" ? name : `splits["${name}"]`));
+  if (!config.fills || changed === code) return code;
+  return `splits = data.encoded_splits(${config.code}.network(seed=${config.embedded[0] ?? config.seeds[0]}).encoding)\n${changed}`;
 }
 
 /** A string as Python writes it. JSON's escapes are all Python's too. */

@@ -21,8 +21,8 @@ import { logitsOver, planePoint, planeShares, scoreColours, surface, targetAxis 
 export async function boundaryView(chosen) {
   if (absence(chosen)) return absence(chosen);
   const { config } = chosen;
-  const [nets, { trainingPoints }] = await Promise.all([loadNetworks(chosen), load(`configuration-${chosen.at}`)]);
-  const splits = { ...index.plane.points, train: trainingPoints ?? index.plane.points.train };
+  const [nets, { points: changed }] = await Promise.all([loadNetworks(chosen), load(`configuration-${chosen.at}`)]);
+  const splits = { ...index.plane.points, ...changed };
   const seeds = chosen.seed === null ? config.embedded : [chosen.seed];
   const fails = seeds.map((seed) => solves(config, config.seeds.indexOf(seed)) === false);
   const { steps } = nets[0];

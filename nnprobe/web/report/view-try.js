@@ -8,7 +8,7 @@ import { card, facts, figures, fill, h, note, notice } from "../shared/elements.
 import { calculator, classScores, decide } from "../shared/network.js";
 import { argmax, foremost, largest, number, percent, range, sum } from "../shared/numbers.js";
 import { templatePicture } from "../shared/pictures.js";
-import { rowForm } from "./columns.js";
+import { refilled, rowForm } from "./columns.js";
 import { landing } from "./controls.js";
 import { exampleFacts, examplePicture, exampleTitle, filledIn, gallery, inputCode, inputOf, labelOf, loadExamples } from "./examples.js";
 import { namesIn, outputNames } from "./names.js";
@@ -30,7 +30,7 @@ export async function tryView(chosen) {
   const offered = Array.from(index.choices).filter((position) => inputOf(store, position));
   const canDraw = index.style.kind === "strokes";
   const [wanted] = numbersIn("example");
-  let typed = index.columns && numbersIn("row").length === nets[0].offset.length ? numbersIn("row") : null;
+  let typed = index.columns && numbersIn("row").length === nets[0].offset.length ? Array.from(refilled(numbersIn("row"))) : null;
   let position = inputOf(store, wanted) ? wanted : typed || strokes.length || isPadCleared ? null : offered[0];
   if (position !== null) strokes.length = 0;
 
