@@ -177,8 +177,8 @@ def _check_agreement(
         ]
         for each in asked
     ]
-    own = files.digest(json.dumps([described, devices, folder is None]).encode())
-    if any(other != own for other in cluster.others(own)):
+    digest = files.digest(json.dumps([described, devices, folder is None]).encode())
+    if any(other != digest for other in cluster.others(digest)):
         raise NnprobeError("The processes differ in their data, settings or number of devices.")
     if folder is not None and not (folder / files.MANIFEST).exists():
         raise RunError(f"{folder} must be on a file system that all the processes share.")
@@ -189,7 +189,7 @@ def _share(cluster: Cluster, trained: dict[Configuration, list[MemberArrays]]) -
     if cluster.size == 1:
         return
     lists = list(trained.values())
-    own = {str(index): tensors.as_tree(join(parts)) for index, parts in enumerate(lists) if parts}
-    for message in cluster.exchange(tensors.encode(own)):
+    local = {str(index): tensors.as_tree(join(parts)) for index, parts in enumerate(lists) if parts}
+    for message in cluster.exchange(tensors.encode(local)):
         for index, tree in tensors.decode(message)[0].items():
             lists[int(index)].append(tensors.from_tree(tree))

@@ -71,8 +71,8 @@ def _with_note(shown: pd.DataFrame, note: str) -> str:
 
 def _further_metrics(sweep: Sweep) -> list[str]:
     """The other measures. Several targets share no unit, so each has its own RMSE."""
-    own = [name for name in sweep.metrics if name.startswith("test_rmse_")]
-    wanted = own[:_MOST_TARGETS] or ["test_rmse", "test_mae", "test_r2", "test_accuracy"]
+    by_target = [name for name in sweep.metrics if name.startswith("test_rmse_")]
+    wanted = by_target[:_MOST_TARGETS] or ["test_rmse", "test_mae", "test_r2", "test_accuracy"]
     wanted += [f"test_{name}" for name in SPLIT_METRICS]
     return [name for name in wanted if name in sweep.metrics and name != sweep.default_metric]
 

@@ -107,15 +107,17 @@ def rebuilt_optimizer(described: Description) -> GridPoint | None:
 
 def same_optimizer(saved: Description, asked: Setting[Optimizer], model: Adapter) -> bool:
     """Whether a saved optimizer can be shown to be the one asked for, also after an upgrade."""
-    own = asked.description
-    if own.computes is not None and saved.computes == own.computes:
+    wanted = asked.description
+    if wanted.computes is not None and saved.computes == wanted.computes:
         return True
     arguments = {name: label(value) for name, value in saved.arguments.items()}
-    declared = not saved.opaque and not own.opaque
-    if declared and (saved.name, arguments) == (own.name, own.arguments):
+    declared = not saved.opaque and not wanted.opaque
+    if declared and (saved.name, arguments) == (wanted.name, wanted.arguments):
         return True
     point = rebuilt_optimizer(saved)
-    return point is not None and Optimizer(point.build(), model.params).fingerprint == own.computes
+    return (
+        point is not None and Optimizer(point.build(), model.params).fingerprint == wanted.computes
+    )
 
 
 def loss_part(

@@ -108,16 +108,18 @@ def _default(name: str, start: WarmStart | None, request: Request) -> GridPoint:
 
 def _agreeing(choices: Sequence[Choice], start: WarmStart) -> list[Choice]:
     """If ``start`` has an axis of the same name, match the values in place of crossing them."""
-    own = start.stack.axes
+    start_axes = start.stack.axes
 
     def agrees(point: GridPoint) -> bool:
-        return all(same(own.get(name, value), value) for name, value in point.coordinates.items())
+        return all(
+            same(start_axes.get(name, value), value) for name, value in point.coordinates.items()
+        )
 
     found = [choice for choice in choices if all(map(agrees, choice.values()))]
     if not found:
         raise NnprobeError(
-            f"start has members with {own}, and the new axes of the same name do not include "
-            "these values. Narrow it with select(), or give a single value."
+            f"start has members with {start_axes}, and the new axes of the same name do not "
+            "include these values. Narrow it with select(), or give a single value."
         )
     return found
 

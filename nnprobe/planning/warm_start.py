@@ -92,10 +92,10 @@ class WarmStart:
                 f"on examples that it has learned. {remedy}"
             )
         if models and not new_head:
-            own, *given = (
+            brought, *given = (
                 parts.passes_fingerprint(m, [batch_size]) for m in (network.adapter, *models)
             )
-            if own not in given:
+            if brought not in given:
                 raise NnprobeError(
                     "start brings its own model, and model= is another. Leave it out."
                 )
@@ -104,29 +104,29 @@ class WarmStart:
         self, new_axes: Iterable[str], request: Request, dataset: Dataset
     ) -> dict[str, Any]:
         """Its axis values. An axis that the new settings override is renamed to ``start_...``."""
-        settings, own = self.stack.settings, self.stack.axes
+        settings, axes = self.stack.settings, self.stack.axes
         given = ("optimizer", "loss", "batch_size", "augment", "mask")
         replaced = {name for name in given if getattr(request, name) is not None}
         replaced |= {"steps", "epochs", "patience"}
         if settings and settings.data.fingerprint != dataset.fingerprint:
             replaced.add("data")
         found, owners = dict(self.alternative), settings.axes if settings else {}
-        for name, value in own.items():
+        for name, value in axes.items():
             is_stale = owners.get(name) in replaced and name not in new_axes
             if is_stale or name in self.alternative:
-                while name in own:
+                while name in axes:
                     name = f"start_{name}"
             found[name] = value
         return found
 
     def scaling(self, data: TrainingData, given: Scaling | None) -> Scaling:
         """The scaling that the weights were made for."""
-        own = self.network.scaling
-        if own is not None and given is not None and own != given:
+        brought = self.network.scaling
+        if brought is not None and given is not None and brought != given:
             raise NnprobeError("start brings its own scaling, and scaling= differs. Leave it out.")
-        if own is None and given is None:
+        if brought is None and given is None:
             self.network.inputs(data.dataset.train.x[:1])  # It refuses pixels.
-        return own or given or Scaling()
+        return brought or given or Scaling()
 
     def first_step(self, steps_per_epoch: int) -> int:
         """The steps behind it, so that the data order goes on and does not repeat."""
@@ -145,7 +145,7 @@ class WarmStart:
 
     def members(self, given: Any) -> tuple[MemberSeeds, np.ndarray]:
         """The members for `train`'s ``seeds``, and the row here that each starts from."""
-        own = self.stack.members
+        trained = self.stack.members
         if self.is_lone:
             seeds = MemberSeeds.of(1 if given is None else given)
             if isinstance(given, CrossedSeeds) and len(set(seeds.init_seeds.tolist())) > 1:
@@ -154,23 +154,25 @@ class WarmStart:
                 )
             return seeds, np.zeros(len(seeds.seeds), int)
         if not isinstance(given, CrossedSeeds):
-            wanted = own.seeds if given is None else MemberSeeds.of(given).seeds
-            rows = _found(wanted, own.seeds)
-            return MemberSeeds(wanted, own.init_seeds[rows], own.order_seeds[rows]), rows
-        if len(np.unique(own.init_seeds)) < len(own.seeds):
+            wanted = trained.seeds if given is None else MemberSeeds.of(given).seeds
+            rows = _found(wanted, trained.seeds)
+            return MemberSeeds(wanted, trained.init_seeds[rows], trained.order_seeds[rows]), rows
+        if len(np.unique(trained.init_seeds)) < len(trained.seeds):
             raise NnprobeError(
                 "Members of start share an initialisation, so their forks could not be told apart. "
                 "Narrow it first, as in start.select(order_seed=0)."
             )
-        init = own.init_seeds if given.init is None else given.init
+        init = trained.init_seeds if given.init is None else given.init
         seeds = MemberSeeds.of(CrossedSeeds(init, given.order))
-        return seeds, _found(seeds.init_seeds, own.init_seeds)
+        return seeds, _found(seeds.init_seeds, trained.init_seeds)
 
     def part(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Setting[MemberArrays]:
         """The weights for each member, with the optimizer's state if that is kept."""
-        own = self.stack.members
-        training = own.training if keeps_optimizer else {}
-        members = own._replace(history={}, snapshots={}, scores={}, initial=None, training=training)
+        trained = self.stack.members
+        training = trained.training if keeps_optimizer else {}
+        members = trained._replace(
+            history={}, snapshots={}, scores={}, initial=None, training=training
+        )
         return Setting(members.take(rows), self._fingerprint, "given")
 
     @functools.cached_property

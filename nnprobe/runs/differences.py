@@ -25,8 +25,8 @@ def nearest(
     saved = settings_of(heading)
 
     def moved(configuration: Configuration) -> tuple[bool, int]:
-        own = json.loads(json.dumps(configuration.coordinates))
-        return heading["coordinates"][0] not in own, abs(
+        points = json.loads(json.dumps(configuration.coordinates))
+        return heading["coordinates"][0] not in points, abs(
             configuration.steps - (saved.steps if saved else 0)
         )
 
@@ -41,12 +41,12 @@ def nearest(
 def _differences(
     saved: Settings | None, members: MemberArrays, asked: Configuration
 ) -> Iterator[str]:
-    own = asked.settings
+    wanted = asked.settings
     if not saved or saved.derived:
         yield "its networks come from from_networks, at, map, score or measure, not from train"
         return
-    if saved.data.fingerprint != own.data.fingerprint:
-        sources = saved.data.source, own.data.source
+    if saved.data.fingerprint != wanted.data.fingerprint:
+        sources = saved.data.source, wanted.data.source
         both = "{} then, {} now" if sources[0] != sources[1] else "other examples in {}"
         yield f"the data differs ({both.format(*sources)})"
         return
@@ -66,7 +66,7 @@ def _differences(
             "first_step": [],
             "scaling": [] if found["validation"] else found["scaling"],
         }
-    elif saved.data.examples != own.data.examples:
+    elif saved.data.examples != wanted.data.examples:
         found["validation"] = ["other rows are held out for validation"]
     else:
         found["steps"] = list(_in_length(saved, members, asked))
@@ -77,15 +77,15 @@ def _differences(
 
 
 def _in_setting(name: str, differs: str | None, saved: Any, asked: Configuration) -> Iterator[str]:
-    own = getattr(asked.settings, name)
+    wanted = getattr(asked.settings, name)
     if name == "optimizer" and parts.same_optimizer(saved, asked.optimizer, asked.model.value):
         return
     if differs:
-        yield from [differs] * (saved != own)
-    elif isinstance(saved, Description) and isinstance(own, Description):
-        yield from _in_part(name, saved, own)
-    elif saved != own:
-        before, after = (v.name if isinstance(v, Description) else v for v in (saved, own))
+        yield from [differs] * (saved != wanted)
+    elif isinstance(saved, Description) and isinstance(wanted, Description):
+        yield from _in_part(name, saved, wanted)
+    elif saved != wanted:
+        before, after = (v.name if isinstance(v, Description) else v for v in (saved, wanted))
         yield f"{name} was {before}, and is now {after}"
 
 

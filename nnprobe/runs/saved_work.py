@@ -80,8 +80,8 @@ class SavedWork:
         if self._checkpoints is None:
             return
         if self._checkpoints.paths():
-            about = {"environment": sweep.environment, "timings": sweep.timings}
-            saving.write(sweep.stacks, about, self._folder)
+            run_fields = {"environment": sweep.environment, "timings": sweep.timings}
+            saving.write(sweep.stacks, run_fields, self._folder)
         else:
             self._mend(sweep)
         self._checkpoints.delete()

@@ -63,6 +63,9 @@ def mup_adam(
             width = updates[first]["kernel"].shape[-1] if is_cnn else len(updates[name]["kernel"])
             return 1.0 if name == first else base_width / width
 
-        return {n: {**own, "kernel": own["kernel"] * factor(n)} for n, own in updates.items()}
+        return {
+            name: {**layer, "kernel": layer["kernel"] * factor(name)}
+            for name, layer in updates.items()
+        }
 
     return optax.chain(optax.adam(learning_rate), optax.stateless(by_width))

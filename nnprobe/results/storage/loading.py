@@ -189,11 +189,13 @@ def _candidates(given: Any, entry: Mapping[str, Any], outputs: int) -> Iterator[
         "total_steps": settings.get("steps"),
         "steps_per_epoch": settings.get("steps_per_epoch"),
     }
-    own_axes = entry["coordinates"][0]
+    saved_axes = entry["coordinates"][0]
 
     def distance(point: GridPoint) -> int:
         """Two modules may answer alike and still train differently, so their names come first."""
-        return sum(label(own_axes.get(name)) != value for name, value in point.coordinates.items())
+        return sum(
+            label(saved_axes.get(name)) != value for name, value in point.coordinates.items()
+        )
 
     candidates = (
         []

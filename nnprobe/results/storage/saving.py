@@ -29,7 +29,7 @@ _SHARED_FILE = threading.Lock()  # Chunks that end at once would write the same 
 def save(
     stacks: Sequence[Stack], run_fields: Mapping[str, Any], path: str | os.PathLike[str]
 ) -> None:
-    """Write stacks into a new or empty folder. ``about`` has their timings and environment."""
+    """Write stacks into a new or empty folder. ``run_fields`` has timings and environment."""
     for stack in stacks:
         stack.prototype.adapter.check_unedited("saved")
     folder = Path(path).expanduser()
