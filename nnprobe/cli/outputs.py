@@ -64,8 +64,13 @@ def importing_ahead() -> Iterator[None]:
 
     It begins after a second, when XLA is compiling: until then, Python is what holds things up.
     """
+
+    def load() -> None:
+        for name in ("scipy.special", "scipy.optimize", "nnprobe.reporting.page"):
+            importlib.import_module(name)
+
     importlib.import_module("nnprobe.trainer")  # Two threads inside one import could deadlock.
-    timer = threading.Timer(1.0, importlib.import_module, ["nnprobe.reporting.page"])
+    timer = threading.Timer(1.0, load)
     timer.start()
     try:
         yield

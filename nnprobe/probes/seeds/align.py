@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import jax
 import numpy as np
+import scipy
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from nnprobe.errors import NotApplicable
 from nnprobe.models.built_in import UnitGroup
@@ -130,7 +130,7 @@ def _match(
             )
             fit, flips = theirs @ mine.T, group.can_flip and group.activation in MIDDLES
             score = np.abs(fit) if flips else fit
-            units, order = linear_sum_assignment(score, maximize=True)
+            units, order = scipy.optimize.linear_sum_assignment(score, maximize=True)
             signs = np.where(flips & (fit[units, order] < 0), -1.0, 1.0)
             if (signs * fit[units, order] - fit.diagonal()).sum() > 0:
                 ours, has_changed = symmetries.moved(ours, group, order, signs), True

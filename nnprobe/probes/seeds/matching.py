@@ -6,9 +6,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from nnprobe.models.wiring import INPUT, Layer
 from nnprobe.probes.network.templates import Templates, dense_templates, lengths, templates
@@ -153,7 +153,8 @@ def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
     signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
     fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
     # The fifth power keeps a close pair from being broken up for two middling ones.
-    units, partners = linear_sum_assignment(fit * np.square(np.square(fit)), maximize=True)
+    gains = fit * np.square(np.square(fit))
+    units, partners = scipy.optimize.linear_sum_assignment(gains, maximize=True)
     units, partners = units[fit[units, partners] > 0], partners[fit[units, partners] > 0]
     return (
         _by_unit(ours.live, theirs.live, units, partners, fit, measured, signs),
