@@ -13,6 +13,7 @@ from matplotlib.image import AxesImage
 from nnprobe.plot.drawing.canvas import bare
 from nnprobe.plot.drawing.colours import SIGNED, signed_map
 from nnprobe.plot.drawing.labels import fit_in_cells, write
+from nnprobe.plot.drawing.pixels import quickened
 from nnprobe.plot.drawing.words import short
 from nnprobe.probes.shared.images import image_shape
 
@@ -128,7 +129,7 @@ def draw_tiles(
         shades = np.clip((mosaic - limits[0]) / (limits[1] - limits[0]), 0, 1)
         mosaic = np.dstack([np.nan_to_num(shades), np.isfinite(mosaic).all(-1)])
     bare(ax)
-    return ax.imshow(
+    image = ax.imshow(
         mosaic if channels == 3 else mosaic[..., 0],
         cmap=cmap,
         norm=Normalize(*limits),
@@ -137,6 +138,7 @@ def draw_tiles(
         aspect=height / width,
         interpolation="nearest" if max(mosaic.shape) < 1200 else "antialiased",
     )
+    return quickened(image)
 
 
 def draw_signed(

@@ -10,6 +10,7 @@ from nnprobe.plot.drawing.canvas import Canvas, Panels, bare, figure_function
 from nnprobe.plot.drawing.choosing import expect
 from nnprobe.plot.drawing.colours import INK, MUTED, ink
 from nnprobe.plot.drawing.labels import fit_in_cells, label_axes, name_ticks, plain_numbers, write
+from nnprobe.plot.drawing.pixels import quickened
 from nnprobe.plot.drawing.sheets import MOST_CLASSES
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.words import count_text, left_out, sentences, short
@@ -84,7 +85,7 @@ def _shade(ax: Axes, counts: np.ndarray, extent: float | None = None) -> np.ndar
     for cells, colours in ((right, "Blues"), (~right, "Oranges")):
         top = max(counts[cells].max(), 0.01 * counts.max(), 1 + 4 * (colours == "Oranges")) / 0.8
         depth[cells] = counts[cells] / top
-        ax.imshow(
+        image = ax.imshow(
             np.ma.masked_array(counts, ~cells),
             mpl.colormaps[colours].with_extremes(under="#f8f9fb"),
             vmin=1e-9,
@@ -94,6 +95,7 @@ def _shade(ax: Axes, counts: np.ndarray, extent: float | None = None) -> np.ndar
             origin="upper",
             extent=(-0.5, end, end, -0.5),
         )
+        quickened(image)
     return depth
 
 
