@@ -10,7 +10,7 @@ from jaxtyping import Int
 from nnprobe.data.dataset import Split
 from nnprobe.probes.network.confusion import Confusion, confusion_of
 from nnprobe.probes.seeds.agreement import Agreement, agreement_of
-from nnprobe.probes.shared.answers import answers
+from nnprobe.probes.shared.answers import Answers, answers
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 
@@ -37,8 +37,7 @@ def confusions(
     ]
     given, y, embedded = by_split[0], agreements[0].y, stack.members.seeds[list(rows)]
     labels = splits["test"].y
-    found = confusion_of(given, labels, k=_EXEMPLARS)
-    cells = _with_examples(found)
+    cells = _with_examples(given, labels)
     if by_seed and len(embedded) < len(given.seeds):
         accuracy = (given.predicted == y).mean(1)
         cells["bySeed"] = {
@@ -49,10 +48,7 @@ def confusions(
     members = (given.member(given.seeds.tolist().index(seed)) for seed in embedded)
     return (
         {"confusion": cells, "agreement": _votes(agreements, embedded)},
-        [
-            {"confusion": _with_examples(confusion_of(each, labels, k=_EXEMPLARS))}
-            for each in members
-        ],
+        [{"confusion": _with_examples(each, labels)} for each in members],
     )
 
 
@@ -78,7 +74,8 @@ def seed_counts(
     return np.array([np.bincount(each[each >= 0], minlength=count) for each in positions])
 
 
-def _with_examples(found: Confusion) -> dict[str, Any]:
+def _with_examples(given: Answers, labels: np.ndarray) -> dict[str, Any]:
+    found = confusion_of(given, labels, k=_EXEMPLARS, with_note=False)
     cells = shown_cells(found)
     count = len(cells["actual"])
     columns = found.cells[["count", "ci_low", "ci_high"]].to_numpy(float).T

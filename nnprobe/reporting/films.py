@@ -58,7 +58,8 @@ def films(
 
 def _film(net: Network, steps: list[int | None], data: Dataset) -> dict[str, Any]:
     weights = [(net.params, net.state) if step is None else net.snapshots[step] for step in steps]
-    frames = [net.replace(params=params, state=state, snapshots={}) for params, state in weights]
+    net = net.replace(snapshots={}, learned=None)
+    frames = [net.replace(params=params, state=state) for params, state in weights]
     film = {"steps": steps, "units": _units(frames, data)}
     for name, probe in (("confusion", _confusion), ("errors", _errors)):
         with contextlib.suppress(NotApplicable):
@@ -100,7 +101,7 @@ def _confusion(frames: Sequence[Network], data: Dataset) -> dict[str, Any]:
     given = answers(Sweep.from_networks(frames), x, "report")
     if given.diverged:
         raise NotApplicable("A snapshot is not finite.")
-    cells = shown_cells(confusion_of(given.member(-1), y))
+    cells = shown_cells(confusion_of(given.member(-1), y, with_note=False))
     y = frames[-1].task.labels(y, len(x))
     counts = seed_counts(given.predicted, y, cells)
     return cells | {"counts": counts, "accuracy": (given.predicted == y).mean(1)}

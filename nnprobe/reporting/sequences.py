@@ -22,6 +22,7 @@ from nnprobe.probes.sequences.attention import attention, pattern_sites
 from nnprobe.probes.sequences.head_scores import KINDS, HeadScores, head_scores
 from nnprobe.probes.sequences.members import Members
 from nnprobe.probes.shared import layers
+from nnprobe.probes.shared.tokens import token_names
 from nnprobe.reporting.data_check import difference
 from nnprobe.results.intervals import interval
 from nnprobe.results.network import Network
@@ -142,8 +143,6 @@ def _affordable(
 
 def _names(rows: np.ndarray, net: Network) -> list[list[str | None]]:
     """Tokens as the figures write them, and None for no label."""
-    from nnprobe.plot.sequences.parts import token_names  # Other reports need no Matplotlib.
-
     rows, vocabulary = rows.reshape(len(rows), -1)[:, :_MOST_POSITIONS], layers.vocabulary(net)
     names = np.array([token_names(row.astype(int), vocabulary) for row in rows], object)
     return np.where(rows == NO_LABEL, None, names).tolist()  # type: ignore[call-overload]

@@ -11,7 +11,7 @@ from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
 from nnprobe.plot.drawing.choosing import expect, largest
 from nnprobe.plot.drawing.colours import MUTED, NEGATIVE, POSITIVE, ink
 from nnprobe.plot.drawing.labels import label_axes, name_ticks
-from nnprobe.plot.drawing.text import token_label, token_rows
+from nnprobe.plot.drawing.text import token_rows
 from nnprobe.plot.drawing.words import (
     capital,
     counted,
@@ -23,6 +23,7 @@ from nnprobe.plot.drawing.words import (
 )
 from nnprobe.probes.deeper.attribution import METHODS, Attribution
 from nnprobe.probes.shared.images import image_shape
+from nnprobe.probes.shared.tokens import token_label
 
 _SINGLE_SEEDS, _MOST_FEATURES, _MOST_TOKENS = 3, 16, 48
 

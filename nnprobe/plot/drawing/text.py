@@ -11,11 +11,7 @@ from matplotlib.image import AxesImage
 from nnprobe.plot.drawing.canvas import bare
 from nnprobe.plot.drawing.colours import INK, signed_map
 from nnprobe.plot.drawing.labels import fit_in_cells, write
-
-
-def token_label(name: str) -> str:
-    """A token's name with its white space made visible."""
-    return name.translate(str.maketrans(" \n\r\t", "␣↵↵⇥"))
+from nnprobe.probes.shared.tokens import token_label
 
 
 def token_rows(

@@ -13,8 +13,9 @@ from nnprobe.plot.drawing.colours import FAINT, INK
 from nnprobe.plot.drawing.labels import label_axes, name_ticks, write
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.words import sentences
-from nnprobe.plot.sequences.parts import check_index, of_seeds, token_names
+from nnprobe.plot.sequences.parts import check_index, of_seeds
 from nnprobe.probes.sequences.attention import Attention
+from nnprobe.probes.shared.tokens import token_names
 
 _MOST_NAMED, _MOST_HEADS = 48, 16
 

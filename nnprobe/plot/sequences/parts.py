@@ -1,6 +1,5 @@
 """What the figures of sequences share: tokens as text, grids of numbers, and words on seeds."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -13,18 +12,10 @@ from nnprobe.errors import NnprobeError
 from nnprobe.plot.drawing.canvas import bare
 from nnprobe.plot.drawing.colours import FAINT, INK
 from nnprobe.plot.drawing.labels import fit_in_cells, name_ticks, write
-from nnprobe.plot.drawing.text import token_label
 from nnprobe.plot.drawing.words import counted, left_out, sentences
 from nnprobe.probes.shared.each_seed import SeedResult
 
 _MOST_WRITTEN, _MOST_TICKS = 24, 16
-
-
-def token_names(tokens: Iterable[Any], vocabulary: Sequence[str] | None) -> list[str]:
-    """Each token's name or number, with white space made visible."""
-    known = vocabulary or ()
-    names = (token_label(str(known[t] if t < len(known) else t)) for t in tokens)
-    return [name if name.isprintable() else repr(name)[1:-1] for name in names]
 
 
 def check_index(what: str, value: Any, count: int) -> int:

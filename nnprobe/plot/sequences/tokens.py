@@ -12,8 +12,9 @@ from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
 from nnprobe.plot.drawing.choosing import expect
 from nnprobe.plot.drawing.labels import label_axes, name_ticks
 from nnprobe.plot.drawing.words import sentences, short
-from nnprobe.plot.sequences.parts import check_index, grid, of_seeds, token_names
+from nnprobe.plot.sequences.parts import check_index, grid, of_seeds
 from nnprobe.probes.sequences.logit_lens import LogitLens
+from nnprobe.probes.shared.tokens import token_names
 
 _MOST_COLUMNS, _MOST_ROWS = 48, 24
 

@@ -177,8 +177,8 @@ def confusion(net: Network | Sweep, x: ArrayLike, y: ArrayLike, *, k: int = 8) -
     return confusion_of(answers(net, x, "confusion"), y, k=k)
 
 
-def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
-    """`confusion` for answers that are already known."""
+def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8, with_note: bool = True) -> Confusion:
+    """`confusion` for answers that are already known. The note looks for copies in the inputs."""
     size = len(given.classes)
     actual = given.task.labels(y, len(given.x))
     ranked = _ranked(given, actual)
@@ -194,6 +194,13 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     cells = pd.DataFrame({"actual": codes // size, "predicted": codes % size})
     cells["count"] = mean if given.is_sweep else counts[0].astype(np.int64)
     cells["ci_low"], cells["ci_high"] = np.clip([low, high], 0, np.bincount(actual)[cells.actual])
+    note = _note(given, actual) if with_note else ""
+    return Confusion(
+        cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x, note
+    )
+
+
+def _note(given: Answers, actual: Int[np.ndarray, " example"]) -> str:
     independent = effective_size(find_copies({"given": (given.inputs, actual)})["given"])
     accuracy = float(np.mean(given.predicted == actual))
     least, most = wilson_interval(accuracy, independent)
@@ -201,10 +208,7 @@ def confusion_of(given: Answers, y: ArrayLike, *, k: int = 8) -> Confusion:
     note = notes.on_given_examples(
         given.seed_pairs, len(actual), error, is_truth_table=is_truth_table(given.inputs)
     )
-    note = f"{note} {notes.accuracy_beside_guessing(accuracy, actual)}"
-    return Confusion(
-        cells, counts, ranked, k, given.diverged, given.classes, given.features, given.x, note
-    )
+    return f"{note} {notes.accuracy_beside_guessing(accuracy, actual)}"
 
 
 def _ranked(given: Answers, actual: Int[np.ndarray, " example"]) -> pd.DataFrame:
