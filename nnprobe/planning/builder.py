@@ -221,7 +221,7 @@ class Builder:
             return {"seeds": seeds, "start": None, "keeps_optimizer": False, "mask": None}
         seeds, rows = once(start.members, asked)
         if self.request.new_head:
-            members = once(start.part, rows, keeps_optimizer=False)
+            members = once(start.weights, rows, keeps_optimizer=False)
             members = once(transfer.with_new_head, members, model, seeds.init_seeds)
             return {"seeds": seeds, "start": members, "keeps_optimizer": False, "mask": None}
         keeps = optimizer is not None and start.keeps_optimizer(optimizer, model)
@@ -229,7 +229,7 @@ class Builder:
             keeps = False  # Its state holds a copy of the weights, which would not be pruned.
         return {
             "seeds": seeds,
-            "start": once(start.part, rows, keeps_optimizer=keeps),
+            "start": once(start.weights, rows, keeps_optimizer=keeps),
             "keeps_optimizer": keeps,
             "mask": once(masks.inherited_part, start, rows),
         }

@@ -64,7 +64,7 @@ class WarmStart:
         return GridPoint({}, described.name if is_loss else Augmentation(**described.arguments))
 
     def validation(self, dataset: Dataset) -> float | None:
-        """The share that it held out: a sweep's on any data, and a network's on its own."""
+        """Its validation share. A lone network knows that only for the data that it learned."""
         if self.stack.settings and not dataset.has_fixed_validation:
             return self.stack.settings.validation
         return self.network.held_out.get(dataset.fingerprint)
@@ -166,7 +166,7 @@ class WarmStart:
         seeds = MemberSeeds.of(CrossedSeeds(init, given.order))
         return seeds, _found(seeds.init_seeds, trained.init_seeds)
 
-    def part(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Setting[MemberArrays]:
+    def weights(self, rows: np.ndarray, *, keeps_optimizer: bool) -> Setting[MemberArrays]:
         """The weights for each member, with the optimizer's state if that is kept."""
         trained = self.stack.members
         training = trained.training if keeps_optimizer else {}

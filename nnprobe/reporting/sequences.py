@@ -156,7 +156,7 @@ def _scores(found: HeadScores, curves: int) -> dict[str, Any]:
         kinds.append(
             {
                 **row,
-                "own": getattr(found, kind),
+                "bySeed": getattr(found, kind),
                 "matched": found.matched(kind),
                 "mean": found.interval(found.matched(kind)).mean,
                 "appears": found.appears(kind),

@@ -25,7 +25,7 @@ const twoDigits = (score) => score.toFixed(2);
 const scoresCode = (chosen, { scored, scores }) => [seedsCode(chosen), `scores = nnp.head_scores(seeds, data.test.x[:${scored}], threshold=${scores.threshold})`];
 
 /** Each head's score: one seed's own, or the mean of the matched heads. */
-const scoresOf = (kind, member) => (member === null ? kind.mean : row(kind.own, member));
+const scoresOf = (kind, member) => (member === null ? kind.mean : row(kind.bySeed, member));
 
 export async function headsView(chosen) {
   if (divergence(chosen)) return divergence(chosen);
