@@ -20,7 +20,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a class name's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports and tracing make millions of objects that live on, and collecting costs a second.
-    gc.set_threshold(100_000, 100)
+    gc.set_threshold(500_000, 100)
     spelling = on_command_line.set(True)
     try:
         app(prog_name="nnprobe")

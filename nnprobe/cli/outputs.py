@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import itertools
 import sys
@@ -70,6 +71,7 @@ def importing_ahead() -> Iterator[None]:
             importlib.import_module(name)
 
     importlib.import_module("nnprobe.trainer")  # Two threads inside one import could deadlock.
+    gc.freeze()  # The imports' objects live on, so no collection needs to look at them.
     timer = threading.Timer(1.0, load)
     timer.start()
     try:
