@@ -1,7 +1,8 @@
 """The gradient of max pooling in elementwise operations. XLA's own is many times slower."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -21,33 +22,58 @@ def with_quick_pooling(gradient: Callable) -> Callable:
     def rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
         if not is_max_pool_gradient(eqn):
             return tracing.bind(eqn, inputs)
-        return [max_pool_gradient(inputs[0], inputs[1], eqn.params["window_dimensions"])]
+        return [max_pool_gradient(eqn.params, *inputs)]
 
     return tracing.rewritten(gradient, rule, ["jit"])
 
 
 def is_max_pool_gradient(eqn: JaxprEqn) -> bool:
-    """Whether it is the gradient of max pooling, in small windows that tile their input."""
-    settings = eqn.params
+    """Whether it is the gradient of max pooling in small windows."""
     return (
         eqn.primitive.name == "select_and_scatter_add"
-        and settings["select_prim"] is lax.ge_p
-        and settings["window_dimensions"] == settings["window_strides"]
-        and math.prod(settings["window_dimensions"]) <= _MOST_CELLS
-        and not any(map(any, settings["padding"]))
+        and eqn.params["select_prim"] is lax.ge_p
+        and math.prod(eqn.params["window_dimensions"]) <= _MOST_CELLS
+        and jnp.issubdtype(eqn.outvars[0].aval.dtype, jnp.floating)  # type: ignore[attr-defined]
     )
 
 
-def max_pool_gradient(gradient: Array, x: Array, window: tuple[int, ...]) -> Array:
+def max_pool_gradient(settings: Mapping[str, Any], gradient: Array, x: Array) -> Array:
     """A window's gradient goes to one cell, chosen as XLA does among ties and NaN."""
-    covered = [tiles * length for tiles, length in zip(gradient.shape, window, strict=True)]
-    cells = [lax.slice(x, start, covered, window) for start in np.ndindex(window)]
-    chosen, place = cells[0], jnp.int32(0)
+    window, strides = (np.array(settings[f"window_{each}"]) for each in ("dimensions", "strides"))
+    margins, counts = settings["padding"], np.array(gradient.shape)
+    padded = lax.pad(x, jnp.array(-np.inf, x.dtype), [(*ends, 0) for ends in margins])
+    span, steps = (counts - 1) * strides + 1, strides.tolist()
+    cells = [lax.slice(padded, at, (span + at).tolist(), steps) for at in np.ndindex(*window)]
+    chosen, place = cells[0], jnp.zeros(gradient.shape, np.int32)
     for index, cell in enumerate(cells[1:], 1):
         stays = chosen >= cell
         chosen, place = jnp.where(stays, chosen, cell), jnp.where(stays, place, index)
-    tiles = [n for length in gradient.shape for n in (length, 1)]
-    numbers = np.arange(len(cells), dtype=np.int32).reshape([n for w in window for n in (1, w)])
-    place = jnp.broadcast_to(place, gradient.shape).reshape(tiles)
-    spread = jnp.where(place == numbers, gradient.reshape(tiles), 0).reshape(covered)
-    return jnp.pad(spread, [(0, n - used) for n, used in zip(x.shape, covered, strict=True)])
+
+    # Cut the inputs into tiles of one stride. A window reaches from its own into the next few.
+    reach = -(-window // strides)
+    numbers = np.arange(len(cells), dtype=np.int32).reshape(window)
+    numbers = np.pad(numbers, [(0, n) for n in reach * strides - window], constant_values=-1)
+    tiles, around = counts + reach - 1, [(n - 1, n - 1, 0) for n in reach.tolist()]
+    place, gradient = (
+        lax.pad(each, jnp.zeros((), each.dtype), around) for each in (place, gradient)
+    )
+    parts = []
+    for shift in np.ndindex(*reach):
+        first, within = (
+            reach - 1 - shift,
+            numbers[tuple(map(slice, shift * strides, shift * strides + strides))],
+        )
+        places, values = (
+            lax.slice(each, first.tolist(), (first + tiles).tolist()).reshape(
+                [n for count in tiles for n in (count, 1)]
+            )
+            for each in (place, gradient)
+        )
+        is_chosen = places == within.reshape([n for stride in steps for n in (1, stride)])
+        parts.append(jnp.where(is_chosen, values, 0))
+    spread = functools.reduce(jnp.add, parts).reshape(tiles * strides)
+    ends = [
+        (-low, n + low - have, 0)
+        for n, have, (low, _) in zip(x.shape, spread.shape, margins, strict=True)
+    ]
+    return lax.pad(spread, jnp.zeros((), spread.dtype), ends)

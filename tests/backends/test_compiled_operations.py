@@ -45,6 +45,13 @@ def test_a_view_is_the_array_that_numpy_makes(draws, shape, reshaped):
         (lax.log, np.log, 1e-37, 3e38),
         (lax.tanh, np.tanh, -10, 10),
         (lax.tanh, np.tanh, 1e-30, 1),
+        (lax.expm1, np.expm1, -20, 88),
+        (lax.expm1, np.expm1, 1e-30, 1),
+        (lax.log1p, np.log1p, -0.999, 9),
+        (lax.log1p, np.log1p, 1e-30, 1e38),
+        (lax.erf, special.erf, -5, 5),
+        (lax.erf, special.erf, 1e-30, 1),
+        (lax.erfc, special.erfc, -5, 9),
         (lax.logistic, special.expit, -80, 80),
         (lax.rsqrt, lambda x: x**-0.5, 1e-37, 3e38),
     ],
@@ -310,6 +317,37 @@ def test_the_gradients_of_strides_and_of_average_pooling_are_xlas(seed):
 
     assert left_to_xla(jax.grad(loss), x) <= {"rev"}
     assert_close(natively(jax.grad(loss), x, seed=seed), jax.jit(jax.grad(loss))(x), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_convolution_in_groups_and_its_gradients_are_xlas(seed):
+    rng = np.random.default_rng(seed)
+    groups, (inputs, filters) = rng.choice([2, 5, 20]), rng.choice([1, 1, 3], 2)
+    x = numbers((rng.choice([2, 19]), 6, 5, groups * inputs), seed)
+    kernel, strides = numbers((3, 2, inputs, groups * filters), 9), rng.integers(1, 3, 2).tolist()
+
+    def loss(x, kernel):
+        names = "NHWC", "HWIO", "NHWC"
+        y = lax.conv_general_dilated(x, kernel, strides, "SAME", None, None, names, int(groups))
+        return (y**2).sum() / 100, y
+
+    gradient = jax.grad(loss, (0, 1), has_aux=True)
+    assert left_to_xla(gradient, x, kernel) <= {"rev"}
+    assert_close(natively(gradient, x, kernel, seed=seed), jax.jit(gradient)(x, kernel), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_max_poolings_gradient_goes_to_xlas_cell_in_any_windows(seed):
+    rng = np.random.default_rng(seed)
+    window, strides = ((1, *rng.integers(1, 4, 2).tolist(), 1) for _ in range(2))
+    padding, x = rng.choice(["SAME", "VALID"]), np.round(numbers((9, 7, 8, 2), seed))
+
+    def loss(x):
+        y = lax.reduce_window(x, -np.inf, lax.max, window, strides, padding)
+        return (y * np.round(numbers(y.shape) * 9)).sum()
+
+    assert not left_to_xla(jax.grad(loss), x)
+    np.testing.assert_array_equal(natively(jax.grad(loss), x, seed=seed), jax.grad(loss)(x))
 
 
 def test_no_index_reads_outside_its_table():

@@ -47,9 +47,11 @@ def elementwise(a, b):
         found |= {f"power {n}": a**n for n in (3, -2, 0)} | {"by 4": a / 4, "times 1": a * 1}
         found |= {"relu": jax.nn.relu(a), "bits": a.view(jnp.int32) >= 0}
         slopes = {"relu": jax.nn.relu, "square": lambda a: a * a, "tanh": lambda a: jnp.tanh(a / 4)}
+        slopes["erf"] = lax.erf
         found |= {f"{n}'": jax.grad(lambda a, f=f: f(a).sum())(a) for n, f in slopes.items()}
     else:
         unary, binary = "bitwise_not", f"{binary} bitwise_and bitwise_or bitwise_xor"
+        binary += " rem" * (a.dtype == jnp.uint32)
         binary += " shift_right_logical" * (a.dtype != bool)
     found |= {name: getattr(lax, name)(a) for name in unary.split()}
     return found | {name: getattr(lax, name)(a, b) for name in binary.split()}
@@ -66,8 +68,8 @@ def test_no_elementwise_primitive_goes_untested():
         return {eqn.primitive.name for eqn in jaxpr.eqns} | {*inner}
 
     programs = (jax.make_jaxpr(elementwise)(x, x).jaxpr for x in ODD_VALUES.values())
-    # Only some versions of JAX have this one, for the slope of tanh.
-    assert translation._ELEMENTWISE - set().union(*map(names, programs)) <= {"one_minus_square"}
+    only_in_some_versions = {"one_minus_square", "polynomial"}  # for the slopes of tanh and erf
+    assert translation._ELEMENTWISE - set().union(*map(names, programs)) <= only_in_some_versions
 
 
 def test_powers_of_single_numbers():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jax import lax
 
 from nnprobe.backends.cpu.compiler import pairs
-from nnprobe.backends.cpu.compiler.builder import Builder
+from nnprobe.backends.cpu.compiler.builder import Builder, whole_order
 from nnprobe.backends.cpu.compiler.code import FLOAT, Code, Vector, constant
 from nnprobe.backends.cpu.compiler.prefetching import Upcoming
 from nnprobe.backends.cpu.compiler.stacked_products import StackedProduct
@@ -90,6 +90,8 @@ def product(
         # A sum over examples. JAX computes a kernel's gradient as (unit, input), and transposes it.
         is_transposed = builder.order.is_transposed(result_shape[::-1])
         wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
+    elif len(a.shape) > 3 and a.order[-1:] == (0,) and (a_summed, b_free) == ((kept[-1],), [1]):
+        wanted = whole_order(a)  # A Dense layer on images keeps them as the convolutions want them.
     else:
         wanted = builder.order.of(result_shape)
     if not a_stacked and a.dtype == FLOAT and math.prod(shape) > most:

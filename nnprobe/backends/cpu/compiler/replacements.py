@@ -24,7 +24,7 @@ def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
     if name in _PRODUCTS and all(x.dtype == jnp.bfloat16 for x in inputs):
         return functools.partial(_in_float32, eqn)
     if pooling.is_max_pool_gradient(eqn):
-        return functools.partial(pooling.max_pool_gradient, window=settings["window_dimensions"])
+        return functools.partial(pooling.max_pool_gradient, settings)
     return on_key_data(eqn)
 
 

@@ -33,8 +33,8 @@ from nnprobe.models import tracing
 
 _ELEMENTWISE = frozenset(
     """abs add add_any and convert_element_type cos div eq erf erfc exp expm1 ge gt integer_pow
-    is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or pow rem
-    rsqrt select_n shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
+    is_finite le log log1p logistic lt max min mul ne neg not one_minus_square or polynomial
+    pow rem rsqrt select_n shift_right_logical sign sin sqrt square sub tanh xor""".split()  # noqa: SIM905
 )
 _UNCHANGED = ("copy", "copy_p", "optimization_barrier", "reshard", "stop_gradient")
 _COMBINING = {"and": "and", "max": "max", "min": "min", "or": "or", "sum": "add"}
@@ -184,8 +184,9 @@ class _Translation:
                 return [views[0].broadcast(shape, settings["broadcast_dimensions"])]
             case "squeeze":
                 return [self._builder.reshaped(views[0], shape)]
-            case "reshape" if not settings["dimensions"]:
-                return [self._builder.reshaped(views[0], shape)]
+            case "reshape":
+                axes = settings["dimensions"] or range(len(views[0].shape))
+                return [self._builder.reshaped(views[0].transposed(axes), shape)]
             case "convert_element_type" if views[0].dtype == result.dtype:
                 return views
             case "mul" if views[1].buffer.constant == 1 and _is_like(views[0], result):

@@ -18,14 +18,13 @@ _MOST_PHASES = 16  # Each is a product to compile.
 
 
 def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any]) -> View | None:
-    """As ``lax.conv_general_dilated`` without groups. Both its gradients are convolutions too.
+    """As ``lax.conv_general_dilated``. Both its gradients are convolutions too.
 
     Each array's dimension numbers name its batch, its channels, and then its positions.
     """
     of_x, of_kernel, of_result = settings["dimension_numbers"]
     rank, kernel = len(x.shape), kernel.transposed(of_kernel)
-    has_groups = settings["feature_group_count"] * settings["batch_group_count"] > 1
-    if has_groups or rank == 2 or 0 not in of_x[:2]:
+    if rank == 2 or 0 not in of_x[:2]:
         return None
 
     def order(axes: Axes) -> Axes:
@@ -40,12 +39,18 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
     def filtered(padded: View, kernel: View) -> View:
         strides, dilations = settings["window_strides"], settings["rhs_dilation"]
         patches = _windows(padded, kernel.shape[2:], strides, dilations)
-        # The product's axes: batch, filter and position, and then channel and place in the window.
-        shape = (patches.shape[0], kernel.shape[0], *patches.shape[2:rank], *kernel.shape[1:])
-        left = patches.broadcast(shape, (0, rank, *range(2, rank), *range(rank + 1, len(shape))))
-        right = kernel.broadcast(shape, (1, *range(rank, len(shape))))
-        found = contracted(builder, left, right, wanted, range(rank, len(shape)))
-        return found.transposed(range(rank))
+        left = _in_groups(patches, int(settings["batch_group_count"] == 1), groups)
+        right = _in_groups(kernel, 0, groups)
+        # The axes: group, batch, filter and position, and then channel and place in the window.
+        shape = (*left.shape[:2], right.shape[1], *left.shape[3 : rank + 1], *right.shape[2:])
+        summed = range(rank + 1, len(shape))
+        left = left.broadcast(shape, (0, 1, rank + 1, *range(3, rank + 1), *summed[1:]))
+        right = right.broadcast(shape, (0, 2, *summed))
+        stored = [axis + 1 for axis in wanted]
+        stored.insert(0 if is_kernels_gradient else stored.index(2), 0)
+        found = contracted(builder, left, right, tuple(stored), summed)
+        found = found.transposed((1, 0, *range(2, rank + 1)))
+        return builder.reshaped(found, (shape[1], kernel.shape[0], *found.shape[3:]))
 
     def with_margins(ends: Iterable[Sequence[int]], gaps: Iterable[int]) -> View | None:
         widths = [(0, 0, 0)] * rank
@@ -55,6 +60,7 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
         padded = builder.padded(builder.ending_like(x, order(of_x)), zero, widths, order(of_x))
         return padded and padded.transposed(of_x)
 
+    groups = settings["feature_group_count"] * settings["batch_group_count"]
     is_kernels_gradient = of_x[1] == 0 or 0 not in of_result[:2]
     wanted = tuple(map(of_result.index, range(rank) if is_kernels_gradient else order(of_result)))
     ends, gaps = settings["padding"], settings["lhs_dilation"]
@@ -64,7 +70,8 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
         axes = [_Spread(*each) for each in zip(lengths, kernel.shape[2:], gaps, ends, strict=True)]
         padded = with_margins([axis.margins for axis in axes], [1] * len(axes))
         assert padded
-        shape = (padded.shape[0], kernel.shape[0], *(axis.outputs for axis in axes))
+        examples = padded.shape[0] // settings["batch_group_count"]
+        shape = (examples, kernel.shape[0], *(axis.outputs for axis in axes))
         result = View.new(FLOAT, shape, wanted)
         for phases in itertools.product(*(axis.phases() for axis in axes)):
             inputs, taps, outputs = padded, kernel, result
@@ -80,6 +87,14 @@ def convolved(builder: Builder, x: View, kernel: View, settings: dict[str, Any])
     else:
         return None
     return result.transposed([of_result.index(axis) for axis in range(rank)])
+
+
+def _in_groups(view: View, axis: int, groups: int) -> View:
+    """The view with one axis cut into groups, which a new first axis counts."""
+    length = view.shape[axis] // groups
+    first = view.sliced(axis, 0, length)
+    stride = length * view.strides[axis] * (groups > 1)
+    return first._replace(shape=(groups, *first.shape), strides=(stride, *first.strides))
 
 
 class _Spread(NamedTuple):
