@@ -41,7 +41,7 @@ def max_pool_gradient(settings: Mapping[str, Any], gradient: Array, x: Array) ->
     """A window's gradient goes to one cell, chosen as XLA does among ties and NaN."""
     window, strides = (np.array(settings[f"window_{each}"]) for each in ("dimensions", "strides"))
     margins, counts = settings["padding"], np.array(gradient.shape)
-    padded = lax.pad(x, jnp.array(-np.inf, x.dtype), [(*ends, 0) for ends in margins])
+    padded = lax.pad(x, jnp.array(-np.inf, x.dtype), [(low, high, 0) for low, high in margins])
     span, steps = (counts - 1) * strides + 1, strides.tolist()
     cells = [lax.slice(padded, at, (span + at).tolist(), steps) for at in np.ndindex(*window)]
     chosen, place = cells[0], jnp.zeros(gradient.shape, np.int32)

@@ -1,5 +1,6 @@
 """Each operation that the CPU's compiler knows, against NumPy or XLA."""
 
+import functools
 import itertools
 import math
 
@@ -142,6 +143,22 @@ def test_an_array_that_is_computed_twice_has_the_same_bits_both_times(monkeypatc
 
     counts, rest = jax.jit(rewritten(largest))(numbers((50, 40)), numbers((1, 40), 1) * 1e8)
     np.testing.assert_array_equal([counts, rest], [[1] * 50, [0] * 50])
+
+
+def test_remat_is_compiled_and_still_saves_memory():
+    def gradient(wrap):
+        layer = wrap(lambda x, w: jnp.tanh(x @ w) @ w.T)
+        return jax.grad(lambda w, x: functools.reduce(layer, [w] * 6, x).sum())
+
+    arrays = numbers((8, 256)) / 30, numbers((64, 8), 1)
+    assert not left_to_xla(gradient(jax.checkpoint), *arrays)
+    lean, plain = (
+        jax.jit(rewritten(gradient(wrap))).lower(*arrays).compile()
+        for wrap in (jax.checkpoint, lambda layer: layer)
+    )
+    assert_close(lean(*arrays), gradient(lambda layer: layer)(*arrays), 1e-4)
+    sizes = [each.memory_analysis().temp_size_in_bytes for each in (lean, plain)]
+    assert sizes[0] < sizes[1] * 0.7
 
 
 def test_a_large_activations_gradient_is_xlas():

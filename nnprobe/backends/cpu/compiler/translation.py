@@ -142,6 +142,11 @@ class _Translation:
             return views
         if simpler := replacement(eqn):
             return self._through(jax.make_jaxpr(simpler)(*(v.aval for v in eqn.invars)), views)
+        if eqn.primitive.name == "remat2":  # It must not reuse what the forward pass computed.
+            earlier, self._computed = self._computed, {}
+            found = self._through(ClosedJaxpr(eqn.params["jaxpr"], ()), views)
+            self._computed = earlier
+            return list(map(self._view, found, results))
         if eqn.primitive is prefetching.hint:
             if is_native:
                 upcoming = prefetching.Upcoming(*map(self._row_major, views))
