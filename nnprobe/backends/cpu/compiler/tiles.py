@@ -89,11 +89,12 @@ class Product(NativeStep):
         terms = left.view.shape[last]
         stretch = self._terms_between_fetches(terms)
 
-        if result.view.size > _CACHED:
+        cached = _CACHED if lanes >= 16 else math.inf  # Smaller tiles have no time to prefetch.
+        if result.view.size > cached:
             for place, _ in self._places(result, rows, columns):
                 code.prefetch(place, level=1)
         # A kernel's gradient goes down the columns of an array that has long left the cache.
-        is_far = tiling.views[0].size > _CACHED and not lists
+        is_far = tiling.views[0].size > cached and not lists
         looks_ahead = is_far and left.view.strides[tiling.rows] == 1
 
         def add_term(at: Addresses, sums: Vectors) -> Vectors:
