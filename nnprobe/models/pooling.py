@@ -33,6 +33,7 @@ def is_max_pool_gradient(eqn: JaxprEqn) -> bool:
         eqn.primitive.name == "select_and_scatter_add"
         and eqn.params["select_prim"] is lax.ge_p
         and math.prod(eqn.params["window_dimensions"]) <= _MOST_CELLS
+        and eqn.invars[0].aval.size > 0  # type: ignore[attr-defined]
         and jnp.issubdtype(eqn.outvars[0].aval.dtype, jnp.floating)  # type: ignore[attr-defined]
     )
 

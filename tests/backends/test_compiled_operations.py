@@ -217,18 +217,23 @@ def test_a_product_in_bfloat16_is_that_of_the_rounded_operands(product, paired_t
     assert bool(paired_terms) == bool({*operands} - {*result, ","})
 
 
-@pytest.mark.parametrize("stride", [1, 2])
-def test_a_convolution_in_bfloat16_and_its_gradients_are_xlas(stride, paired_terms):
+@pytest.mark.parametrize(("stride", "groups"), [(1, 1), (2, 1), (1, 3)])
+def test_a_convolution_in_bfloat16_and_its_gradients_are_xlas(stride, groups, paired_terms):
     def both_ways(x, kernel):
         names = "NHWC", "HWIO", "NHWC"
         y, back = jax.vjp(
-            lambda x, k: lax.conv_general_dilated(x, k, [stride] * 2, "SAME", None, None, names),
+            lambda x, k: lax.conv_general_dilated(
+                x, k, [stride] * 2, "SAME", None, None, names, groups
+            ),
             x,
             kernel,
         )
         return y, back(jnp.arange(y.size, dtype=y.dtype).reshape(y.shape) % 7)
 
-    function, arrays = in_bfloat16(both_ways), (numbers((19, 6, 5, 9)), numbers((3, 3, 9, 12), 1))
+    function, arrays = (
+        in_bfloat16(both_ways),
+        (numbers((19, 6, 5, 9)), numbers((3, 3, 9 // groups, 12), 1)),
+    )
     assert_close(natively(function, *arrays), jax.jit(function)(*arrays), 1e-3)
     assert paired_terms
 

@@ -98,3 +98,20 @@ def test_a_cpu_says_where_bfloat16_gains_no_speed(backend, gains, monkeypatch):
             backend=backend,
         )
     assert len(caught) == 1
+
+
+@pytest.mark.slow
+def test_a_transformer_in_bfloat16_trains_as_with_the_plain_backend():
+    data = nnp.load_dataset("repeated-tokens")
+    settings = {
+        "seeds": 2,
+        "steps": 4,
+        "batch_size": 32,
+        "precision": "bfloat16",
+        "progress": False,
+    }
+    fast, plain = (
+        nnp.train(data, nnp.Transformer(18, 1, 2), optax.sgd(1.0), backend=backend, **settings)
+        for backend in ("auto", "plain")
+    )
+    assert_close(fast.network(seed=1).params, plain.network(seed=1).params, 2e-3)

@@ -90,7 +90,7 @@ def product(
         # A sum over examples. JAX computes a kernel's gradient as (unit, input), and transposes it.
         is_transposed = builder.order.is_transposed(result_shape[::-1])
         wanted = tuple(kept) if is_transposed else (*kept[len(a_free) :], *kept[: len(a_free)])
-    elif len(a.shape) > 3 and a.order[-1:] == (0,) and (a_summed, b_free) == ((kept[-1],), [1]):
+    elif len(a.shape) > 3 and a.order[-1:] == (0,) and (*a_summed, len(b_free)) == (kept[-1], 1):
         wanted = whole_order(a)  # A Dense layer on images keeps them as the convolutions want them.
     else:
         wanted = builder.order.of(result_shape)

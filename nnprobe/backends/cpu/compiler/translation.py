@@ -225,7 +225,8 @@ class _Translation:
             case name if name in _POOLS and has_floats:
                 return windows.pooled(builder, _POOLS[name], views[0], settings)
             case "conv_general_dilated" if has_floats:
-                channels = [each[1:2] for each in settings["dimension_numbers"][:2]]
+                is_whole = settings["feature_group_count"] == 1  # A pair must not span two groups.
+                channels = [each[1:2] * is_whole for each in settings["dimension_numbers"][:2]]
                 return windows.convolved(builder, *self._operands(views, channels), settings)
             case "dot_general" if has_floats:
                 axes, order = settings["dimension_numbers"], self._transposed.get(eqn.outvars[0])
