@@ -1,5 +1,8 @@
 """The errors that nnprobe raises on purpose. The command line prints them without a traceback."""
 
+import inspect
+import warnings
+
 
 class NnprobeError(ValueError):
     """Input that nnprobe cannot use. The message says where, why and what to do."""
@@ -19,3 +22,11 @@ class NotApplicable(NnprobeError):
 
 class DataWarning(UserWarning):
     """Data was read, but something was left out, filled in or found in two splits."""
+
+
+def warn_of_data(message: str) -> None:
+    """Give a `DataWarning` at the line that called nnprobe, however deep the call has gone."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("nnprobe."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

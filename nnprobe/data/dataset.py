@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +18,7 @@ from nnprobe.data.derived import Alternatives, fold_numbers, noisy_labels, strat
 from nnprobe.data.labels import TaskName
 from nnprobe.data.sequences import decode_tokens, encode_text
 from nnprobe.data.split_data import SplitData, strata
-from nnprobe.errors import DataError, DataWarning
+from nnprobe.errors import DataError, warn_of_data
 from nnprobe.notebooks import facts_table, listed
 
 
@@ -356,7 +355,7 @@ class Dataset(SplitData):
 def announce(data: Dataset) -> None:
     """Give the data's notes as warnings to the caller of the public function that read it."""
     for note in data.notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
+        warn_of_data(note)
 
 
 def name_labels(data: Dataset, names: Sequence[str]) -> Dataset:

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from nnprobe.data.labels import natural_order
-from nnprobe.errors import DataError, DataWarning
+from nnprobe.errors import DataError, warn_of_data
 
 if TYPE_CHECKING:  # Only tables need pandas, so it is imported where they are read.
     import pandas as pd
@@ -156,7 +155,7 @@ class TableEncoding:
         columns = self.find_columns(table)
         x = self.encode_columns(columns)
         for note in self.notes(x, np.column_stack([column.gaps for column in columns])):
-            warnings.warn(note, DataWarning, stacklevel=2)
+            warn_of_data(note)
         return x
 
     def find_columns(self, table: "pd.DataFrame") -> list["Column"]:

@@ -89,8 +89,12 @@ class BuiltIn(nn.Module):
 
     @property
     def is_simple(self) -> bool:
-        """Whether it begins with a layer, and has one activation and no dropout or BatchNorm."""
-        return True
+        """Whether probes and training may skip their trials of what it does.
+
+        That holds if a layer that reads the input gets it unchanged or flattened, ``activation``
+        is its only one, and it has no dropout or BatchNorm.
+        """
+        return False
 
     @property
     def is_dense_chain(self) -> bool:

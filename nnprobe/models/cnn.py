@@ -45,6 +45,10 @@ class CNN(BuiltIn):
         super().__post_init__(init)
 
     @property
+    def is_simple(self) -> bool:
+        return True
+
+    @property
     def layer_names(self) -> list[str]:
         return [*(f"Conv_{index}" for index in range(self.depth)), "Dense_0"]
 

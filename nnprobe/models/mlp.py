@@ -75,6 +75,10 @@ class MLP(BuiltIn):
         return used
 
     @property
+    def is_simple(self) -> bool:
+        return True
+
+    @property
     def layer_names(self) -> list[str]:
         return [f"Dense_{index}" for index in range(len(self.sizes) + 1)]
 

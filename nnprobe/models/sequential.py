@@ -60,10 +60,6 @@ class Sequential(BuiltIn):
         return next((kind for kind, *_ in self.steps if kind in ACTIVATIONS), "relu")
 
     @property
-    def is_simple(self) -> bool:
-        return False
-
-    @property
     def layer_names(self) -> list[str]:
         return [name for name in self.names if name.startswith(_WEIGHTED)]
 

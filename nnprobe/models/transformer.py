@@ -94,6 +94,10 @@ class Transformer(BuiltIn):
         return self._filled(vocabulary=tokens, context=positions, outputs=outputs)
 
     @property
+    def is_simple(self) -> bool:
+        return True
+
+    @property
     def longest_input(self) -> int | None:
         return self.context
 

@@ -1,7 +1,6 @@
 """The examples that a network is scored on. It has never trained on those that test it."""
 
 import hashlib
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from nnprobe.data.copies import effective_size
 from nnprobe.data.dataset import Dataset, Split
 from nnprobe.data.encoding import TableEncoding
 from nnprobe.data.rows import copied, selected
-from nnprobe.errors import DataError, DataWarning
+from nnprobe.errors import DataError, warn_of_data
 
 
 class TestSet(NamedTuple):
@@ -69,11 +68,9 @@ def splits_of(
         kept, held = np.union1d(kept, held[is_known]), held[~is_known]
     unseen = without_learned(data, learned)
     if left_out := len(data.test.y) - len(unseen.test.y):
-        warnings.warn(
+        warn_of_data(
             f"These networks were trained on {left_out:,} of the {len(data.test.y):,} test "
-            f"examples, so they are tested on the other {len(unseen.test.y):,}.",
-            DataWarning,
-            stacklevel=2,
+            f"examples, so they are tested on the other {len(unseen.test.y):,}."
         )
     given = unseen.encoded_splits(encoding)
     splits = {"train": given["train"]}

@@ -138,3 +138,11 @@ def test_a_separate_test_file(load, tmp_path, header):
     other.drop(columns="species").to_csv(path, index=False, header=header)
     with pytest.raises(nnp.DataError, match=r"test file.*(no column 'species'|2 columns)"):
         nnp.load_dataset(data.source, **options)
+
+
+def test_a_warning_about_new_rows_names_the_callers_line(load):
+    data = load(birds().to_csv(index=False))
+    net = nnp.Network.from_weights([(np.ones((4, 2)), np.zeros(2))]).replace(encoding=data.encoding)
+    with pytest.warns(nnp.DataWarning, match="1 word that no training row has") as caught:
+        net.predict(pd.DataFrame({"site": ["moon"], "mass": [20.0]}))
+    assert caught[0].filename == __file__
