@@ -30,13 +30,14 @@ def test_the_intervals_cover_planted_shares(deviations, diverged):
     rng, truth = np.random.default_rng(0), np.square(deviations) / np.square(deviations).sum()
     stack = scored(np.zeros((4, 4)), diverged=diverged).stacks[0]
     tables = []
-    for _ in range(120):
+    for _ in range(600):
         scores = {"test_accuracy": 0.9 + planted(rng, 4, deviations).ravel() / 1000}
         sweep = sweep_of(stack.replace(members=stack.members._replace(scores=scores)))
         result = nnp.variance(sweep)
         tables.append([[ends[n] for n in SOURCES] for ends in (result.ci_low, result.ci_high)])
     lows, highs = np.moveaxis(tables, 1, 0)
-    assert ((lows <= truth) & (truth <= highs)).mean(0).min() > 0.89
+    covered = ((lows <= truth) & (truth <= highs)).mean(0)
+    assert 0.94 <= covered.min() <= covered.max() < 0.985  # As docs/seeds.md says.
     assert lows.min() >= 0 and highs.max() <= 1
     assert (result.diverged, np.isnan(result.values).sum()) == (len(diverged),) * 2
 
