@@ -23,7 +23,7 @@ from nnprobe.probes.seeds.matching import Profiles
 from nnprobe.probes.seeds.recurrence import OverallRecurrence
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.each_seed import EachSeed, SeedResult
-from nnprobe.probes.shared.members import check_answers, fitted_and_held_out
+from nnprobe.probes.shared.members import check_answers, fitted_and_held_out, threads
 from nnprobe.results import forward
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
@@ -173,28 +173,31 @@ def measured(
     half, count = paired // 2 * per_example, paired * per_example
     read = functools.lru_cache(1)(lambda net: rows.read(net, rows.held))
     indices = np.array(list(np.ndindex(*rows.shape)), int)
-    found, profiles, nulls = [], [], []
-    with each.bar(3 * len(trained)) as bar:
-        for n, (net, params) in enumerate(zip(networks, trained, strict=True)):
-            held = read(net)
-            values, chosen, errors = _codes(params, held, k)
-            squares = np.bincount(chosen.ravel(), np.square(values).ravel(), size)
-            example, place = np.divmod(_strongest(values, chosen, size, per_example), per_example)
-            measures = {
-                "explained": 1 - errors.mean(dtype=float) / (held.var(0, float).sum() or np.nan),
-                "lost": _lost(net, rows, params, k),
-                "frequency": np.bincount(chosen[values > 0], minlength=size) / len(held),
-                "strength": squares / (squares.sum() or 1),
-                "strongest": np.where(example < 0, -1, rows.held.examples[example]),
-                "strongest_places": indices[rows.held.places[example, place]],
-            }
-            found.append(measures)
-            profiles.append(_SparseProfiles.of([values[:count], chosen[:count]], size, half))
-            random = _codes(_random(params, held[:count].mean(0), n), held[:count], k)
-            nulls.append(_SparseProfiles.of(random, size, half))
-            bar.update()
-        plan = search.plan(pairs, _REACH // 2 if size > _LARGE else _REACH)
-        real, null = (_paired(kind, plan, bar.update) for kind in (profiles, nulls))
+
+    def measure(n: int) -> tuple[dict[str, Any], Profiles, Profiles]:
+        """A dictionary's measures, its features' profiles, and those of random directions."""
+        params, held = trained[n], read(networks[n])
+        values, chosen, errors = _codes(params, held, k)
+        squares = np.bincount(chosen.ravel(), np.square(values).ravel(), size)
+        example, place = np.divmod(_strongest(values, chosen, size, per_example), per_example)
+        measures = {
+            "explained": 1 - errors.mean(dtype=float) / (held.var(0, float).sum() or np.nan),
+            "lost": _lost(networks[n], rows, params, k),
+            "frequency": np.bincount(chosen[values > 0], minlength=size) / len(held),
+            "strength": squares / (squares.sum() or 1),
+            "strongest": np.where(example < 0, -1, rows.held.examples[example]),
+            "strongest_places": indices[rows.held.places[example, place]],
+        }
+        random = _codes(_random(params, held[:count].mean(0), n), held[:count], k)
+        codes = [values[:count], chosen[:count]], random
+        bar.update()
+        return measures, *(_SparseProfiles.of(kind, size, half) for kind in codes)  # type: ignore[return-value]
+
+    plan = search.plan(pairs, _REACH // 2 if size > _LARGE else _REACH)
+    with each.bar(3 * len(trained)) as bar, threads() as workers:
+        first = measure(0)  # Alone, so that each function is compiled once.
+        found, *kinds = zip(first, *workers.map(measure, range(1, len(trained))), strict=True)
+        real, null = workers.map(lambda profiles: _paired(profiles, plan, bar.update), kinds)
     overall = real.overall(seeds, pairs, threshold)
     similarity = np.full((len(trained), size), np.nan)
     for row, live in real.live.items():
@@ -296,20 +299,18 @@ class _SparseProfiles(Profiles):
     def of(cls, codes: Sequence[np.ndarray], size: int, half: int) -> Profiles:
         """The first ``half`` rows choose the pairs, and the others measure them."""
         values = _as_matrix(codes, size).astype(float)
-        live = values.sum(0) > 0
-        return cls((values[:half][:, live], values[half:][:, live]), live, can_flip=False)
+        live, parts = values.sum(0) > 0, []
+        for part in (values[:half][:, live], values[half:][:, live]):
+            squares = (part * part).sum(0) - np.square(part.sum(0)) / part.shape[0]
+            factors = np.where(squares > 0, squares, np.inf) ** -0.5
+            parts.append(part @ scipy.sparse.diags_array(factors))
+        return cls(tuple(parts), live, can_flip=False)
 
     def correlations(self, other: Profiles) -> list[np.ndarray]:
         found = []
-        for parts in zip(self.parts, other.parts, strict=True):
-            scaled, means = list[Any](), list[Any]()
-            for part in parts:
-                total, rows = part.sum(0), part.shape[0]
-                squares = (part * part).sum(0) - np.square(total) / rows
-                factor = np.where(squares > 0, squares, np.inf) ** -0.5
-                scaled.append(part @ scipy.sparse.diags_array(factor))
-                means.append(total * factor / np.sqrt(rows))
-            found.append((scaled[0].T @ scaled[1]).toarray() - np.outer(means[0], means[1]))
+        for a, b in zip(self.parts, other.parts, strict=True):
+            found.append(np.outer(-a.sum(0) / a.shape[0], b.sum(0)))
+            found[-1] += (a.T @ b).toarray()  # type: ignore[attr-defined]
         return found
 
 

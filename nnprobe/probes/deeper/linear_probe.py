@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +15,6 @@ import scipy
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
-from nnprobe import limits
 from nnprobe.checks import whole_number
 from nnprobe.data.class_indices import NO_LABEL
 from nnprobe.errors import NnprobeError, NotApplicable
@@ -24,12 +22,17 @@ from nnprobe.models.sites import Site, matching
 from nnprobe.models.tracing import array_fingerprint
 from nnprobe.probes.shared import layers
 from nnprobe.probes.shared.each_seed import EachSeed, SeedResult
-from nnprobe.probes.shared.members import check_answers, fitted_and_held_out, one_blas_thread
+from nnprobe.probes.shared.members import (
+    check_answers,
+    fitted_and_held_out,
+    one_blas_thread,
+    threads,
+)
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
 
 _MOST_FEATURES = 2048
-_VALUES_AT_ONCE, _MOST_THREADS = 2**26, 8
+_VALUES_AT_ONCE = 2**26
 _FITTING = {"maxiter": 300, "gtol": 1e-4, "ftol": 1e-6}
 _CURVATURE = 0.02  # About that of the loss along a logit, near the optimum.
 _LEAST_CURVATURE = 2e-4  # Well above the rounding of float32, for any number of labels.
@@ -122,8 +125,7 @@ def linear_probe(
     names, known, keys = tuple(s.name for s in sites), dict[str, list[float]](), list[str]()
     fit = functools.partial(_accuracies, count=count, labellings=(wanted, mixed))
     groups = np.cumsum(sizes) * len(wanted) // _VALUES_AT_ONCE
-    workers = ThreadPoolExecutor(min(limits.cores(), _MOST_THREADS))
-    with each.bar(len(each) * len(names)) as bar, workers:
+    with each.bar(len(each) * len(names)) as bar, threads() as workers:
         for member, group in ((member, group) for member in each for group in np.unique(groups)):
             some = tuple(itertools.compress(names, groups == group))
             features = _features(member, inputs[used], has_label, some)

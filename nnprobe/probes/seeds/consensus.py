@@ -28,6 +28,7 @@ from nnprobe.probes.shared.members import (
     ok_members,
     one_blas_thread,
     seed_pairs,
+    threads,
 )
 from nnprobe.results.intervals import independent_count
 from nnprobe.results.network import Network
@@ -279,21 +280,26 @@ def consensus(
         )
         untrained = Search(before, plan)
     knows_start = reference_row != search.OUTSIDE or 0 in reader.reference.snapshots
-    searches = [trained, rotated, *([untrained] if untrained else [])]
+
+    def visit(kind: Search | None, row: int) -> None:
+        if kind and row in rows and (knows_start or kind is not untrained):
+            kind.pair(reference_row, row)
+        if kind:
+            kind.visit(row)
 
     every, matched, member_units = PartnerTotals(), PartnerTotals(), {}
-    for row in plan:
-        theirs = read(row)
-        member_units[int(seeds[row])] = MemberUnits(theirs.bars, theirs.influence, theirs.live)
-        for each in searches:
-            if row in rows and (knows_start or each is not untrained):
-                each.pair(reference_row, row)
-            each.visit(row)
-        if row in rows:
-            found = trained.pair(reference_row, row)
-            weights = matching.partner_weights(ours, theirs, found)
-            every.add(*weights, found.partners >= 0)
-            matched.add(*weights, found.similarity >= threshold)
+    with threads() as workers:
+        for row in plan:
+            meanwhile, theirs = workers.submit(visit, untrained, row), read(row)
+            member_units[int(seeds[row])] = MemberUnits(theirs.bars, theirs.influence, theirs.live)
+            visit(trained, row)
+            visit(rotated, row)
+            if row in rows:
+                found = trained.pair(reference_row, row)
+                weights = matching.partner_weights(ours, theirs, found)
+                every.add(*weights, found.partners >= 0)
+                matched.add(*weights, found.similarity >= threshold)
+            meanwhile.result()
 
     def of_reference(kind: Search) -> Recurrence:
         return kind.recurrence(

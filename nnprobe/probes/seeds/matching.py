@@ -49,7 +49,7 @@ class Profiles(NamedTuple):
 
     def correlations(self, other: "Profiles") -> list[Float[np.ndarray, "live other_live"]]:
         """Of each unit with each of the other's, on each part."""
-        return [(a.T @ b).astype(float) for a, b in zip(self.parts, other.parts, strict=True)]
+        return [a.T @ b for a, b in zip(self.parts, other.parts, strict=True)]
 
 
 class Units(NamedTuple):
@@ -150,15 +150,17 @@ def input_templates(net: Network, layer: Layer) -> Templates | None:
 def pair_profiles(ours: Profiles, theirs: Profiles) -> tuple[Pairs, Pairs]:
     """The best one-to-one pairing of live units that correlate positively, from both sides."""
     choosing, measuring = ours.correlations(theirs)
-    signs = np.where(theirs.can_flip & (choosing < 0), -1.0, 1.0)
-    fit, measured = np.maximum(signs * choosing, 0), np.clip(signs * measuring, -1, 1)
+    flipped = theirs.can_flip & (choosing < 0)
+    fit = np.abs(choosing, choosing) if theirs.can_flip else choosing.clip(0, None, choosing)
     # The fifth power keeps a close pair from being broken up for two middling ones.
-    gains = fit * np.square(np.square(fit))
-    units, partners = scipy.optimize.linear_sum_assignment(gains, maximize=True)
+    cost = np.square(fit, dtype=float)
+    cost *= cost
+    cost *= -fit
+    units, partners = scipy.optimize.linear_sum_assignment(cost)
     units, partners = units[fit[units, partners] > 0], partners[fit[units, partners] > 0]
     return (
-        _by_unit(ours.live, theirs.live, units, partners, fit, measured, signs),
-        _by_unit(theirs.live, ours.live, partners, units, fit.T, measured.T, signs.T),
+        _by_unit(ours.live, theirs.live, units, partners, fit, measuring, flipped),
+        _by_unit(theirs.live, ours.live, partners, units, fit.T, measuring.T, flipped.T),
     )
 
 
@@ -185,17 +187,21 @@ def _by_unit(
     units: np.ndarray,
     partners: np.ndarray,
     fit: np.ndarray,
-    measured: np.ndarray,
-    signs: np.ndarray,
+    measuring: np.ndarray,
+    flipped: np.ndarray,
 ) -> Pairs:
     """An assignment between live units, spread over all of one side's units."""
+
+    def measured(*at: np.ndarray) -> np.ndarray:
+        return np.clip(np.where(flipped[at], -measuring[at], measuring[at]), -1, 1)
+
     rows, columns = np.flatnonzero(live), np.flatnonzero(their_live)
     pairs = Pairs(*(np.full(len(live), unpaired) for unpaired in (-1, np.nan, np.nan, 1.0)))
     pairs.partners[rows[units]] = columns[partners]
-    pairs.similarity[rows[units]] = measured[units, partners]
-    pairs.signs[rows[units]] = signs[units, partners]
+    pairs.similarity[rows[units]] = measured(units, partners)
+    pairs.signs[rows[units]] = np.where(flipped[units, partners], -1, 1)
     if len(columns):
-        pairs.nearest[rows] = measured[np.arange(len(rows)), fit.argmax(1)]
+        pairs.nearest[rows] = measured(np.arange(len(rows)), fit.argmax(1))
     return pairs
 
 

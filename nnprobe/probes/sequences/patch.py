@@ -22,10 +22,13 @@ from nnprobe.probes.shared.each_seed import SeedResult
 from nnprobe.probes.shared.members import check_answers
 from nnprobe.results.network import Network
 from nnprobe.results.sweep import Sweep
+from nnprobe.trees import take_rows
 
 Metric = Callable[[np.ndarray], Any]
 
 _VALUES_AT_ONCE = 2**24  # In the largest array of a batch of patches.
+# Up to here, filling the two plain runs up to a batch of patches costs less than compiling twice.
+_VALUES_TO_PAD = 2**18
 _IN_ANY_ORDER = ("head", "unit", "channel", "filter")
 
 
@@ -176,11 +179,13 @@ def _measure(
             )
         return [float(each.item()) for each in found]
 
-    functions, both, patched = cut.bound((net.params, net.state)), [inputs], []
+    functions, patched = cut.bound((net.params, net.state)), []
+    both = functions[0]([inputs])
+    count = both[0].shape[1 + axes[0]]
+    size = -(-count // -(-count // max(1, _VALUES_AT_ONCE // cut.largest)))
+    if size > 2 and size * cut.largest <= _VALUES_TO_PAD:
+        both = take_rows(jax.device_get(both), np.minimum(np.arange(size), 1))
     for index, axis in enumerate(axes):
-        both = functions[index](both)
-        count = both[0].shape[1 + axis]
-        size = -(-count // -(-count // max(1, _VALUES_AT_ONCE // cut.largest)))
         row = []
         for start in range(0, count, size):
             runs = _patches(both, start, axis, size)
@@ -188,7 +193,8 @@ def _measure(
                 runs = function(runs)
             row += numbers(runs[0])
         patched.append(row[:count])
-    logits = np.asarray(functions[-1](both)[0])
+        both = functions[index + 1](both)
+    logits = np.asarray(both[0])[:2]
     check_answers(logits, "patch")
     return numbers(logits), patched  # type: ignore[arg-type]
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from threadpoolctl import ThreadpoolController
 
+from nnprobe import limits
 from nnprobe.data.copies import example_hashes
 from nnprobe.data.splitting import sort_keys
 from nnprobe.errors import NnprobeError, NotApplicable
@@ -18,6 +20,8 @@ from nnprobe.results.network import Network
 from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.trees import Tree
+
+_MOST_THREADS = 8
 
 
 class StackedNetworks(NamedTuple):
@@ -101,6 +105,11 @@ def one_blas_thread() -> Iterator[None]:
     """Limit BLAS to one thread. Its idle threads would spin on the cores that JAX needs."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
+
+
+def threads() -> ThreadPoolExecutor:
+    """A thread for each of a few cores, for work in NumPy and SciPy under `one_blas_thread`."""
+    return ThreadPoolExecutor(min(limits.cores(), _MOST_THREADS))
 
 
 @functools.cache
