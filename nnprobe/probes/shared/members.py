@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -114,6 +115,7 @@ def threads() -> ThreadPoolExecutor:
 
 @functools.cache
 def _thread_pools() -> ThreadpoolController:
+    importlib.import_module("scipy.linalg")  # It loads a second BLAS, which must be found too.
     return ThreadpoolController()
 
 
