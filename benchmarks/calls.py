@@ -71,13 +71,13 @@ def train(subject: str, large: bool) -> None:
     """Save a run and its data in the current folder."""
     seeds, source, options = (64 if large else 8), "data.npz", {}
     if subject in ("MLP", "CNN"):
-        x, y = digits(50_000 if large else 5000)
+        x, y = digits((50_000 if subject == "MLP" else 20_000) if large else 5000)
         np.savez(source, x=x, y=y)
         model = nnp.MLP(64, depth=2) if large else nnp.MLP(16)
         if subject == "CNN":
             model, seeds = nnp.CNN(16 if large else 4), 4
     elif subject == "transformer":
-        Path(source := "data.txt").write_text(verse(60_000 if large else 4000))
+        Path(source := "data.txt").write_text(verse(20_000 if large else 4000))
         options = {"task": "tokens", "context": 64 if large else 16}
         model, seeds = (nnp.Transformer(128, depth=4) if large else nnp.Transformer(32)), 4
     elif subject == "regression":
@@ -87,7 +87,7 @@ def train(subject: str, large: bool) -> None:
         source, options = "spiral", {"size": 10_000 if large else 500}
         model = nnp.MLP(64, depth=2) if large else nnp.MLP(8)
         seeds = nnp.seeds(init=8, order=8) if large else nnp.seeds(init=3, order=3)
-    steps = 10 if subject == "transformer" else 200
+    steps = 10 if subject in ("CNN", "transformer") else 200
     settings = {"seeds": seeds, "steps": steps, "snapshots": [0, 2, 5, 10], "progress": False}
     nnp.train(nnp.load_dataset(source, **options), model, **settings, out="run")
 
@@ -175,7 +175,8 @@ CALLS: dict[str, list[tuple[Any, ...]]] = {
         ("feature_maps", lambda g: nnp.feature_maps(g.net, g.x[0]), "feature_maps"),
         ("ablate", lambda g: nnp.ablate(g.net, g.x, g.y, layer=0)),
         ("consensus", lambda g: nnp.consensus(g.sweep, g.x)),
-        ("attribution", lambda g: nnp.attribution(g.sweep, g.x[:32])),
+        ("attribution", lambda g: nnp.attribution(g.sweep, g.x[:8])),
+        ("sharpness", lambda g: nnp.sharpness(g.net, g.x[:500], g.y[:500])),
     ],
     "transformer": [
         ("sites", lambda g: nnp.sites(g.net)),
@@ -184,7 +185,7 @@ CALLS: dict[str, list[tuple[Any, ...]]] = {
         ("logit_lens", lambda g: nnp.logit_lens(g.sweep, g.x[:8]), "logit_lens"),
         ("patch", lambda g: nnp.patch(g.sweep, g.x[:8], g.x[8:16], margin), "patch"),
         ("generate", lambda g: nnp.generate(g.sweep, g.x[0, :8], 100), "generate"),
-        ("linear_probe", lambda g: nnp.linear_probe(g.net, g.x, g.y)),
+        ("linear_probe, all sites", lambda g: nnp.linear_probe(g.net, g.x, g.y)),
         ("report", lambda g: nnp.report(g.sweep, g.data, "report.html")),
     ],
     "spiral": [
@@ -213,7 +214,7 @@ INPUTS = """\
 | subject | small | large |
 | --- | --- | --- |
 | MLP | 8 seeds of 16 units; 1,000 images | 64 seeds of 2 × 64 units; 10,000 images |
-| CNN | 4 seeds of 4 filters; 1,000 images | 4 seeds of 16 filters; 10,000 images |
+| CNN | 4 seeds of 4 filters; 1,000 images | 4 seeds of 16 filters; 4,000 images |
 | transformer | 4 seeds of 2 blocks, width 32, context 16 | 4 seeds of 4 blocks, 128 and 64 |
 | spiral | 9 seeds of 8 units; 100 points | 64 seeds of 2 × 64 units; 2,000 points |
 | regression | 8 seeds of 16 units; 500 rows | 64 seeds of 64 units; 50,000 rows |

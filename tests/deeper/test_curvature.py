@@ -1,15 +1,17 @@
 """Sharpness and landscapes against the full Hessian, and against losses computed one by one."""
 
+import flax.linen as nn
 import jax
 import numpy as np
 import optax
 import pytest
 from drawn import words
 from jax.flatten_util import ravel_pytree
-from planted import random_layers
+from planted import random_layers, random_network
 
 import nnprobe as nnp
 from nnprobe.probes.deeper.landscape import random_direction
+from nnprobe.results import scoring
 
 
 def mean_loss(net, x, y):
@@ -80,3 +82,18 @@ def test_a_plane_goes_through_three_networks_with_their_batch_statistics(images)
     for networks, message in [([a, b], "three networks, not 2"), ([a, b, a], "one line")]:
         with pytest.raises(nnp.NnprobeError, match=message):
             nnp.landscape(networks, x, y)
+
+
+class Strided(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        x = nn.tanh(nn.Conv(4, (2, 3), (2, 1), feature_group_count=2)(x))
+        return nn.Dense(2)(nn.max_pool(x, (2, 2), (1, 2)).reshape(len(x), -1)[:, ::3])
+
+
+def test_sharpness_of_convolutions_and_pooling_over_several_blocks(monkeypatch):
+    net, rng = random_network(Strided(), (5, 4, 2)), np.random.default_rng(0)
+    x, y = rng.normal(size=(10, 5, 4, 2)), rng.integers(2, size=10)
+    expected = np.linalg.eigvalsh(hessian(net, x, y))[-1]
+    monkeypatch.setattr(scoring, "_EXAMPLES_AT_ONCE", 4)
+    assert nnp.sharpness(net, x, y).eigenvalues[0] == pytest.approx(expected, rel=1e-3)

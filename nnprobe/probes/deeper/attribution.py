@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from nnprobe.checks import choose, whole_number
 from nnprobe.errors import NnprobeError, NotApplicable
 from nnprobe.models.adapter import Adapter, seed_key
-from nnprobe.models.pooling import with_quick_pooling
+from nnprobe.models.gradients import with_quick_gradients
 from nnprobe.probes.seeds.recurrence import mean_over_pairs
 from nnprobe.probes.seeds.search import unrelated
 from nnprobe.probes.shared import layers
@@ -210,7 +210,7 @@ def _maps(
         read = layers.Pass(model, params, state).read
         end, groups = read(x, site)[0], groups[..., None]
         start = mean_embedding + 0 * end if start is None else read(start, site)[0]
-    slope, whole = with_quick_pooling(jax.grad(lambda value: logit(value).sum())), logit(end)
+    slope, whole = with_quick_gradients(jax.grad(lambda value: logit(value).sum())), logit(end)
     if start is None:
         return slope(end), jnp.nan * whole
 

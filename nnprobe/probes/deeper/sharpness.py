@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from nnprobe.checks import whole_number
 from nnprobe.errors import NnprobeError
+from nnprobe.models.gradients import with_quick_gradients
 from nnprobe.probes.shared.each_seed import EachSeed, SeedResult
 from nnprobe.probes.shared.members import check_answers, one_blas_thread
 from nnprobe.results.network import Network
@@ -91,7 +92,8 @@ def sharpness(
 def _hessian_times(objective: Callable, params: Tree, state: Tree, vector: jax.Array) -> jax.Array:
     flat, as_tree = ravel_pytree(params)
     gradient = jax.grad(lambda flat: objective(as_tree(flat), state=state))
-    return jax.jvp(gradient, (flat,), (vector.astype(flat.dtype),))[1]
+    times = with_quick_gradients(lambda vector: jax.jvp(gradient, (flat,), (vector,))[1])
+    return times(vector.astype(flat.dtype))
 
 
 def _largest_eigenvalues(

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from nnprobe.models.gradients import with_quick_gradients
 from nnprobe.models.wiring import Layer
 from nnprobe.probes.shared import layers
 from nnprobe.results.network import Network
@@ -12,7 +13,6 @@ from nnprobe.results.network import Network
 _MOST_EXAMPLES, _FEWEST_EXAMPLES = 128, 2
 _MOST_SLOPES = 2**22
 _MOST_VALUES_COMPUTED = 2**25
-_REVERSE_COST = 16  # In forward passes: inside a loop, XLA is slow at a convolution's gradient.
 
 
 def logit_slopes(
@@ -46,7 +46,7 @@ def centred(bars: Float[np.ndarray, "*batch class unit"]) -> Float[np.ndarray, "
 def _slopes(
     net: layers.Pass, x: jax.Array, layer: Layer, at_once: int
 ) -> Float[jax.Array, "example output unit"]:
-    """The Jacobian, in forward or reverse mode, whichever is quicker."""
+    """The Jacobian, in forward or reverse mode, whichever takes fewer passes."""
     changed, zeros = net.changing(x, layer.site), jnp.zeros((len(x), layer.units))
 
     def moved(amounts: jax.Array) -> jax.Array:
@@ -59,13 +59,11 @@ def _slopes(
     def of_unit(unit: jax.Array) -> jax.Array:
         return push_forward(jnp.broadcast_to(jax.nn.one_hot(unit, units), zeros.shape))
 
+    @with_quick_gradients
     def of_output(output: jax.Array) -> jax.Array:
         one_hot = jax.nn.one_hot(output, outputs, dtype=logits.dtype)
         return jax.linear_transpose(push_forward, zeros)(jnp.broadcast_to(one_hot, logits.shape))[0]
 
-    if any(each.is_convolution for each in net.model.wiring.layers[layer.index :]):
-        if units < _REVERSE_COST * outputs:
-            return jax.lax.map(of_unit, jnp.arange(units)).transpose(1, 2, 0)
-    elif units < outputs:
+    if units < outputs:
         return jax.lax.map(of_unit, jnp.arange(units), batch_size=at_once).transpose(1, 2, 0)
     return jax.lax.map(of_output, jnp.arange(outputs), batch_size=at_once).swapaxes(0, 1)

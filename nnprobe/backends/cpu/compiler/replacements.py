@@ -10,7 +10,7 @@ from jax.extend.core import JaxprEqn
 from jaxtyping import Array
 
 from nnprobe.backends.cpu.compiler.random_bits import on_key_data
-from nnprobe.models import pooling, tracing
+from nnprobe.models import gradients, tracing
 
 _PRODUCTS = ("dot_general", "conv_general_dilated")
 
@@ -23,8 +23,8 @@ def replacement(eqn: JaxprEqn) -> Callable[..., Array] | None:
         return lambda x: _argmax(x, settings["axes"][0]).astype(settings["index_dtype"])
     if name in _PRODUCTS and all(x.dtype == jnp.bfloat16 for x in inputs):
         return functools.partial(_in_float32, eqn)
-    if pooling.is_max_pool_gradient(eqn):
-        return functools.partial(pooling.max_pool_gradient, settings)
+    if gradients.is_max_pool_gradient(eqn):
+        return functools.partial(gradients.max_pool_gradient, settings)
     return on_key_data(eqn)
 
 

@@ -1,14 +1,15 @@
-"""The gradient of max pooling in elementwise operations. XLA's own is many times slower."""
+"""The gradients of pooling and convolutions, in forms that XLA runs far faster on a CPU."""
 
 import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import JaxprEqn
+from jax.extend.core import ClosedJaxpr, JaxprEqn
 from jaxtyping import Array
 
 from nnprobe.models import tracing
@@ -16,15 +17,39 @@ from nnprobe.models import tracing
 _MOST_CELLS = 16  # of a pooling window, each of which is an operation to compile
 
 
-def with_quick_pooling(gradient: Callable) -> Callable:
-    """A function that takes a gradient, with `max_pool_gradient` wherever that applies."""
+def with_quick_gradients(function: Callable) -> Callable:
+    """``function``, which takes gradients through a model, with quicker operations for them."""
+    return tracing.rewritten(function, _rule, ["jit"])
 
-    def rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
-        if not is_max_pool_gradient(eqn):
-            return tracing.bind(eqn, inputs)
-        return [max_pool_gradient(eqn.params, *inputs)]
 
-    return tracing.rewritten(gradient, rule, ["jit"])
+def _rule(eqn: JaxprEqn, inputs: list[Any]) -> list[Any]:
+    name, settings = eqn.primitive.name, eqn.params
+    if is_max_pool_gradient(eqn):
+        return [max_pool_gradient(settings, *inputs)]
+    if name == "conv_general_dilated":
+        return [_with_channels_last(eqn, *inputs)]
+    if name in ("scan", "remat2"):
+        body = settings["jaxpr"]
+        body = body if isinstance(body, ClosedJaxpr) else ClosedJaxpr(body, [])
+
+        def run(*given: Any) -> list[Any]:
+            return tracing.run(body, given, _rule, inline=["jit"])
+
+        if name == "remat2":  # The gradient's program already computes its values again.
+            return run(*inputs)
+        eqn = eqn.replace(params=settings | {"jaxpr": jax.make_jaxpr(run)(*body.in_avals)})
+    return tracing.bind(eqn, inputs)
+
+
+def _with_channels_last(eqn: JaxprEqn, x: Array, kernel: Array) -> Array:
+    """A convolution in the only order of axes for which XLA has a quick one inside a loop."""
+    (example, channel, *space), (filters, reads, *window), out = eqn.params["dimension_numbers"]
+    last = x.ndim - 1
+    usual = (0, last, *range(1, last))
+    order = lax.ConvDimensionNumbers(usual, (last, last - 1, *range(last - 1)), usual)
+    operands = [x.transpose(example, *space, channel), kernel.transpose(*window, reads, filters)]
+    reordered = eqn.replace(params=eqn.params | {"dimension_numbers": order})
+    return jnp.moveaxis(tracing.bind(reordered, operands)[0], usual, out)
 
 
 def is_max_pool_gradient(eqn: JaxprEqn) -> bool:
