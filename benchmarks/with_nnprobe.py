@@ -11,7 +11,8 @@ import workloads
 from workloads import Outcome, Workload
 
 import nnprobe as nnp
-from nnprobe import train  # Imports are no part of the time, here or for the peers.
+
+train = nnp.train  # This imports it. Imports are no part of the time, here or for the peers.
 
 
 def bare(data: nnp.Dataset, workload: Workload, seeds: range) -> Outcome:

@@ -16,6 +16,7 @@ from plain import assert_close, assert_identical, blobs, train
 from scipy import special
 
 import nnprobe as nnp
+from nnprobe.backends.cpu import tuning
 from nnprobe.backends.cpu.compiler import machine, pairs, recomputing
 from nnprobe.training.precision import with_bfloat16_products
 
@@ -84,6 +85,9 @@ def test_a_members_first_weights_are_flaxs_to_the_last_bit():
         assert_identical(net.at(0).params, expected)
 
 
+@pytest.mark.skipif(
+    not tuning.HAS_STABLE_ROUNDING, reason="Here XLA alone makes the first weights."
+)
 @pytest.mark.parametrize("members", [(), (2,)])
 def test_initialisers_give_xlas_bits_although_their_draws_are_made_together(members):
     initialisers = jax.nn.initializers

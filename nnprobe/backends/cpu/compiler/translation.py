@@ -144,9 +144,9 @@ class _Translation:
             return self._through(jax.make_jaxpr(simpler)(*(v.aval for v in eqn.invars)), views)
         if eqn.primitive.name == "remat2":  # It must not reuse what the forward pass computed.
             earlier, self._computed = self._computed, {}
-            found = self._through(ClosedJaxpr(eqn.params["jaxpr"], ()), views)
+            again = self._through(ClosedJaxpr(eqn.params["jaxpr"], ()), views)
             self._computed = earlier
-            return list(map(self._view, found, results))
+            return list(map(self._view, again, results))
         if eqn.primitive is prefetching.hint:
             if is_native:
                 upcoming = prefetching.Upcoming(*map(self._row_major, views))
@@ -158,26 +158,27 @@ class _Translation:
         if eqn.primitive.name == "random_unwrap" and views[0] in self._key_words:
             return [self._key_words[views[0]]]
         key = eqn.primitive.name, *views, *eqn.params.items()
-        if is_native and results:
-            found = self._computed.get(key) or self._as_views(eqn, views, results[0])
-            if not found and eqn.primitive.name == "threefry2x32":
-                words = (functools.partial(threefry, word) for word in (0, 1))
-                found = [self._builder.elementwise(word, views, WORD) for word in words]
-            may_compute = not self._integers_only or all(
-                each.dtype in (INT, WORD) for each in (*views, *results)
-            )
-            if not found and may_compute and eqn.primitive.name == "scan":
-                found = self._scan(eqn, views)
-            if not found and may_compute and (result := self._as_steps(eqn, views, results[0])):
-                found = [result]
-            if not found and eqn.primitive.name in (*_ELEMENTWISE, "nextafter"):
-                found = self._by_xla(eqn, views, results)
-            if found:
-                return self._computed.setdefault(key, found)
+        if is_native and results and (found := self._computed.get(key) or self._pure(eqn, views)):
+            return self._computed.setdefault(key, found)
         found = self._by_xla(eqn, views, results)
         if eqn.primitive.name == "random_wrap":
             self._key_words[found[0]] = views[0]
         return found
+
+    def _pure(self, eqn: JaxprEqn, views: list[View]) -> list[View] | None:
+        """The results of a known operation, which equal operations can share."""
+        name, results = eqn.primitive.name, list[Any](var.aval for var in eqn.outvars)
+        if found := self._as_views(eqn, views, results[0]):
+            return found
+        if name == "threefry2x32":
+            words = (functools.partial(threefry, word) for word in (0, 1))
+            return [self._builder.elementwise(word, views, WORD) for word in words]
+        if not self._integers_only or all(each.dtype in (INT, WORD) for each in (*views, *results)):
+            if name == "scan":
+                return self._scan(eqn, views)
+            if result := self._as_steps(eqn, views, results[0]):
+                return [result]
+        return self._by_xla(eqn, views, results) if name in (*_ELEMENTWISE, "nextafter") else None
 
     def _as_views(self, eqn: JaxprEqn, views: list[View], result: Any) -> list[View] | None:
         """The results of an operation that only changes strides, or None for any other."""
