@@ -40,7 +40,8 @@ class Drawing(NamedTuple):
             if self.axes is not None:
                 place = ", ".join(f"{name.replace('_', ' ')} {v}" for name, v in self.axes.items())
                 style = {"fontsize": 7, "color": "#667085", "parse_math": False}
-                figure.supxlabel(place, x=0.99, ha="right", **style)
+                # The empty line keeps it clear of the x axis's label.
+                figure.supxlabel(f"\n{place}", x=0.99, ha="right", **style)
             return png(figure)
 
     def pickled(self) -> bytes | None:
@@ -94,11 +95,14 @@ def drawings(sweep: Sweep, data: Dataset) -> Iterator[Drawing]:
         probes["confusion"] = lambda: nnp.confusion(net, x, y)
     for name, probe in probes.items():
         for drawing in _probed(name, probe, net.axes):
+            if name == "readout" and drawing.result.is_linear and drawing.result.templates:
+                continue  # Its figure would be that of the templates.
             yield drawing
             if name == "confusion" and draws_inputs:
                 files = (data.files and data.files["test"]) or None
+                origins = {"files": files, "rows": data.rows and data.rows["test"]}
                 yield drawing._replace(name="exemplars")
-                yield drawing._replace(name="mistakes", options={"files": files})
+                yield drawing._replace(name="mistakes", options=origins)
 
 
 def png(figure: "Figure") -> bytes:

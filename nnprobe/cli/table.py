@@ -10,7 +10,10 @@ import pandas as pd
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note
 from nnprobe.probes.sequences.head_scores import HeadScores
+from nnprobe.probes.shared.members import distinguish
+from nnprobe.reporting.regression import guessing_errors
 from nnprobe.results import display, metrics
+from nnprobe.results.stack import Stack
 from nnprobe.results.sweep import Sweep
 from nnprobe.tasks.split_metrics import SPLIT_METRICS
 
@@ -21,7 +24,7 @@ _MOST_TARGETS = 4
 def summary(sweep: Sweep, data: Dataset | None = None) -> str:
     """Each configuration's mean and 95% interval over its seeds, and what the interval covers.
 
-    A regression's sampling error needs ``data``.
+    A regression's sampling error, and what guessing scores there, need ``data``.
     """
     lead, table = sweep.default_metric, sweep.summary()
     shown = table[sweep.axes].astype(object).map(lambda v: "-" if pd.isna(v) is True else str(v))
@@ -35,8 +38,8 @@ def summary(sweep: Sweep, data: Dataset | None = None) -> str:
     shown["seeds"], shown["diverged"] = table["count"], table["diverged"]
     shown = display.starred(shown, table)
     note = interval_note(sweep, data) if table["count"].any() else ""
-    note = f"{display.guessing_note(sweep.stacks, lead, '{:.2%}')} {note}".strip()
-    return _with_note(shown, note)
+    guessing = display.guessing_note(sweep.stacks, lead, "{:.2%}") or _guessing_mean(sweep, data)
+    return _with_note(shown, f"{guessing} {note}".strip(), _still_learning(sweep))
 
 
 def heads_summary(found: HeadScores, sweep: Sweep) -> str:
@@ -62,11 +65,52 @@ def heads_summary(found: HeadScores, sweep: Sweep) -> str:
     return _with_note(shown, f"In the best configuration: {place}. " * bool(place) + note)
 
 
-def _with_note(shown: pd.DataFrame, note: str) -> str:
+def _guessing_mean(sweep: Sweep, data: Dataset | None) -> str:
+    guesses = {} if data is None else guessing_errors(data)
+    scores = [
+        f"{_heading(name, sweep)} {_as_text(name, pd.Series([guesses[name]]))[0][0]}"
+        for name in (sweep.default_metric, *_further_metrics(sweep))
+        if name in guesses and metrics.kind(name) != "r2"
+    ]
+    return f"Always guessing the mean scores {', '.join(scores)} and R² 0." * bool(scores)
+
+
+def _still_learning(sweep: Sweep) -> str:
+    """A sentence on the configurations that trained as long as the best, and may yet pass it."""
+    stacks, (best, *others) = sweep.stacks, sweep.ranking()
+    names = distinguish([stack.axes for stack in stacks])
+    falling = [
+        at
+        for at in others
+        if _is_falling(stacks[at]) and stacks[at].steps[-1] >= stacks[best].steps[-1]
+    ]
+    if not falling:
+        return ""
+    more = f" (and {len(falling) - 1} more)" * (len(falling) > 1)
+    return (
+        f"The best so far is {names[best]}, but the validation loss of {names[falling[0]]}{more} "
+        "was still falling at the end: pass more --epochs or --steps, or a higher --learning-rate."
+    )
+
+
+def _is_falling(stack: Stack) -> bool:
+    """Whether most seeds' validation loss is 5% lower in the last fifth than in the one before.
+
+    A loss that is almost zero can do that for ever, so the fall must be 0.5% of the first loss too.
+    """
+    if "validation_loss" not in stack.curves or len(stack.steps) < 5:
+        return False
+    loss = stack.curve("validation_loss")[~stack.members.diverged]
+    before, last = (part.mean(1) for part in np.array_split(loss, 5, axis=1)[-2:])
+    falls = before - last > np.maximum(0.05 * before, 0.005 * loss[:, 0])
+    return bool(falls.sum() > len(falls) / 2)
+
+
+def _with_note(shown: pd.DataFrame, *notes: str) -> str:
     widths = {name: max(len(name), *shown[name].astype(str).str.len()) + 2 for name in shown}
     columns = min(shutil.get_terminal_size((100, 0)).columns, 100)
-    lines = [shown.to_string(index=False, col_space=widths), *textwrap.wrap(note, columns)]
-    return "\n".join(lines)
+    lines = [line for n in notes for line in textwrap.wrap(n, columns, break_on_hyphens=False)]
+    return "\n".join([shown.to_string(index=False, col_space=widths), *lines])
 
 
 def _further_metrics(sweep: Sweep) -> list[str]:

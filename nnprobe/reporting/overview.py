@@ -10,6 +10,7 @@ import numpy as np
 
 from nnprobe.data.dataset import Dataset
 from nnprobe.probes.seeds.sampling import interval_note, sampling_error
+from nnprobe.probes.seeds.scores import varying_axes
 from nnprobe.probes.shared.members import distinguish
 from nnprobe.reporting.comparisons import comparisons
 from nnprobe.reporting.regression import guessing_errors
@@ -35,7 +36,7 @@ def overview(sweep: Sweep, data: Dataset, is_elsewhere: Sequence[bool]) -> dict[
         scored = [name for name in scored if not name.startswith("train_")]
     scored = [m for m in scored if any(np.isfinite(scores_or_nan(s, m)).any() for s in stacks)]
     names = metrics.in_order([*scored, *(name for stack in stacks for name in stack.curves)])
-    axes = [axis for name in sweep.axes if len((axis := _axis(sweep, name))["values"]) > 1]
+    axes = [axis for name in varying_axes(sweep) if len((axis := _axis(sweep, name))["values"]) > 1]
     seed_curves = int(np.clip(_SEED_CURVES // len(stacks), 1, _MOST_SEED_CURVES_EACH))
     configurations = [
         {

@@ -54,6 +54,15 @@ def test_mistakes_come_most_confident_first_and_name_their_files():
         nnp.plot.mistakes(result, files=["one.png"])
 
 
+def test_mistakes_and_suspects_name_a_tables_rows():
+    rows, seeds = [12, 7, 30, 4], sweep_of(stack_of([NET] * 3))
+    text = words(nnp.plot.mistakes(nnp.confusion(NET, X, Y), rows=rows))
+    assert text.index("row 30") < text.index("row 7") and "#" not in text
+    assert "row 30" in words(nnp.plot.suspects(nnp.agreement(seeds, X, Y), rows=rows))
+    with pytest.raises(nnp.NnprobeError, match="rows must name each of the 4 examples"):
+        nnp.plot.mistakes(nnp.confusion(NET, X, Y), rows=[2])
+
+
 def test_a_hundred_classes_get_their_commonest_confusions():
     net = nnp.Network.from_weights([(np.eye(100), np.zeros(100))])
     result = nnp.confusion(net, np.eye(100)[[7, 7, 7, 50, 9]], [3, 3, 3, 60, 9])

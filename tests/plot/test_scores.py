@@ -177,3 +177,29 @@ def test_guessing_is_drawn_and_what_does_no_better_is_starred():
     assert "95.0%: width 2 does no better" in str(nnp.compare(*sweep.configurations))
     rare = nnp.confusion(XOR, [[0, 0]] * 20, [0] * 19 + [1])
     assert "95.0%: this does no better" in rare.note
+
+
+@pytest.mark.parametrize(("widths", "places"), [([8], [0, 1]), ([8, 16], [0, 0.85, 1.15])])
+def test_an_axis_that_only_some_have_does_not_lead(widths, places):
+    mlps = [configuration({"width": width, "model": "mlp"}) for width in widths]
+    sweep = sweep_of(configuration({"model": "linear"}), *mlps)
+    ax = nnp.plot.accuracy(sweep).axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["linear", "mlp"]
+    assert np.concatenate([line.get_xdata() for line in ax.lines]) == pytest.approx(places)
+    assert (ax.get_legend() is None) == (len(widths) == 1)
+    assert nnp.scores(sweep_of(configuration({}), configuration({"width": 8}))).axis == "width"
+
+
+@pytest.mark.parametrize("ends", [[0.9], [0.53, 0.9], [0.47, 0.9]])
+def test_the_word_guessing_covers_no_curve(ends):
+    def rising(end):
+        curve = np.r_[np.linspace(0.3, end, 30), np.full(70, end)]
+        stack = stack_of([XOR], {"end": end}, history={"validation_accuracy": [curve]})
+        return stack.replace(guessing={"validation": 0.5})
+
+    figure = nnp.plot.curves(sweep_of(*map(rising, ends)))
+    figure.draw_without_rendering()
+    ax = figure.axes[0]
+    (box,) = [text.get_window_extent() for text in ax.texts if text.get_text() == "guessing"]
+    curves = [line.get_xydata() for line in ax.lines if line.get_gid() != "guessing"]
+    assert box.count_contains(ax.transData.transform(np.concatenate(curves))) == 0

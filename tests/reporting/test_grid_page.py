@@ -292,3 +292,18 @@ def test_every_member_diverged(write, visit):
     assert report.views == ["sweep"] and "All 2 seeds diverged" in report.texts(".notice")[0]
     assert report.texts(f"{card('Diverged members')} td")[1:] == ["2 of 2", "2 to 3", "0–1"]
     report.tour()
+
+
+@pytest.mark.parametrize(
+    ("widths", "rates", "charts", "cells"),
+    [([8], [1], 1, 0), ([8, 16], [1], 2, 0), ([8, 16], [1, 2], 3, 4)],
+)
+def test_a_linear_model_beside_mlps_leaves_no_cell_empty(
+    write, visit, widths, rates, charts, cells
+):
+    models = [{"model": "linear"}, *({"model": "mlp", "width": width} for width in widths)]
+    places = [model | {"rate": rate} for model in models for rate in rates]
+    report = visit(write(grid_of([(at, planted(NETS[:2], DATA)) for at in places]), DATA))
+    assert len(report.texts(f"{card('over seeds')} figure")) == charts
+    assert report.texts(".heat.absent") == []
+    assert len(report.texts(".heat")) == cells

@@ -83,16 +83,21 @@ def seeds_note(result: SeedResult) -> str:
     return sentences(dots * bool(intervals), intervals, left_out(result.diverged))
 
 
-def draw_guessing(ax: Axes, shares: Iterable[float], values: np.ndarray) -> None:
-    """A line at what guessing scores, unless it is so far from ``values`` as to flatten them."""
+def draw_guessing(ax: Axes, shares: Iterable[float], values: np.ndarray, ends: np.ndarray) -> None:
+    """A line at what guessing scores, unless it is so far from ``values`` as to flatten them.
+
+    Curves start at guessing, so its name is on the right, on the side with fewer of their ``ends``.
+    """
     low, high = np.fmin.reduce(values, initial=1), np.fmax.reduce(values, initial=0)
     reach = max((high - low) / 2, 0.02)
     near = sorted({share for share in shares if low - reach <= share <= high + reach})
     for share in near:
         ax.axhline(share, color=MUTED, linewidth=0.7, linestyle=":", zorder=1, gid="guessing")
     if near:
-        place = {"transform": ax.get_yaxis_transform(), "ha": "left", "va": "bottom"}
-        write(ax, 0.01, near[-1], "guessing", 7, color=MUTED, **place)
+        close = ends[np.abs(ends - near[-1]) < (high - low) / 8]
+        side = "top" if np.sign((close - near[-1]).round(6)).sum() > 0 else "bottom"
+        place = {"transform": ax.get_yaxis_transform(), "ha": "right", "va": side}
+        write(ax, 0.95, near[-1], "guessing", 7, color=MUTED, **place)
 
 
 def mark_no_better(ax: Axes, x: float, y: Any, colour: Any) -> None:

@@ -68,7 +68,13 @@ def of_configurations(places: Sequence[Mapping[str, Any]]) -> list[Any]:
     depth = dict(zip(values, np.linspace(0, 1, len(values)), strict=True))
     # A place without a number on the axis, such as a linear model's, gets a hue of its own.
     groups = [
-        repr([item for item in place.items() if item[0] != along or item[1] not in depth])
+        repr(
+            [
+                item
+                for item in {along: None, **place}.items()
+                if item[0] != along or item[1] not in depth
+            ]
+        )
         for place in places
     ]
     hues = dict(zip(dict.fromkeys(groups), distinct(len(set(groups))), strict=True))

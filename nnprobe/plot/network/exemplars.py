@@ -1,19 +1,17 @@
 """The examples behind a confusion matrix: one for each cell, and the worst mistakes."""
 
 from collections.abc import Sequence
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from nnprobe.checks import whole_number
-from nnprobe.errors import NnprobeError
 from nnprobe.plot.drawing import tiles
 from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function
 from nnprobe.plot.drawing.choosing import expect
 from nnprobe.plot.drawing.colours import MUTED, PALETTE
-from nnprobe.plot.drawing.gallery import arrows, gallery
+from nnprobe.plot.drawing.gallery import arrows, gallery, origins
 from nnprobe.plot.drawing.labels import label_axes, name_ticks
 from nnprobe.plot.drawing.sheets import MOST_CLASSES
 from nnprobe.plot.drawing.words import count_text, left_out, sentences, short
@@ -73,6 +71,7 @@ def mistakes(
     *,
     count: int = 24,
     files: Sequence[str] | None = None,
+    rows: Sequence[int] | None = None,
     title: str | None = None,
     legend: bool | str = True,
     caption: bool | str = True,
@@ -85,6 +84,7 @@ def mistakes(
         count: How many to draw.
         files: A file for each example, such as ``data.files["test"]``. Their names are written
             in place of the examples' positions.
+        rows: Likewise, each example's row in a table, such as ``data.rows["test"]``.
         title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
@@ -94,25 +94,18 @@ def mistakes(
         >>> figure = nnp.plot.mistakes(nnp.confusion(net, *data.test), count=8)
     """
     expect(result, Confusion, "confusion(net, x, y)")
-    if files is not None and len(files) != len(result.x):
-        raise NnprobeError(
-            f"files must name each of the {len(result.x):,} examples, as data.files['test'] does "
-            f"for the test split, but it has {len(files):,} entries."
-        )
     canvas, is_vote = Canvas(ax, title, legend, caption), result.seeds > 1
     worst = result.mistakes.drop_duplicates("position").head(whole_number("count", count))
     names, labels = arrows(short(result.classes, 12), worst.actual, worst.predicted), []
-    for name, row in zip(names, worst.itertuples(), strict=True):
+    places, kind = origins(worst.position.to_numpy(), len(result.x), files, rows)
+    for name, row, where in zip(names, worst.itertuples(), places, strict=True):
         sure = f"{row.votes}/{result.seeds}" if is_vote else f"{row.confidence:.1%}"
-        where = f" · #{row.position}"
-        if files is not None:
-            where = "\n" + short([PurePath(files[row.position]).name], 15)[0]
         labels.append(f"{name}\n{sure}{where}")
     gallery(canvas, result.x, worst.position.to_numpy(), result.features, labels)
     measure = f"how many of {result.seeds:,} seeds say so" if is_vote else "the confidence"
     note = sentences(
         f"Under each example: actual → predicted class, {measure},",
-        f"and its {'position' if files is None else 'file'}.",
+        f"and its {kind}.",
         left_out(result.diverged),
         tiles.example_key(result.x.shape[1:], result.features),
     )

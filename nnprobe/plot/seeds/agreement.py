@@ -1,5 +1,6 @@
 """How the seeds vote: their errors, and the labels that they doubt."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from nnprobe.plot.drawing import bands, tiles
 from nnprobe.plot.drawing.canvas import Canvas, Panels, figure_function, rule
 from nnprobe.plot.drawing.choosing import expect
 from nnprobe.plot.drawing.colours import distinct
-from nnprobe.plot.drawing.gallery import arrows, gallery
+from nnprobe.plot.drawing.gallery import arrows, gallery, origins
 from nnprobe.plot.drawing.labels import label_axes, name_ticks
 from nnprobe.plot.drawing.style import small
 from nnprobe.plot.drawing.words import counted, left_out, sentences, short
@@ -72,6 +73,8 @@ def suspects(
     result: Agreement,
     *,
     count: int = 24,
+    files: Sequence[str] | None = None,
+    rows: Sequence[int] | None = None,
     title: str | None = None,
     legend: bool | str = True,
     caption: bool | str = True,
@@ -82,6 +85,7 @@ def suspects(
     Args:
         result: What `nnprobe.agreement` returned.
         count: How many to draw.
+        files, rows: Each example's file or row, as for `mistakes`.
         title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
 
     Returns:
@@ -95,15 +99,15 @@ def suspects(
     shown = result.suspects[: whole_number("count", count)]
     answers = result.ensemble[shown]
     names = arrows(short(result.classes, 12), result.y[shown], answers)
+    places, kind = origins(shown, len(result.x), files, rows)
     labels = [
-        f"{name}\n{result.probabilities[row, answer]:.0%} · #{row}"
-        for name, row, answer in zip(names, shown, answers, strict=True)
+        f"{name}\n{result.probabilities[row, answer]:.0%}{where}"
+        for name, row, answer, where in zip(names, shown, answers, places, strict=True)
     ]
     gallery(canvas, result.x, shown, result.features, labels, if_empty="They accept every label.")
     note = sentences(
         _counted(result),
-        labels
-        and "Under each: its label → the seeds' answer, their probability, and its position.",
+        labels and f"Under each: its label → the seeds' answer, their probability, and its {kind}.",
         labels and "A hard example with a right label can be here too.",
         tiles.example_key(result.x.shape[1:], result.features),
     )

@@ -81,11 +81,13 @@ def curves(
                 if name in line.metrics:
                     drawn.append(_draw(panel, x, line, name, colour, dashes[split], seeds=seeds))
         shares = (line.guessing.get(name, np.nan) for line in lines for name in by_split.values())
-        bands.draw_guessing(panel, shares, np.concatenate(drawn))
+        ends = np.concatenate([each[..., -1 - each.shape[-1] // 4 :].ravel() for each in drawn])
+        values = np.concatenate([each.ravel() for each in drawn])
+        bands.draw_guessing(panel, shares, values, ends)
         _time_axis(panel, axis, log=log)
         first = next(iter(by_split.values()))
         label = bands.metric_name(first if len(by_split) == 1 else kind, result.targets)
-        bands.metric_axis(panel, label, np.concatenate(drawn), in_percent=bands.is_share(first))
+        bands.metric_axis(panel, label, values, in_percent=bands.is_share(first))
 
     counts = [line.seeds for line in lines]
     remarks = [f" ({line.diverged} diverged)" * bool(line.diverged) for line in lines]
@@ -146,7 +148,7 @@ def _draw(
         return line.metrics[name].mean
     fade = float(np.clip(2.2 / np.sqrt(line.seeds), 0.15, 1))
     ax.plot(x, line.values[name].T, color=colour, alpha=fade, linewidth=0.7 * width, **style)
-    return line.values[name].ravel()
+    return line.values[name]
 
 
 def _time_axis(ax: Axes, name: str, *, log: bool) -> None:

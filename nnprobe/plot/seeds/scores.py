@@ -41,8 +41,8 @@ def accuracy(
 
     Args:
         result: A sweep, or what `nnprobe.scores` returned.
-        axis: For a sweep, one of its axes or ``"parameters"``. By default ``width``, or else the
-            first that varies.
+        axis: For a sweep, one of its axes or ``"parameters"``. Of the axes that vary and that
+            every configuration has, the default is ``width``, or else the first.
         metric: For a sweep, one or several of its metrics. By default the test accuracy, or in
             regression the test RMSE.
         title, legend, caption, ax: As for every figure: see `nnprobe.plot`.
@@ -66,12 +66,17 @@ def accuracy(
     panel = canvas.axes((4.4 + 1.1 * (len(lines) > 1) if result.axis else 3.6, 2.9))
     points = [point for line in lines for point in line.points]
     places, is_ordered, spread = _lay_out(panel, [point.at for point in points], canvas.inches)
+    # Among names, the lines with a point at one name stand side by side around it.
+    sharing = {
+        at: [n for n, line in enumerate(lines) if any(point.at == at for point in line.points)]
+        for at in places
+    }
     for n, line in enumerate(lines):
         colour, dashes = keys[line.metric]
         colour = colours[groups.index(line.axes)] if len(groups) > 1 else colour
-        lane = 0.0 if is_ordered else 0.6 * ((n + 0.5) / len(lines) - 0.5)
         ordered = sorted(line.points, key=lambda point: places[point.at])
-        x = np.array([places[point.at] + lane for point in ordered])
+        lanes = np.array([(sharing[p.at].index(n) + 0.5) / len(sharing[p.at]) for p in ordered])
+        x = np.array([places[p.at] for p in ordered]) + (0 if is_ordered else 0.6 * (lanes - 0.5))
         band = np.array([point.interval for point in ordered]).T
         joined = np.array([is_ordered and point.at is not None for point in ordered])
         if joined.sum() > 1:
@@ -92,7 +97,9 @@ def accuracy(
     names = kinds if len(metrics) > 1 else metrics
     label = " and ".join(bands.metric_name(name, result.targets) for name in names)
     values = np.concatenate([point.values for point in points])
-    bands.draw_guessing(panel, (point.guessing for point in points), values)
+    last = max(places, key=places.__getitem__)
+    ends = np.concatenate([point.values for point in points if point.at == last])
+    bands.draw_guessing(panel, (point.guessing for point in points), values, ends)
     bands.metric_axis(panel, label, values, in_percent=all(map(bands.is_share, metrics)))
     along = (result.axis or "").replace("_", " ")
     label_axes(panel, along)

@@ -165,7 +165,7 @@ def curves(sweep: Sweep, metric: str | Sequence[str] | None = None) -> Curves:
         >>> list(nnp.curves(sweep, "validation_error").lines[0].metrics)
         ['validation_error']
     """
-    varying = _varying(sweep)
+    varying = varying_axes(sweep)
     recorded = [[n for n in s.curves if _has_values(s, s.curve(n))] for s in sweep.stacks]
     if not any(recorded):
         raise NotApplicable(
@@ -212,7 +212,8 @@ def scores(
 
     Args:
         sweep: Any scored sweep.
-        axis: An axis, or ``"parameters"``. By default ``width``, else the first that varies.
+        axis: An axis, or ``"parameters"``. Of the axes that vary and that every configuration has,
+            the default is ``width``, or else the first.
         metric: One or more of ``sweep.metrics``, or error rates such as ``"test_error"``. By
             default that of `Sweep.summary`.
         data: The data that it was scored on, for a regression's `sampling_error`.
@@ -225,8 +226,9 @@ def scores(
         >>> bool(wide.interval.mean < narrow.interval.mean)
         True
     """
-    varying = _varying(sweep)
-    along = "width" if "width" in varying else next(iter(varying), None)
+    varying = varying_axes(sweep)
+    by_width = "width" in varying and _all_have(sweep, "width")
+    along = "width" if by_width else next(iter(varying), None)
     if axis is not None and axis != "parameters":
         along = choose("axis", axis, {name: name for name in [*sweep.axes, "parameters"]})
     names, lines = _listed(metric or sweep.default_metric), []
@@ -258,11 +260,26 @@ def scores(
     )
 
 
-def _varying(sweep: Sweep) -> list[str]:
+def varying_axes(sweep: Sweep) -> list[str]:
+    """The axes that tell the configurations apart, with those that all of them have first.
+
+    One width beside a linear model only repeats the axis of models, and is left out.
+    """
     if not isinstance(sweep, Sweep):
         raise NnprobeError(f"Scores over seeds come from a Sweep, not a {type(sweep).__name__}.")
     points = [coordinates for stack in sweep.stacks for coordinates in stack.coordinates]
-    return [name for name in sweep.axes if len({point.get(name) for point in points}) > 1]
+
+    def settings(names: Sequence[str]) -> int:
+        return len({tuple(point.get(name) for name in names) for point in points})
+
+    names = [name for name in sweep.axes if len({p[name] for p in points if name in p}) > 1]
+    if settings(names) < settings(sweep.axes):
+        names = [name for name in sweep.axes if settings([name]) > 1]
+    return sorted(names, key=lambda name: not _all_have(sweep, name))
+
+
+def _all_have(sweep: Sweep, axis: str) -> bool:
+    return all(axis in point for stack in sweep.stacks for point in stack.coordinates)
 
 
 def _has_values(stack: Stack, values: np.ndarray) -> bool:

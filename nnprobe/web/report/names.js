@@ -20,10 +20,26 @@ export function targetChoice() {
   return { target, targetPicker: names.length > 1 && pickerFor("target", "Target", names.map((name, at) => [at, name]), target) };
 }
 
-/** The sentence that gives the selection's values on all axes but the `free` ones. */
-export function heldAxes({ places: [here] }, free) {
-  const held = index.axes.flatMap(({ name, values }, axis) => (free.includes(axis) ? [] : `${name} ${values[here[axis]]}`));
-  return held.length > 0 && `All are at ${held.join(", ")}, as the selection is. `;
+const lacks = (place, axis) => index.axes[axis].values[place[axis]] === "–";
+
+/** The selection's place. On an axis that it lacks, as a linear model does width, that of the best configuration which has it. */
+function heldPlace(config) {
+  const places = [config, ...index.ranking.map((at) => index.configurations[at])].map((each) => each.places[0]);
+  return index.axes.map((_, axis) => (places.find((place) => !lacks(place, axis)) ?? places[0])[axis]);
+}
+
+/** The test of whether a place is at the selection's values on those of its axes that are not `free`. */
+export function agreesWith(config, free) {
+  const here = heldPlace(config);
+  return (place) => place.every((value, axis) => free.includes(axis) || lacks(place, axis) || value === here[axis]);
+}
+
+/** The sentence that gives those values. */
+export function heldAxes(config, free) {
+  const here = heldPlace(config);
+  const held = range(here.length).filter((axis) => !free.includes(axis));
+  const reason = held.some((axis) => index.axes[axis].values[0] === "–") ? "where that applies" : "as the selection is";
+  return held.length > 0 && `All are at ${held.map((axis) => `${index.axes[axis].name} ${index.axes[axis].values[here[axis]]}`).join(", ")}, ${reason}. `;
 }
 
 export const splitName = (name) => (name === "train" ? "training" : name);

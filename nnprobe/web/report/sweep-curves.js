@@ -8,7 +8,7 @@ import { capital } from "../shared/names.js";
 import { amount, argmax, extent, number, range } from "../shared/numbers.js";
 import { chooser, pickerFor, segmentsFor } from "./controls.js";
 import { BLOWN_UP, forAxis, guessesNote, guessLines, isSound, metricAxis, metricLabel, score } from "./metrics.js";
-import { heldAxes } from "./names.js";
+import { agreesWith, heldAxes } from "./names.js";
 import { python, seedsCode } from "./python.js";
 import { allDiverged, index, option } from "./state.js";
 
@@ -98,7 +98,7 @@ const seedLines = ({ config, seed }) =>
 
 /** The means of all configurations, or of those that differ from the selected one `along` one axis only. */
 function meanLines({ at: chosenAt, config: chosen, seed }, along) {
-  const isInLine = (place) => along === "all" || place.every((value, axis) => axis === along || value === chosen.places[0][axis]);
+  const isInLine = along === "all" ? () => true : agreesWith(chosen, [along]);
   const means = styled(index.configurations.flatMap((config, at) => (!config.places.some(isInLine) || !config.diverged.includes(0) ? [] : {
     name: along === "all" ? config.name : `${index.axes[along].name} ${index.axes[along].values[config.places.find(isInLine)[along]]}`,
     blewUp: !isSound(config),

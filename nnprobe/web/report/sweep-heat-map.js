@@ -7,17 +7,25 @@ import { capital } from "../shared/names.js";
 import { range } from "../shared/numbers.js";
 import { chooser, pickerFor } from "./controls.js";
 import { bestRemark, forAxis, isNoBetter, isSound, metricAxis, metricLabel, metricNamed, NO_BETTER, score, troubles } from "./metrics.js";
-import { heldAxes } from "./names.js";
+import { agreesWith, heldAxes } from "./names.js";
 import { index, option } from "./state.js";
+
+/** The axes that span a grid with `axis`. Where one's value fixes the other's, as a width does the model, most cells would be empty. */
+function crossing(axis) {
+  const places = index.configurations.flatMap((config) => config.places);
+  return range(index.axes.length).filter((other) =>
+    new Set(places.map((place) => `${place[axis]},${place[other]}`)).size > Math.max(index.axes[axis].values.length, index.axes[other].values.length));
+}
 
 export function heatMapCard(chosen, metric) {
   const { axes, configurations } = index;
-  const rows = option("rows", range(axes.length));
-  const columns = option("columns", range(axes.length).filter((axis) => axis !== rows));
-  const held = range(axes.length).filter((axis) => axis !== rows && axis !== columns);
-  const [here] = chosen.config.places;
+  const crossed = range(axes.length).filter((axis) => crossing(axis).length);
+  if (!crossed.length) return null;
+  const rows = option("rows", crossed);
+  const columns = option("columns", crossing(rows));
+  const isShown = agreesWith(chosen.config, [rows, columns]);
   const cells = new Map(configurations.flatMap((config, at) =>
-    config.places.filter((place) => held.every((axis) => place[axis] === here[axis])).map((place) => [`${place[rows]},${place[columns]}`, at])));
+    config.places.filter(isShown).map((place) => [`${place[rows]},${place[columns]}`, at])));
   const shown = [...cells.values()].map((at) => configurations[at]);
   const scale = metricAxis(metric, forAxis(metric, shown, isSound).map(({ scores }) => scores[metric].mean), [], { margin: 0, count: 4 });
   const { higherIsBetter } = metricNamed(metric);
@@ -38,9 +46,9 @@ export function heatMapCard(chosen, metric) {
     h("span.corner", axes[rows].name), axes[columns].values.map((value) => h("span.column-name", value)),
     axes[rows].values.map((value, down) => [h("span.row-name", value), axes[columns].values.map((_, across) => cell(`${down},${across}`))]));
   const letters = Math.max(...shown.map(({ scores }) => score(metric, scores[metric].mean, 1).length));
-  const axisPicker = (name, current, taken) =>
-    labelled(name, pickerFor(name, `Axis of the ${name}`, axes.flatMap((axis, at) => (at === taken ? [] : [[at, axis.name]])), current));
-  return card(`${capital(metricLabel(metric))} over two axes`, [axisPicker("rows", rows), axisPicker("columns", columns, rows)],
+  const axisPicker = (name, current, offered) =>
+    labelled(name, pickerFor(name, `Axis of the ${name}`, offered.map((at) => [at, axes[at].name]), current));
+  return card(`${capital(metricLabel(metric))} over two axes`, [axisPicker("rows", rows, crossed), axisPicker("columns", columns, crossing(rows))],
     h("div.scroll.whole", h("div.heat-frame", { style: { "--size": axes[columns].values.length, "--cell": `${Math.max(42, 12 + 6.6 * letters)}px` } }, h("p.axis-name", axes[columns].name), grid)),
     colourScale(`mean ${metricLabel(metric)}${higherIsBetter === null ? "" : "; yellow is better"}`, marksAcross({ ...scale, share: merit }, 260)),
     note("Click a cell to select it. ",

@@ -15,7 +15,7 @@ export function sweepView(chosen) {
   const metric = names.length ? option("metric", [index.defaultMetric, ...names].filter((name) => names.includes(name))) : null;
   return h("div.stack",
     metric ? scoresCard(chosen, metric, names) : !chosen.okCount && absence(chosen),
-    metric && index.axes.length > 1 && heatMapCard(chosen, metric),
+    metric && heatMapCard(chosen, metric),
     curvesCard(chosen),
     h("div.columns",
       h("div.stack", metric && tableCard(chosen, metric), metric && index.configurations.length > 1 && compareCard(chosen, metric), divergedCard()),
