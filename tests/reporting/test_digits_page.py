@@ -171,7 +171,7 @@ def test_recurrence_is_over_references_and_beside_both_nulls(run, visit):
     *overall, table = report.python(card("in common"), run.sweep, run.data)["_"]
     assert report.texts(".figures b") == [f"{each.mean:.0%}" for each in overall]
     assert report.texts(".figures small") == [
-        f"95% interval {each.ci_low:.0%} to {each.ci_high:.0%}" for each in overall
+        f"95% interval {ends}" for each in overall for ends in re.findall(r"\((.+)\)", str(each))
     ]
     units = [int(key.split(",")[1]) for key in report.attributes(".tile", "data-key")]
     assert report.values(".tile .caption > span") == (3 * table.recurrence[units]).round().tolist()

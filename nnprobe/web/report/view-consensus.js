@@ -67,7 +67,11 @@ export async function consensusView(chosen, consensus) {
 
 function recurrenceCard(chosen, { trained, rotated, untrained, seeds, remark }) {
   const write = (share) => percent(share, 0);
-  const figure = (found, label) => found && [write(found.mean), label, found.low !== null && `95% interval ${between(found.low, found.high, write)}`];
+  function intervalOf({ low, high }) {
+    const decimals = [0, 1].find((count) => percent(low, count) !== percent(high, count));
+    return decimals !== undefined && `95% interval ${between(low, high, (share) => percent(share, decimals))}`;
+  }
+  const figure = (found, label) => found && [write(found.mean), label, intervalOf(found)];
   const isCut = seeds.length < chosen.okCount;
   return card(`What ${isCut ? "the first " : ""}${amount(seeds.length)} seeds have in common`, null,
     figures(figure(trained, "of units recur in any one other seed, on average"), figure(rotated, "in rotated layers"), figure(untrained, "before training")),
