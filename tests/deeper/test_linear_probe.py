@@ -51,3 +51,13 @@ def test_copies_stay_on_one_side_so_memory_earns_nothing(images):
     for labels, message in [(y / 2, "fractions"), (y[:3], "shape"), (0 * y, "two or more")]:
         with pytest.raises(nnp.NnprobeError, match=message):
             nnp.linear_probe(net, x, labels)
+
+
+@pytest.mark.parametrize("rank", [1, 5, 300])
+def test_more_values_than_examples_give_scikit_learns_accuracy(rank):
+    rng = np.random.default_rng(rank)
+    causes = rng.normal(size=(240, rank))
+    x, y = causes @ rng.normal(size=(rank, 400)), causes[:, 0] + rng.normal(size=240) > 0
+    net = nnp.Network.from_weights([(np.ones(400), [0.0])])
+    result = nnp.linear_probe(net, x, y, site="Dense_0/input")
+    assert result.accuracy[0] == pytest.approx(by_sklearn(x, y, result), abs=0.02)

@@ -35,7 +35,6 @@ _MOST_FEATURES = 2048
 _VALUES_AT_ONCE = 2**26
 _FITTING = {"maxiter": 300, "gtol": 1e-4, "ftol": 1e-6}
 _CURVATURE = 0.02  # About that of the loss along a logit, near the optimum.
-_LEAST_CURVATURE = 2e-4  # Well above the rounding of float32, for any number of labels.
 _LEAST_LOGIT = -40  # Smaller ones would give subnormal numbers, which are slow.
 
 
@@ -209,15 +208,28 @@ def _accuracies(values: np.ndarray, count: int, labellings: Sequence[np.ndarray]
     """For each labelling, fit to the first ``count`` rows and score on the rest."""
     check_answers(values, "linear_probe")
     values = values.compress(np.ptp(values[:count], axis=0) > 0, axis=1)
-    x = np.ones((len(values), values.shape[1] + 1), np.float32)  # The last column is the bias's.
-    centred = np.subtract(values, values[:count].mean(0, float), out=x[:, :-1])
-    centred /= np.sqrt(np.einsum("lf,lf->f", centred[:count], centred[:count], dtype=float) / count)
+    x = np.subtract(values, values[:count].mean(0, float), out=values)
+    x /= np.sqrt(np.einsum("lf,lf->f", x[:count], x[:count], dtype=float) / count)
+    if x.shape[1] > count:  # The weights lie in the span of the fitted rows, which is smaller.
+        products = np.matmul(x, x[:count].T, dtype=float)
+        x = (products @ _inverse_root(products[:count], 1e-6)).astype(np.float32)
+    x = np.column_stack([x, np.ones(len(x), np.float32)])  # for the bias
     # Weights in the basis that evens out the curvature reach the optimum in far fewer steps.
     curvature = x[:count].T @ x[:count] * np.float32(_CURVATURE / count)
-    curvature[np.diag_indices(x.shape[1])] += max(1 / count, _LEAST_CURVATURE)
-    root = scipy.linalg.cholesky(curvature.T, overwrite_a=True, check_finite=False)
-    basis = scipy.linalg.lapack.strtri(root, overwrite_c=True)[0]
+    basis = _inverse_root(curvature, 1 / count)
     return [_accuracy(x, basis, y, count) for y in labellings]
+
+
+def _inverse_root(matrix: np.ndarray, ridge: float) -> np.ndarray:
+    """The inverse of the upper Cholesky factor, after adding ``ridge`` to the diagonal.
+
+    At least as much is added as rounding can take off an eigenvalue.
+    """
+    matrix = matrix.T.copy("F")
+    rounding = 10 * np.finfo(matrix.dtype).eps * matrix.trace()
+    matrix[np.diag_indices(len(matrix))] += max(ridge, rounding)
+    root = scipy.linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
+    return scipy.linalg.get_lapack_funcs("trtri", [root])(root, overwrite_c=True)[0]
 
 
 def _accuracy(x: np.ndarray, basis: np.ndarray, y: np.ndarray, count: int) -> float:
