@@ -12,6 +12,7 @@ rows, as nnprobe's does.
 import argparse
 import functools
 import multiprocessing
+import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -101,6 +102,7 @@ def main() -> None:
     for name, default in {"seeds": 8, "width": 128, "size": 1024, "k": 16, "steps": 2000}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options, rows = parser.parse_args(), {}
+    os.environ["NNPROBE_COMPILED_MB"] = "0"  # so that it compiles every time
     cores = min(joblib.cpu_count(), options.seeds)
     contestants = {
         "nnprobe": (with_nnprobe, 1),

@@ -81,6 +81,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=8, help="of inputs, for the small networks")
     options = parser.parse_args()
     jax.config.update("jax_enable_compilation_cache", False)
+    os.environ["NNPROBE_COMPILED_MB"] = "0"
     tokenizer, tables = transformers.AutoTokenizer.from_pretrained(options.gpt2), {}
     if options.only != "gpt2":
         sizes = {"vocab_size": 32, "n_positions": 16, "n_embd": 64, "n_layer": 2, "n_head": 4}
