@@ -136,7 +136,7 @@ class Program(abc.ABC):
         return score, scoring.block_size(measures, splits)
 
     def functions(self, spans: Sequence[tuple[int, int]]) -> dict[Hashable, Function]:
-        """Everything to compile. ``start`` is quick to trace, and compiles while the rest is."""
+        """Everything to compile, the slowest first."""
         first, seeds = self.configurations[0], self.per_member(INTEGER)
         score, block_size = self.scorer()
         x, y, split = first.scaling.value.splits["train"]
@@ -156,7 +156,7 @@ class Program(abc.ABC):
             functions["weights"] = Function(
                 self.over_members(self.loop.weights, 1), (self.carry.network,)
             )
-        return {"start": functions["start"], **self.training_functions(spans), **functions}
+        return {**self.training_functions(spans), **functions}
 
     def lower(self, function: Function, **options: Any) -> jax.stages.Lowered:
         """Trace a function. ``options`` can name other ``lowering_platforms``."""

@@ -28,6 +28,7 @@ Save = Callable[[Trained, Layout], None]
 BACKENDS = {"auto": "nnprobe's compiler for CPUs where it applies", "plain": "XLA alone"}
 _SECONDS_BETWEEN_SAVES = 2.0
 _TRAINING_PER_SAVING = 20
+_TURN_SECONDS = 1e-4
 
 
 class Runner:
@@ -186,7 +187,7 @@ class Runner:
             groups.setdefault((chunk.configuration.compile_key, shapes), []).append(chunk)
         programs: dict[Chunk, Program] = {}
         jobs = []
-        with self._pool(self.hardware.cores) as pool:
+        with _short_turns(), self._pool(self.hardware.cores) as pool:
             for group in groups.values():
                 key = group[0].configuration.compile_key
                 alike = [each for each in self.configurations if each.compile_key == key]
@@ -266,6 +267,18 @@ class Runner:
             if self._watch and self._new_rows:  # Here, so that it runs in the caller's thread.
                 self._watch([self._new_rows.popleft() for _ in range(len(self._new_rows))])
             self.cluster.check()
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """Let threads take turns sooner. While one traces, each call to a compiler would wait 5 ms."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _TURN_SECONDS))
+    try:
+        yield
+    finally:
+        if usual > _TURN_SECONDS:  # Otherwise another call of `train` will put it back.
+            sys.setswitchinterval(usual)
 
 
 def _note_slow_bfloat16(programs: Iterable[Program]) -> None:

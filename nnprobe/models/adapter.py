@@ -60,6 +60,7 @@ class Adapter:
         output_shape: That of one example's logits: ``(output,)`` or ``(position, output)``.
         outputs: Its number of output units.
         program: Its forward pass for two examples.
+        init_program: Its initialisation, from a seed.
         edits: The edits that it always runs with.
         frozen: The paths of the submodules that training leaves as they are.
         wiring_for: A function from the shape of a batch to its `wiring`.
@@ -268,7 +269,9 @@ class Adapter:
 
     def _trace(self, dtype: type) -> None:
         self.input_dtype = dtype
-        self.params, self.state = jax.eval_shape(lambda: self.init(seed_key(0)))
+        self.init_program, (self.params, self.state) = tracing.trace(
+            lambda seed: self.init(seed_key(seed)), _SEED, return_shape=True
+        )
         self.program = self._trace_logits()
 
     def _trace_logits(self) -> ClosedJaxpr:

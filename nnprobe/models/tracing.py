@@ -72,10 +72,10 @@ def rewritten(
     return call
 
 
-def trace(function: Callable, *args: Any) -> ClosedJaxpr:
+def trace(function: Callable, *args: Any, **options: Any) -> Any:
     """A fresh jaxpr of ``function``. Without the lambda, JAX could return a cached one."""
     with jax.default_matmul_precision("float32"), jax.default_prng_impl("threefry2x32"):
-        return jax.make_jaxpr(lambda *a: function(*a))(*args)
+        return jax.make_jaxpr(lambda *a: function(*a), **options)(*args)
 
 
 def is_number(constant: Any) -> bool:

@@ -49,7 +49,7 @@ def model_part(model: Adapter, sizes: Sequence[int]) -> Setting[Adapter]:
         return Setting(model, described, id(model))
     model.check_mode()
 
-    starts = tracing.fingerprint([tracing.trace(lambda seed: model.init(seed_key(seed)), _SEED)])
+    starts = tracing.fingerprint([model.init_program])
     passes = passes_fingerprint(model, sizes)
     computes = starts and passes and starts + passes
     return Setting(model, dataclasses.replace(described, computes=computes), id(model))

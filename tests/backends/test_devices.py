@@ -55,7 +55,7 @@ def test_an_accelerator_gets_many_epochs_in_loops_of_known_length(platform, mode
     hardware.on_cpu = False
     program = PlainProgram([configuration], data, Layout(4), hardware)
     functions = program.functions([(0, configuration.steps)])
-    _, longest, *_ = functions
+    longest, *_ = functions
     assert longest.steps > 10 * configuration.loop.schedule.steps_per_epoch
     assert longest.ends_row
     steps, score = (

@@ -38,7 +38,7 @@ def measured(name):
     (data,) = put_on_device([configuration.scaling.value.splits], hardware).values()
     program = PlainProgram([configuration], data, Layout(2), hardware)
     functions = program.functions([(0, configuration.steps)])
-    _, training, *_ = functions.values()
+    training, *_ = functions.values()
     used = (program.lower(f).compile().memory_analysis() for f in (training, functions["score"]))
     return configuration, max(u.temp_size_in_bytes + u.output_size_in_bytes for u in used) // 2
 

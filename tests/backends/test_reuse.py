@@ -198,3 +198,9 @@ def test_another_processor_gets_its_own_kernels(folder, monkeypatch):
         with pytest.raises(AttributeError, match="add_object_file"):
             machine.load("define void @nothing() { ret void }", "nothing")
     assert len(list(folder.iterdir())) == 1 + 2
+
+
+def test_training_leaves_pythons_switch_interval_as_it_was():
+    before = sys.getswitchinterval()
+    train(blobs(), nnp.MLP(depth=0))
+    assert sys.getswitchinterval() == before

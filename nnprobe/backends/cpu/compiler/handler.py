@@ -41,8 +41,8 @@ def postponed() -> Iterator[dict[str, Source]]:
 
 def load(sources: Mapping[str, Source]) -> None:
     """Compile handlers by name, and tell XLA of them. That must come before XLA compiles a call."""
-    for name, source in sources.items():
-        with _loading:
+    with _loading:  # For all of them, so that XLA can go on with the first function sooner.
+        for name, source in sources.items():
             if name not in _loaded:
                 address = machine.load(_module(name, source), name)
                 capsule = jax.ffi.pycapsule(ctypes.c_void_p(address))
